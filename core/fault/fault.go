@@ -1,0 +1,52 @@
+// Package fault marks the errors whose message is meant for the user, and says
+// whose fault they are. Any other error is logged and not shown.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code classes a fault. The web layer maps each code to one HTTP status.
+type Code int
+
+// The codes. Internal is the code of every error that is not a fault.
+const (
+	Internal Code = iota
+	Invalid
+	Unauthorized
+	Forbidden
+	NotFound
+	Conflict
+	TooLarge
+	NoSpace
+	Unavailable
+)
+
+// Error is a failure in words fit for a user.
+type Error struct {
+	Code  Code
+	Field string // the request field at fault, if there is one
+	cause error
+}
+
+// New returns a fault whose message is formatted as by fmt.Errorf.
+func New(code Code, format string, args ...any) error {
+	return &Error{Code: code, cause: fmt.Errorf(format, args...)}
+}
+
+// Field returns an Invalid fault whose message starts with the field's name.
+func Field(name, format string, args ...any) error {
+	return &Error{Code: Invalid, Field: name, cause: fmt.Errorf("%s: %w", name, fmt.Errorf(format, args...))}
+}
+
+func (e *Error) Error() string { return e.cause.Error() }
+func (e *Error) Unwrap() error { return e.cause }
+
+// CodeOf returns the code of the first fault in err's chain.
+func CodeOf(err error) Code {
+	if fault, ok := errors.AsType[*Error](err); ok {
+		return fault.Code
+	}
+	return Internal
+}

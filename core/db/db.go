@@ -1,0 +1,160 @@
+// Package db opens Freshet's database, SQLite or Postgres, and lets one set of
+// queries run on both.
+//
+// Queries use $1, $2 and so on, in any order and any number of times.
+//
+// Times are passed as time.Time arguments, never taken from the database's
+// clock. They are stored to the microsecond, compare correctly in SQL and come
+// back in UTC. The zero time is NULL, both ways.
+//
+// An open DB is the only user of its database and its data folder: it holds
+// locks on both that die with the process.
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	_ "github.com/mattn/go-sqlite3" // registers the sqlite3 driver
+
+	"freshet/core/fault"
+)
+
+const (
+	sqliteFile          = "freshet.db"
+	postgresConnections = 20
+	connectTimeout      = 10 * time.Second
+)
+
+// DB is an open, migrated database. It is safe for concurrent use.
+type DB struct {
+	// SQLite has one writing connection and a pool that can only read. On
+	// Postgres these are the same pool.
+	writer, reader *sql.DB
+
+	folderLock  *flock.Flock
+	sessionLock *sessionLock // nil on SQLite
+}
+
+// Open connects to the Postgres database at a postgres:// URL or, if the URL
+// is empty, to SQLite in dataDir. It creates dataDir, takes the locks and
+// brings the schema up to date. No error holds the password.
+func Open(ctx context.Context, databaseURL, dataDir string) (*DB, error) {
+	d := &DB{}
+	if err := d.open(ctx, databaseURL, dataDir); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *DB) open(ctx context.Context, databaseURL, dataDir string) (err error) {
+	if err := os.MkdirAll(dataDir, 0o750); err != nil {
+		return fmt.Errorf("create the data folder: %w", err)
+	}
+	if d.folderLock, err = lockFolder(ctx, dataDir); err != nil {
+		return err
+	}
+	if databaseURL == "" {
+		err = d.openSQLite(ctx, filepath.Join(dataDir, sqliteFile))
+	} else {
+		err = d.openPostgres(ctx, databaseURL)
+	}
+	if err != nil {
+		return err
+	}
+	return d.migrate(ctx, migrations)
+}
+
+func (d *DB) openSQLite(ctx context.Context, path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_busy_timeout=5000"
+	d.writer, err = sql.Open("sqlite3", dsn+"&_journal_mode=WAL&_txlock=immediate&_foreign_keys=on&_synchronous=FULL")
+	if err != nil {
+		return err
+	}
+	d.writer.SetMaxOpenConns(1)
+	if err := d.writer.PingContext(ctx); err != nil {
+		return fmt.Errorf("open %s: %w", path, err)
+	}
+	if d.reader, err = sql.Open("sqlite3", dsn+"&_query_only=on"); err != nil {
+		return err
+	}
+	setPoolSize(d.reader, max(4, runtime.NumCPU()))
+	return nil
+}
+
+func (d *DB) openPostgres(ctx context.Context, databaseURL string) error {
+	config, err := parsePostgresURL(databaseURL)
+	if err != nil {
+		return err
+	}
+	d.sessionLock = &sessionLock{config: config}
+	if err := d.sessionLock.hold(ctx); err != nil {
+		return err
+	}
+	d.writer = stdlib.OpenDB(*config)
+	d.reader = d.writer
+	setPoolSize(d.writer, postgresConnections)
+	return nil
+}
+
+func setPoolSize(pool *sql.DB, size int) {
+	pool.SetMaxOpenConns(size)
+	pool.SetMaxIdleConns(size)
+}
+
+// parsePostgresURL words its own errors, because the parsers' quote the URL.
+func parsePostgresURL(text string) (*pgx.ConnConfig, error) {
+	if !strings.HasPrefix(text, "postgres://") && !strings.HasPrefix(text, "postgresql://") {
+		return nil, fault.Field("database-url", "must start with postgres://, or be left out for SQLite")
+	}
+	// An @ after the host means that a raw / or # cut the password in two.
+	if u, err := url.Parse(text); err != nil || strings.Contains(u.Path+u.Fragment, "@") {
+		return nil, fault.Field("database-url", "is not a valid URL; percent-encode any special characters in the password")
+	}
+	config, err := pgx.ParseConfig(text)
+	if err != nil {
+		return nil, fault.Field("database-url", "has a bad option: %v", errors.Unwrap(err))
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	return config, nil
+}
+
+// Close closes the connections and then gives up the locks.
+func (d *DB) Close() error {
+	var errs []error
+	for _, pool := range []*sql.DB{d.reader, d.writer} {
+		if pool != nil {
+			errs = append(errs, pool.Close())
+		}
+	}
+	if d.sessionLock != nil {
+		d.sessionLock.release()
+	}
+	if d.folderLock != nil {
+		errs = append(errs, d.folderLock.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// IsPostgres reports whether the database is Postgres rather than SQLite.
+func (d *DB) IsPostgres() bool { return d.sessionLock != nil }
+
+// Pool returns the writing pool, for libraries that bring their own SQL.
+func (d *DB) Pool() *sql.DB { return d.writer }

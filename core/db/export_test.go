@@ -1,0 +1,12 @@
+package db
+
+import (
+	"context"
+	"io/fs"
+)
+
+// Migrate applies other migrations than the embedded ones.
+func (d *DB) Migrate(ctx context.Context, files fs.FS) error { return d.migrate(ctx, files) }
+
+// Migrations are the embedded ones.
+var Migrations fs.FS = migrations

@@ -1,0 +1,100 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"regexp"
+	"strings"
+)
+
+// Querier runs statements: a *DB, each on its own, or a *Tx.
+type Querier interface {
+	// Exec returns the number of rows affected.
+	Exec(ctx context.Context, query string, args ...any) (int64, error)
+	Query(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRow(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// Exec runs a statement and returns the number of rows affected.
+func (d *DB) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	return affected(d.writer.ExecContext(ctx, d.translate(query), storable(args)...))
+}
+
+// Query runs a statement that returns rows. All is usually simpler.
+func (d *DB) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return d.poolFor(query).QueryContext(ctx, d.translate(query), storable(args)...)
+}
+
+// QueryRow runs a statement that returns at most one row.
+func (d *DB) QueryRow(ctx context.Context, query string, args ...any) *sql.Row {
+	return d.poolFor(query).QueryRowContext(ctx, d.translate(query), storable(args)...)
+}
+
+func affected(result sql.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// poolFor keeps reads from queueing behind SQLite's one writer.
+func (d *DB) poolFor(query string) *sql.DB {
+	if strings.Contains(strings.ToUpper(query), "RETURNING") {
+		return d.writer
+	}
+	return d.reader
+}
+
+// placeholders also matches quotes and comments, to step over any $1 in them.
+var placeholders = regexp.MustCompile(`'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|\$\d`)
+
+// translate spells $N as ?N for SQLite, which reads $2 as a name and would bind
+// it by the order of first appearance.
+func (d *DB) translate(query string) string {
+	if d.IsPostgres() {
+		return query
+	}
+	return placeholders.ReplaceAllStringFunc(query, func(match string) string {
+		if match[0] == '$' {
+			return "?" + match[1:]
+		}
+		return match
+	})
+}
+
+// Scanner is the current row. The one that All and One hand out reads a
+// *time.Time as Time does.
+type Scanner interface {
+	Scan(dest ...any) error
+}
+
+// All returns every row of a query, read by scan. With no rows the slice is
+// empty, not nil.
+func All[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := q.Query(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	all := []T{}
+	for rows.Next() {
+		value, err := scan(timeScanner{rows})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, value)
+	}
+	return all, rows.Err()
+}
+
+// One returns the first row of a query, read by scan, or sql.ErrNoRows. The
+// connection is busy until scan calls Scan, so it must.
+func One[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) (T, error) {
+	return scan(timeScanner{q.QueryRow(ctx, query, args...)})
+}
+
+// Value is the scan function for a row of one column.
+func Value[T any](row Scanner) (value T, err error) {
+	err = row.Scan(&value)
+	return value, err
+}

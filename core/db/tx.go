@@ -1,0 +1,61 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+)
+
+// Tx is a transaction. It belongs to the goroutine that began it.
+type Tx struct {
+	db          *DB
+	tx          *sql.Tx
+	afterCommit []func()
+}
+
+// Tx runs work in a transaction, and commits unless work fails or panics.
+//
+// On SQLite the transaction holds the only writing connection, so work must do
+// no file or network I/O, and a write through d instead of tx never returns.
+// On Postgres transactions overlap (read committed): guard an update with a
+// WHERE clause, not with an earlier SELECT.
+func (d *DB) Tx(ctx context.Context, work func(tx *Tx) error) error {
+	raw, err := d.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("begin a transaction: %w", err)
+	}
+	defer func() { _ = raw.Rollback() }() // does nothing after a commit
+	tx := &Tx{db: d, tx: raw}
+	if err := work(tx); err != nil {
+		return err
+	}
+	if err := raw.Commit(); err != nil {
+		return fmt.Errorf("commit: %w", err)
+	}
+	for _, notify := range tx.afterCommit {
+		notify()
+	}
+	return nil
+}
+
+// AfterCommit calls notify once the transaction has committed, and never if it
+// does not.
+func (t *Tx) AfterCommit(notify func()) { t.afterCommit = append(t.afterCommit, notify) }
+
+// Exec runs a statement and returns the number of rows affected.
+func (t *Tx) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	return affected(t.tx.ExecContext(ctx, t.db.translate(query), storable(args)...))
+}
+
+// Query runs a statement that returns rows. Close them before the next one.
+func (t *Tx) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return t.tx.QueryContext(ctx, t.db.translate(query), storable(args)...)
+}
+
+// QueryRow runs a statement that returns at most one row.
+func (t *Tx) QueryRow(ctx context.Context, query string, args ...any) *sql.Row {
+	return t.tx.QueryRowContext(ctx, t.db.translate(query), storable(args)...)
+}
+
+// Raw returns the underlying transaction, for libraries that bring their own SQL.
+func (t *Tx) Raw() *sql.Tx { return t.tx }

@@ -1,0 +1,98 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"freshet/core/db"
+)
+
+const maxBackoff = 30 * time.Second
+
+// Spec describes a kind of job. Names are stored, so they never change.
+type Spec struct {
+	Name    string // lower-case letters, digits and _
+	Queue   string // spelt likewise; by default, Name
+	Workers int    // jobs of the queue that run at once; the largest of its kinds counts
+}
+
+// Kind enqueues jobs whose arguments are a T, which is stored as JSON.
+type Kind[T any] struct {
+	runner *Runner
+	spec   Spec
+}
+
+// Register names the function that does a kind of job. When its context ends
+// it must return soon, and with an error unless the job is done; the job then
+// runs again at the next start. Register panics if the name is taken.
+func Register[T any](r *Runner, spec Spec, work func(ctx context.Context, args T) error) *Kind[T] {
+	spec.Queue = cmp.Or(spec.Queue, spec.Name)
+	r.queues[spec.Queue] = river.QueueConfig{MaxWorkers: max(1, spec.Workers, r.queues[spec.Queue].MaxWorkers)}
+	river.AddWorkerArgs(r.workers, envelope{kind: spec.Name}, &worker{
+		runner: r,
+		work: func(ctx context.Context, stored json.RawMessage) error {
+			var args T
+			if err := json.Unmarshal(stored, &args); err != nil {
+				return fmt.Errorf("read the arguments: %w", err)
+			}
+			return work(ctx, args)
+		},
+	})
+	return &Kind[T]{runner: r, spec: spec}
+}
+
+// Enqueue adds a job in the caller's transaction. It starts as soon as that
+// commits and a worker is free. Equal jobs are not merged.
+func (k *Kind[T]) Enqueue(ctx context.Context, tx *db.Tx, args T) error {
+	stored, err := json.Marshal(args)
+	if err == nil {
+		job := envelope{kind: k.spec.Name, Args: stored}
+		_, err = k.runner.inserter.InsertTx(ctx, tx.Raw(), job, &river.InsertOpts{Queue: k.spec.Queue})
+	}
+	if err != nil {
+		return fmt.Errorf("enqueue %s: %w", k.spec.Name, err)
+	}
+	tx.AfterCommit(func() { k.runner.driver.bell.ring(k.spec.Queue) })
+	return nil
+}
+
+// envelope gives any arguments the Kind method that River asks for.
+type envelope struct {
+	kind string
+	Args json.RawMessage `json:"args"`
+}
+
+func (e envelope) Kind() string { return e.kind }
+
+type worker struct {
+	river.WorkerDefaults[envelope]
+	runner *Runner
+	work   func(context.Context, json.RawMessage) error
+}
+
+// Work turns a failure into a snooze, which uses up no attempt and adds nothing
+// to the row, however long the trouble lasts.
+func (w *worker) Work(ctx context.Context, job *river.Job[envelope]) error {
+	err := catchPanic(func() error { return w.work(ctx, job.Args.Args) })
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	var metadata struct{ Snoozes int }
+	_ = json.Unmarshal(job.Metadata, &metadata) // unreadable counts as none
+	wait := backoff(metadata.Snoozes)
+	w.runner.log.Error("job failed", "kind", job.Kind, "job", job.ID, "retryIn", wait, "error", err)
+	return river.JobSnooze(wait)
+}
+
+// backoff is the wait after a failure that follows so many earlier ones.
+func backoff(earlier int) time.Duration {
+	return min(maxBackoff, 500*time.Millisecond<<min(earlier, 10))
+}

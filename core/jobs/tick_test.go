@@ -1,0 +1,50 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"freshet/core/db/dbtest"
+)
+
+func TestTickSchedule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		origin := time.Now()
+		var starts []int
+		r := &Runner{log: slog.New(slog.DiscardHandler)}
+		tick := r.Every("test", time.Minute, func(context.Context) error {
+			starts = append(starts, int(time.Since(origin).Seconds()))
+			time.Sleep(10 * time.Second)
+			return nil
+		})
+		time.AfterFunc(75*time.Second, tick.Wake) // two calls during the second run
+		time.AfterFunc(76*time.Second, tick.Wake)
+		time.AfterFunc(100*time.Second, tick.Wake) // and one while idle
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Second)
+		defer cancel()
+		tick.loop(ctx)
+		if want := []int{0, 70, 80, 100, 170}; !slices.Equal(starts, want) {
+			t.Errorf("runs began at %v s, want %v", starts, want)
+		}
+	})
+}
+
+func TestTickOutlivesErrorsAndPanics(t *testing.T) {
+	r, log := newRunner(t, dbtest.Open(t, "", t.TempDir()))
+	runs := 0
+	tick := r.Every("sweep", time.Hour, func(context.Context) error {
+		if runs++; runs == 1 {
+			panic("bug")
+		}
+		return errors.New("no broom")
+	})
+	start(t, r)
+	wantLog(t, log, `tick=sweep error="panic: bug`)
+	tick.Wake()
+	wantLog(t, log, `tick=sweep error="no broom"`)
+}

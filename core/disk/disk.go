@@ -1,0 +1,115 @@
+// Package disk writes files that appear whole or not at all, and that outlast
+// a power cut once they have appeared.
+package disk
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+const draftSuffix = ".draft"
+
+// Draft is a file that has no lasting name yet.
+type Draft struct {
+	*os.File
+	kept bool
+}
+
+// NewDraft creates an empty draft in dir, which must be on the file system of
+// the draft's destination.
+func NewDraft(dir string) (*Draft, error) {
+	file, err := os.OpenFile(filepath.Join(dir, rand.Text()+draftSuffix), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	return &Draft{File: file}, nil
+}
+
+// Keep syncs and closes the draft and moves it to path.
+func (d *Draft) Keep(path string) error {
+	if err := errors.Join(d.Sync(), d.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(d.Name(), path); err != nil {
+		return err
+	}
+	d.kept = true
+	return SyncDir(filepath.Dir(path))
+}
+
+// Discard removes the draft unless it was kept.
+func (d *Draft) Discard() {
+	if !d.kept {
+		// What cannot be removed now is left to RemoveDrafts.
+		_ = d.Close()
+		_ = os.Remove(d.Name())
+	}
+}
+
+// Write makes the file at path from what fill writes.
+func Write(path string, fill func(*os.File) error) error {
+	draft, err := NewDraft(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer draft.Discard()
+	if err := fill(draft.File); err != nil {
+		return err
+	}
+	return draft.Keep(path)
+}
+
+// MakeDir creates a folder and its parents, and makes its own entry durable.
+func MakeDir(dir string) error {
+	if _, err := os.Stat(dir); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(dir))
+}
+
+// SyncDir makes the names in a folder durable.
+func SyncDir(dir string) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// Sweep removes every entry of dir that keep does not accept. A missing folder
+// has nothing to remove.
+func Sweep(dir string, keep func(name string) bool) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if !keep(entry.Name()) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
+
+// RemoveDrafts removes what a killed process left in dir. Nothing may be
+// writing there.
+func RemoveDrafts(dir string) error {
+	return Sweep(dir, func(name string) bool { return filepath.Ext(name) != draftSuffix })
+}
+
+// Free returns the bytes that can still be written on dir's file system.
+func Free(dir string) (int64, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
+		return 0, fmt.Errorf("measure free space in %s: %w", dir, err)
+	}
+	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:unconvert // the field's type differs by system
+}

@@ -87,6 +87,24 @@ func (b *Block) RefsOf(i int) []int64 {
 	return b.Refs[start(b.RefEnds, i):b.RefEnds[i]]
 }
 
+// RefKind returns the kind of the object that Refs[n] names.
+func (b *Block) RefKind(n int) Kind {
+	if b.Kind == Relation {
+		return b.RefKinds[n]
+	}
+	return Node
+}
+
+// AnyRef reports whether match accepts a node of way i or a member of relation i.
+func (b *Block) AnyRef(i int, match func(Kind, int64) bool) bool {
+	for n := int(start(b.RefEnds, i)); n < int(b.RefEnds[i]); n++ {
+		if match(b.RefKind(n), b.Refs[n]) {
+			return true
+		}
+	}
+	return false
+}
+
 // MembersOf returns the members of relation i.
 func (b *Block) MembersOf(i int) (ids []int64, kinds []Kind, roles []uint32) {
 	from, to := start(b.RefEnds, i), b.RefEnds[i]

@@ -1,0 +1,103 @@
+package layer
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/gob"
+	"io"
+	"slices"
+	"time"
+
+	"freshet/core/osm"
+	"freshet/core/osm/pbf"
+)
+
+// indexWriter gathers entries, and writes them a run at a time.
+type indexWriter struct {
+	contents
+	out     io.Writer
+	size    int64
+	entries []uint64
+}
+
+func writeIndex(ctx context.Context, out io.Writer, file *pbf.File, stamp stamp) error {
+	w := &indexWriter{out: out, contents: contents{Stamp: stamp, Summary: Summary{Bounds: osm.NoBox}}}
+	for _, kind := range osm.Kinds {
+		if err := w.scan(ctx, file, kind); err != nil {
+			return err
+		}
+	}
+	if err := w.flush(); err != nil {
+		return err
+	}
+	w.Layout = file.Layout()
+	if err := gob.NewEncoder(out).Encode(w.contents); err != nil {
+		return err
+	}
+	return binary.Write(out, binary.LittleEndian, w.size)
+}
+
+func (w *indexWriter) scan(ctx context.Context, file *pbf.File, kind osm.Kind) error {
+	var number uint64
+	return file.Scan(ctx, kind, pbf.Shape|pbf.Meta, nil, func(block *osm.Block) func() error {
+		keys, summary := keysOf(block), summarize(block)
+		return func() error {
+			w.Summary.add(summary)
+			for _, key := range keys {
+				w.entries = append(w.entries, key|number)
+			}
+			if number++; len(w.entries) < runEntries {
+				return nil
+			}
+			return w.flush()
+		}
+	})
+}
+
+func (w *indexWriter) flush() error {
+	slices.Sort(w.entries)
+	r := run{Offset: w.size, Entries: int64(len(w.entries))}
+	for page := range slices.Chunk(w.entries, pageEntries) {
+		r.Fences = append(r.Fences, page[len(page)-1])
+	}
+	err := binary.Write(w.out, binary.LittleEndian, w.entries)
+	w.Runs, w.size, w.entries = append(w.Runs, r), w.size+r.Entries*entrySize, w.entries[:0]
+	return err
+}
+
+func keysOf(block *osm.Block) []uint64 {
+	var keys []uint64
+	add := func(key uint64) {
+		if len(keys) == 0 || keys[len(keys)-1] != key {
+			keys = append(keys, key)
+		}
+	}
+	for _, id := range block.IDs {
+		add(itself(block.Kind).key(id))
+	}
+	for i, id := range block.Refs {
+		add(member(block.Kind, block.RefKind(i)).key(id))
+	}
+	return distinct(keys)
+}
+
+func summarize(block *osm.Block) Summary {
+	summary := Summary{Objects: int64(block.Len()), Bounds: osm.NoBox}
+	for i, point := range block.Points {
+		if !block.Deleted[i] {
+			summary.Bounds = summary.Bounds.Extend(point)
+		}
+	}
+	if newest := slices.Max(block.Times); newest > 0 {
+		summary.Newest = time.Unix(newest, 0).UTC()
+	}
+	return summary
+}
+
+func (s *Summary) add(other Summary) {
+	s.Objects += other.Objects
+	s.Bounds = s.Bounds.Union(other.Bounds)
+	if other.Newest.After(s.Newest) {
+		s.Newest = other.Newest
+	}
+}

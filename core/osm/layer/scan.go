@@ -1,0 +1,152 @@
+package layer
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"freshet/core/osm"
+	"freshet/core/osm/internal/parallel"
+	"freshet/core/osm/pbf"
+)
+
+// stretchesPerPiece weighs blocks that two workers both decode against results
+// that wait for their turn.
+const stretchesPerPiece = 6
+
+// Stack is files that read as one, lowest first. Scanning needs no index, but
+// the files of a stack of several must know their layouts.
+type Stack []*pbf.File
+
+// Visit looks at objects, in order of id, that are valid only during the call.
+// Calls overlap; what they return, unless nil, runs alone and in order.
+type Visit func(osm.Spans) (inOrder func() error)
+
+// Scan visits the live objects of one kind. It may skip those not wanted.
+func (s Stack) Scan(ctx context.Context, kind osm.Kind, columns pbf.Columns, want pbf.Want, visit Visit) error {
+	if len(s) == 1 && !s[0].Header.Tombstones {
+		return s[0].Scan(ctx, kind, columns, want, func(block *osm.Block) func() error {
+			return visit(osm.Spans{block.All()})
+		})
+	}
+	return s.scan(ctx, kind, columns|pbf.Meta, want, false, visit)
+}
+
+// Flatten writes the stack as one file, with or without its tombstones. The
+// caller closes out.
+func (s Stack) Flatten(ctx context.Context, out *pbf.Writer, tombstones bool) error {
+	for _, kind := range osm.Kinds {
+		err := s.scan(ctx, kind, pbf.Whole, nil, tombstones, func(spans osm.Spans) func() error {
+			block := spans.Gather(kind)
+			return func() error { return out.Add(block) }
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Stack) scan(ctx context.Context, kind osm.Kind, columns pbf.Columns, want pbf.Want, tombstones bool, visit Visit) error {
+	pieces := slices.Collect(slices.Chunk(s.stretches(kind, want), stretchesPerPiece))
+	return parallel.Run(ctx, len(pieces), func() parallel.Work {
+		reader := stackReader{kind: kind, columns: columns, cursors: make([]cursor, len(s))}
+		for i, file := range s {
+			reader.cursors[i] = cursor{file: file, rest: file.Layout()[kind]}
+		}
+		return func(i int) (parallel.Finish, error) {
+			var finishes []func() error
+			for _, stretch := range pieces[i] {
+				parts, err := reader.read(stretch)
+				if err != nil {
+					return nil, err
+				}
+				if finish := visit(newest(parts, tombstones)); finish != nil {
+					finishes = append(finishes, finish)
+				}
+			}
+			return func() error { return runAll(finishes) }, nil
+		}
+	})
+}
+
+func runAll(steps []func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stretch is a range of ids that falls in at most one block of each file.
+type stretch struct{ first, last int64 }
+
+func (s Stack) stretches(kind osm.Kind, want pbf.Want) []stretch {
+	var starts []int64
+	for _, file := range s {
+		for _, extent := range file.Layout()[kind] {
+			starts = append(starts, extent.First)
+		}
+	}
+	starts = distinct(starts)
+	var stretches []stretch
+	for i, first := range starts {
+		last := int64(math.MaxInt64)
+		if i+1 < len(starts) {
+			last = starts[i+1] - 1
+		}
+		if want == nil || want(first, last) {
+			stretches = append(stretches, stretch{first, last})
+		}
+	}
+	return stretches
+}
+
+// stackReader reads rising stretches, keeping the current block of each file.
+type stackReader struct {
+	kind    osm.Kind
+	columns pbf.Columns
+	cursors []cursor
+}
+
+type cursor struct {
+	file   *pbf.File
+	rest   []pbf.Extent
+	block  osm.Block
+	loaded bool // block is rest[0]
+}
+
+// read returns each file's objects in the stretch, if it has any.
+func (r *stackReader) read(s stretch) ([]osm.Span, error) {
+	var parts []osm.Span
+	for i := range r.cursors {
+		c := &r.cursors[i]
+		for len(c.rest) > 0 && c.rest[0].Last < s.first {
+			c.rest, c.loaded = c.rest[1:], false
+		}
+		if len(c.rest) == 0 || c.rest[0].First > s.last {
+			continue
+		}
+		if !c.loaded {
+			if err := c.file.Read(r.kind, c.rest[0].Frame, r.columns, &c.block); err != nil {
+				return nil, err
+			}
+			c.loaded = true
+		}
+		if from, to := between(c.block.IDs, s.first, s.last); from < to {
+			parts = append(parts, osm.Span{Block: &c.block, From: from, To: to})
+		}
+	}
+	return parts, nil
+}
+
+// between returns the part of sorted ids that lies from first to last.
+func between(ids []int64, first, last int64) (from, to int) {
+	from, _ = slices.BinarySearch(ids, first)
+	to, found := slices.BinarySearch(ids, last)
+	if found {
+		to++
+	}
+	return from, to
+}

@@ -17,6 +17,36 @@ func (b *Block) All() Span { return Span{b, 0, b.Len()} }
 // IDs returns the ids of the span's objects.
 func (s Span) IDs() []int64 { return s.Block.IDs[s.From:s.To] }
 
+// Between returns the part of a sorted span whose ids lie from first to last.
+func (s Span) Between(first, last int64) Span {
+	from, to := between(s.IDs(), first, last)
+	return Span{s.Block, s.From + from, s.From + to}
+}
+
+// Find calls found with the place in the block of each of the ids that the span
+// holds. Both must be sorted.
+func (s Span) Find(ids []int64, found func(i int)) {
+	own := s.IDs()
+	if len(own) == 0 {
+		return
+	}
+	from, to := between(ids, own[0], own[len(own)-1])
+	for _, id := range ids[from:to] {
+		if i, ok := slices.BinarySearch(own, id); ok {
+			found(s.From + i)
+		}
+	}
+}
+
+func between(ids []int64, first, last int64) (from, to int) {
+	from, _ = slices.BinarySearch(ids, first)
+	to, found := slices.BinarySearch(ids, last)
+	if found {
+		to++
+	}
+	return from, to
+}
+
 // Spans is a sequence of objects that stay where they are.
 type Spans []Span
 

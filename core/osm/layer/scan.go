@@ -55,28 +55,17 @@ func (s Stack) scan(ctx context.Context, kind osm.Kind, columns pbf.Columns, wan
 			reader.cursors[i] = cursor{file: file, rest: file.Layout()[kind]}
 		}
 		return func(i int) (parallel.Finish, error) {
-			var finishes []func() error
+			var finishes parallel.Steps
 			for _, stretch := range pieces[i] {
 				parts, err := reader.read(stretch)
 				if err != nil {
 					return nil, err
 				}
-				if finish := visit(newest(parts, tombstones)); finish != nil {
-					finishes = append(finishes, finish)
-				}
+				finishes = append(finishes, visit(newest(parts, tombstones)))
 			}
-			return func() error { return runAll(finishes) }, nil
+			return finishes.Run, nil
 		}
 	})
-}
-
-func runAll(steps []func() error) error {
-	for _, step := range steps {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // stretch is a range of ids that falls in at most one block of each file.
@@ -117,7 +106,7 @@ type cursor struct {
 	loaded bool // block is rest[0]
 }
 
-// read returns each file's objects in the stretch, if it has any.
+// read returns each file's objects in the stretch.
 func (r *stackReader) read(s stretch) ([]osm.Span, error) {
 	var parts []osm.Span
 	for i := range r.cursors {
@@ -134,19 +123,7 @@ func (r *stackReader) read(s stretch) ([]osm.Span, error) {
 			}
 			c.loaded = true
 		}
-		if from, to := between(c.block.IDs, s.first, s.last); from < to {
-			parts = append(parts, osm.Span{Block: &c.block, From: from, To: to})
-		}
+		parts = append(parts, c.block.All().Between(s.first, s.last))
 	}
 	return parts, nil
-}
-
-// between returns the part of sorted ids that lies from first to last.
-func between(ids []int64, first, last int64) (from, to int) {
-	from, _ = slices.BinarySearch(ids, first)
-	to, found := slices.BinarySearch(ids, last)
-	if found {
-		to++
-	}
-	return from, to
 }

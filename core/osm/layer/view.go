@@ -51,12 +51,7 @@ func (v *View) Lookup(ctx context.Context, kind osm.Kind, ids []int64) (*osm.Blo
 	found := map[*Layer]osm.Spans{}
 	err = v.visit(ctx, keys, func(key blockKey, block *osm.Block) func() {
 		var spans osm.Spans
-		from, to := between(ids, block.IDs[0], block.IDs[block.Len()-1])
-		for _, id := range ids[from:to] {
-			if i, ok := slices.BinarySearch(block.IDs, id); ok {
-				spans.Add(block, i, i+1)
-			}
-		}
+		block.All().Find(ids, func(i int) { spans.Add(block, i, i+1) })
 		copied := spans.Gather(kind) // lets the cache drop the block
 		return func() { found[key.layer] = append(found[key.layer], copied.All()) }
 	})

@@ -13,6 +13,22 @@ import (
 // Finish is the part of a piece that must run alone and in order. It may be nil.
 type Finish func() error
 
+// Steps is several finishes that make one.
+type Steps []Finish
+
+// Run runs the steps until one fails.
+func (s Steps) Run() error {
+	for _, step := range s {
+		if step == nil {
+			continue
+		}
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Work does piece i. Each worker is given rising numbers.
 type Work func(i int) (Finish, error)
 

@@ -1,0 +1,122 @@
+package cut
+
+import (
+	"context"
+
+	"freshet/core/osm"
+	"freshet/core/osm/internal/parallel"
+	"freshet/core/osm/layer"
+	"freshet/core/osm/pbf"
+)
+
+// Order is a new selection, and the file that is to hold its objects.
+type Order struct {
+	Selection *Selection
+	Out       *pbf.Writer // which the caller closes
+}
+
+// Cut fills up to PerPass selections and writes their objects, sharing every
+// pass over the data between them.
+func Cut(ctx context.Context, data layer.Stack, orders ...Order) error {
+	p := &pass{data: data}
+	for _, order := range orders {
+		p.selections = append(p.selections, order.Selection)
+	}
+	if err := p.fill(ctx); err != nil {
+		return err
+	}
+	for _, kind := range osm.Kinds {
+		err := p.gather(ctx, kind, pbf.Whole, func(n int, spans osm.Spans) func() error {
+			block := spans.Gather(kind)
+			return func() error { return orders[n].Out.Add(block) }
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Restore fills a new selection from the file that an equal one wrote. A cut
+// holds all that was inside, so cutting it again selects the same.
+func (s *Selection) Restore(ctx context.Context, file *pbf.File) error {
+	p := &pass{data: layer.Stack{file}, selections: []*Selection{s}}
+	if err := p.fill(ctx); err != nil {
+		return err
+	}
+	return p.gather(ctx, osm.Node, pbf.IDs, func(int, osm.Spans) func() error { return nil })
+}
+
+// gather visits each selection's objects of one kind, and so learns which nodes
+// are missing.
+func (p *pass) gather(ctx context.Context, kind osm.Kind, columns pbf.Columns, visit func(n int, spans osm.Spans) func() error) error {
+	held := p.census(func(s *Selection) idSet { return s.held(kind) })
+	var search *nodeSearch
+	if kind == osm.Node {
+		search = p.newNodeSearch()
+	}
+	return p.data.Scan(ctx, kind, columns, held.want(), func(spans osm.Spans) func() error {
+		var finishes parallel.Steps
+		for n, selected := range p.divide(spans, held) {
+			if len(selected) > 0 {
+				finishes = append(finishes, visit(n, selected))
+			}
+		}
+		if search != nil {
+			finishes = append(finishes, search.tick(spans))
+		}
+		return finishes.Run
+	})
+}
+
+// divide returns, for each selection, the objects that it holds.
+func (p *pass) divide(spans osm.Spans, held *census) []osm.Spans {
+	selected, probe := make([]osm.Spans, len(p.selections)), held.probe()
+	for _, span := range spans {
+		from, current := span.From, mask(0)
+		flush := func(to int) {
+			for n := range current.each() {
+				selected[n].Add(span.Block, from, to)
+			}
+		}
+		for i, id := range span.IDs() {
+			if holders := probe.holders(id); holders != current {
+				flush(span.From + i)
+				from, current = span.From+i, holders
+			}
+		}
+		flush(span.To)
+	}
+	return selected
+}
+
+// nodeSearch counts each node of a border as missing until a scan meets it.
+type nodeSearch struct {
+	selections []*Selection
+	sought     []int64
+}
+
+func (p *pass) newNodeSearch() *nodeSearch {
+	var sought []int64
+	for _, s := range p.selections {
+		for id := range s.wayNodes {
+			s.missing[id], sought = true, append(sought, id)
+		}
+	}
+	return &nodeSearch{p.selections, distinct(sought)}
+}
+
+func (n *nodeSearch) tick(spans osm.Spans) func() error {
+	var met []int64
+	for _, span := range spans {
+		span.Find(n.sought, func(i int) { met = append(met, span.Block.IDs[i]) })
+	}
+	return func() error {
+		for _, s := range n.selections {
+			for _, id := range met {
+				delete(s.missing, id)
+			}
+		}
+		return nil
+	}
+}

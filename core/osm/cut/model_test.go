@@ -1,0 +1,171 @@
+package cut_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"freshet/core/osm"
+	"freshet/core/osm/cut"
+	"freshet/core/osm/layer"
+	"freshet/core/osm/osmtest"
+	"freshet/core/osm/pbf"
+)
+
+type box osm.Box
+
+func (b box) Contains(p osm.Point) bool { return osm.Box(b).Contains(p) }
+func (b box) Boxes() []osm.Box          { return []osm.Box{osm.Box(b)} }
+
+func square(west, south, side int32) box {
+	return box{
+		Min: osm.Point{Lon: west * osm.Degree, Lat: south * osm.Degree},
+		Max: osm.Point{Lon: (west + side) * osm.Degree, Lat: (south + side) * osm.Degree},
+	}
+}
+
+// extract is a selection with its file.
+type extract struct {
+	area      box
+	strategy  cut.Strategy
+	selection *cut.Selection
+	path      string
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newLayer(t *testing.T, world osmtest.World, tombstones bool) *layer.Layer {
+	path := world.Write(t, pbf.Header{Tombstones: tombstones})
+	l := must(layer.Open(t.Context(), path, path+".index"))
+	t.Cleanup(func() { check(t, l.Close()) })
+	return l
+}
+
+func changesLayer(t *testing.T, edits []osmtest.Object) *layer.Layer {
+	newest := osmtest.World{}
+	for _, o := range edits {
+		newest[o.Key()] = o
+	}
+	return newLayer(t, newest, true)
+}
+
+func cutAll(t *testing.T, data layer.Stack, extracts []*extract) {
+	var orders []cut.Order
+	for _, e := range extracts {
+		e.selection, e.path = cut.NewSelection(e.area, e.strategy), filepath.Join(t.TempDir(), "cut.osm.pbf")
+		file := must(os.Create(e.path))
+		defer file.Close()
+		orders = append(orders, cut.Order{Selection: e.selection, Out: pbf.NewWriter(file, pbf.Header{})})
+	}
+	check(t, cut.Cut(t.Context(), data, orders...))
+	for _, order := range orders {
+		must(order.Out.Close())
+	}
+}
+
+func (e *extract) update(ctx context.Context, t *testing.T, view *layer.View, changed []*layer.Layer, restore bool) {
+	base := must(pbf.Open(e.path))
+	defer base.Close()
+	if restore {
+		e.selection = cut.NewSelection(e.area, e.strategy)
+		check(t, e.selection.Restore(ctx, base))
+	}
+	edits := must(e.selection.Update(ctx, view, changed))
+	check(t, os.Remove(e.path))
+	file := must(os.Create(e.path))
+	defer file.Close()
+	out := pbf.NewWriter(file, pbf.Header{})
+	check(t, pbf.Patch(ctx, base, edits, out, func(osm.Action, *osm.Block, int) error { return nil }))
+	must(out.Close())
+}
+
+func (e *extract) expect(t *testing.T, world osmtest.World, when string) {
+	t.Helper()
+	got, _ := osmtest.Read(t, e.path)
+	want := world.Cut(e.area.Contains, e.strategy == cut.Smart)
+	if difference := got.Difference(want); difference != "" {
+		t.Fatalf("%s, %s in %v: %s", when, e.strategy, e.area, difference)
+	}
+	if got, want := e.selection.MissingNodes(), want.MissingNodes(); got != want {
+		t.Fatalf("%s, %s in %v: %d missing nodes, want %d", when, e.strategy, e.area, got, want)
+	}
+}
+
+func someExtracts() (extracts []*extract) {
+	for _, area := range []box{square(0, 0, 2), square(1, 1, 4), square(2, 2, 8)} {
+		extracts = append(extracts, &extract{area: area, strategy: cut.CompleteWays}, &extract{area: area, strategy: cut.Smart})
+	}
+	return extracts
+}
+
+// The first layer of changes is older than the source, as after a handover with
+// a margin, and some updates are told of changes that they have seen before.
+func TestCutsAndUpdatesEqualTheModel(t *testing.T) {
+	for seed := range uint64(60) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			editor := osmtest.NewEditor(seed, 10+int(seed))
+			replayed := editor.Edit(20)
+			layers := []*layer.Layer{newLayer(t, maps.Clone(editor.World), false)}
+			extracts := someExtracts()
+			cutAll(t, layer.Files(layers), extracts)
+			for _, e := range extracts {
+				e.expect(t, editor.World, "first cut")
+			}
+
+			for step := range 12 {
+				layers = append(layers, changesLayer(t, append(replayed, editor.Edit(1+step)...)))
+				replayed = nil
+				view, changed := layer.NewView(layers...), layers[max(1, len(layers)-1-step%2):]
+				for _, e := range extracts {
+					e.update(t.Context(), t, view, changed, (int(seed)+step)%7 == 0)
+					e.expect(t, editor.World, fmt.Sprint("update ", step))
+				}
+			}
+
+			cutAll(t, layer.Files(layers), extracts)
+			for _, e := range extracts {
+				e.expect(t, editor.World, "cut of all layers")
+			}
+		})
+	}
+}
+
+func TestAWorldOfManyBlocksEqualsTheModel(t *testing.T) {
+	editor := osmtest.NewEditor(1, 40_000)
+	layers := []*layer.Layer{newLayer(t, editor.World, false), changesLayer(t, editor.Edit(30_000))}
+	extracts := someExtracts()[2:4]
+	cutAll(t, layer.Files(layers), extracts)
+	layers = append(layers, changesLayer(t, editor.Edit(500)))
+	for _, e := range extracts {
+		e.update(t.Context(), t, layer.NewView(layers...), layers[2:], false)
+		e.expect(t, editor.World, "update")
+	}
+}
+
+func TestAFullPassKeepsItsAreasApart(t *testing.T) {
+	editor := osmtest.NewEditor(2, 300)
+	var extracts []*extract
+	for n := range int32(cut.PerPass) {
+		extracts = append(extracts, &extract{area: square(n%8, n/8, 2), strategy: cut.Smart})
+	}
+	cutAll(t, layer.Files([]*layer.Layer{newLayer(t, editor.World, false)}), extracts)
+	for _, e := range extracts {
+		e.expect(t, editor.World, "cut")
+	}
+}

@@ -1,0 +1,205 @@
+// Package cut selects the objects of an area as osmium's extract command does,
+// and keeps that selection current as the data changes.
+//
+// An object is inside if it is a node in the area, a way with such a node, or a
+// relation with such a node or way as a member. A cut holds what is inside, all
+// nodes of its ways, and all ancestors of its relations. The smart strategy adds
+// the member nodes and ways of the multipolygons that are inside. What is held
+// only for completeness attracts nothing further.
+//
+// Updating a selection gives exactly what cutting afresh would.
+package cut
+
+import (
+	"slices"
+
+	"freshet/core/osm"
+)
+
+// Strategy says what a cut holds for completeness.
+type Strategy string
+
+// The strategies, under osmium's names.
+const (
+	CompleteWays Strategy = "complete_ways"
+	Smart        Strategy = "smart"
+)
+
+// Area is the shape to cut out.
+type Area interface {
+	Contains(osm.Point) bool
+	Boxes() []osm.Box // together they hold the area
+}
+
+// Selection knows which objects a cut holds, and why. After an error it is
+// half-changed, and must be thrown away.
+type Selection struct {
+	area     Area
+	strategy Strategy
+
+	inside    [3]idSet
+	ancestors map[int64]bool    // relations held that are not inside
+	children  map[int64][]int64 // of each relation held: the relations among its members
+
+	borders  map[int64][]int64 // of each way held: its nodes that are not inside
+	wayNodes uses              // by borders
+	missing  map[int64]bool    // of wayNodes: those that the data lacks
+
+	multipolygons map[int64]members // that are inside, if smart
+	members       [2]uses           // by multipolygons
+}
+
+// members is a relation's member nodes and member ways.
+type members [2][]int64
+
+// uses counts the reasons to hold each object.
+type uses map[int64]int32
+
+func (u uses) replace(before, after []int64) {
+	for _, id := range after {
+		u[id]++
+	}
+	for _, id := range before {
+		if u[id]--; u[id] == 0 {
+			delete(u, id)
+		}
+	}
+}
+
+// NewSelection returns a selection that Cut or Restore has yet to fill.
+func NewSelection(area Area, strategy Strategy) *Selection {
+	return &Selection{
+		area: area, strategy: strategy,
+		inside: [3]idSet{{}, {}, {}}, ancestors: map[int64]bool{}, children: map[int64][]int64{},
+		borders: map[int64][]int64{}, wayNodes: uses{}, missing: map[int64]bool{},
+		multipolygons: map[int64]members{}, members: [2]uses{{}, {}},
+	}
+}
+
+// MissingNodes counts the nodes that the cut's ways use and the data lacks.
+func (s *Selection) MissingNodes() int { return len(s.missing) }
+
+// holds reports whether the cut holds an object, provided that it exists.
+func (s *Selection) holds(kind osm.Kind, id int64) bool {
+	switch {
+	case s.inside[kind].has(id):
+		return true
+	case kind == osm.Relation:
+		return s.ancestors[id]
+	}
+	return s.members[kind][id] > 0 || kind == osm.Node && s.wayNodes[id] > 0
+}
+
+// held returns all the ids of which holds is true.
+func (s *Selection) held(kind osm.Kind) idSet {
+	held := s.inside[kind].clone()
+	if kind == osm.Relation {
+		addKeys(held, s.ancestors)
+		return held
+	}
+	addKeys(held, s.members[kind])
+	if kind == osm.Node {
+		addKeys(held, s.wayNodes)
+	}
+	return held
+}
+
+// isInside is the test that makes a way or a relation inside by one member.
+func (s *Selection) isInside(kind osm.Kind, id int64) bool {
+	return kind != osm.Relation && s.inside[kind].has(id)
+}
+
+// setBorder records a way's nodes that are not inside, and returns the old ones.
+func (s *Selection) setBorder(way int64, nodes []int64) []int64 {
+	before := s.borders[way]
+	s.wayNodes.replace(before, nodes)
+	setOrDelete(s.borders, way, nodes, len(nodes) > 0)
+	return before
+}
+
+// setMembers records the members to complete for a relation, and returns the old ones.
+func (s *Selection) setMembers(relation int64, after members) members {
+	before := s.multipolygons[relation]
+	for kind, counts := range s.members {
+		counts.replace(before[kind], after[kind])
+	}
+	setOrDelete(s.multipolygons, relation, after, len(after[osm.Node])+len(after[osm.Way]) > 0)
+	return before
+}
+
+// toComplete returns the members that relation i, which is inside, brings along.
+func (s *Selection) toComplete(block *osm.Block, i int) members {
+	if s.strategy != Smart || !block.HasTag(i, "type", "multipolygon") {
+		return members{}
+	}
+	return members{membersOfKind(block, i, osm.Node), membersOfKind(block, i, osm.Way)}
+}
+
+func membersOfKind(block *osm.Block, i int, kind osm.Kind) []int64 {
+	var found []int64
+	ids, kinds, _ := block.MembersOf(i)
+	for n, id := range ids {
+		if kinds[n] == kind {
+			found = append(found, id)
+		}
+	}
+	return found
+}
+
+// climb finds the relations that are not inside, but are ancestors of some that
+// are. parentsOf may list a parent twice.
+func (s *Selection) climb(front []int64, parentsOf func([]int64) ([]int64, error)) (map[int64]bool, error) {
+	ancestors := map[int64]bool{}
+	for len(front) > 0 {
+		parents, err := parentsOf(front)
+		if err != nil {
+			return nil, err
+		}
+		front = nil
+		for _, id := range parents {
+			if !ancestors[id] && !s.inside[osm.Relation].has(id) {
+				ancestors[id], front = true, append(front, id)
+			}
+		}
+	}
+	return ancestors, nil
+}
+
+// family maps each relation to those that have it as a member.
+type family map[int64][]int64
+
+func newFamily(children map[int64][]int64) family {
+	f := family{}
+	for parent, ids := range children {
+		f.add(parent, ids)
+	}
+	return f
+}
+
+func (f family) add(parent int64, children []int64) {
+	for _, child := range children {
+		f[child] = append(f[child], parent)
+	}
+}
+
+func (f family) parentsOf(ids []int64) ([]int64, error) {
+	var parents []int64
+	for _, id := range ids {
+		parents = append(parents, f[id]...)
+	}
+	return parents, nil
+}
+
+func setOrDelete[V any](m map[int64]V, id int64, value V, set bool) {
+	if set {
+		m[id] = value
+	} else {
+		delete(m, id)
+	}
+}
+
+func distinct(lists ...[]int64) []int64 {
+	ids := slices.Concat(lists...)
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}

@@ -71,6 +71,15 @@ func NewWriter(out io.Writer, header Header) *Writer {
 	return w
 }
 
+// Write writes a whole file from what fill adds, and returns its layout.
+func Write(out io.Writer, header Header, fill func(*Writer) error) (Layout, error) {
+	w := NewWriter(out, header)
+	if err := fill(w); err != nil {
+		return Layout{}, err
+	}
+	return w.Close()
+}
+
 // Add appends the objects of a block, which must follow those before them in
 // kind and id, and must not change afterwards.
 func (w *Writer) Add(block *osm.Block) error {

@@ -1,0 +1,131 @@
+package area
+
+import (
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/peterstace/simplefeatures/geom"
+
+	"freshet/core/osm"
+)
+
+const (
+	quarterTurn = 90 * osm.Degree
+	halfTurn    = 180 * osm.Degree
+	fullTurn    = 360 * osm.Degree
+)
+
+// vertex is a position in the units of osm.Point, with room for longitudes
+// beyond ±180° and for products of coordinates.
+type vertex struct{ x, y int64 }
+
+func vertexAt(p osm.Point) vertex { return vertex{int64(p.Lon), int64(p.Lat)} }
+
+func nearest(x, y float64) vertex { return vertex{int64(math.Round(x)), int64(math.Round(y))} }
+
+func (v vertex) point() osm.Point { return osm.Point{Lon: int32(v.x), Lat: int32(v.y)} }
+
+// turn is positive if c lies left of the line from a to b, and zero if on it.
+// It is exact for points no more than 360° apart.
+func turn(a, b, c vertex) int64 { return (b.x-a.x)*(c.y-a.y) - (b.y-a.y)*(c.x-a.x) }
+
+// passesEast reports whether the edge from a to b crosses the ray that runs
+// east from v. An edge through v does so only if it runs north.
+func passesEast(a, b, v vertex) bool {
+	return (a.y > v.y) != (b.y > v.y) && (a.y > b.y) == (turn(a, b, v) < 0)
+}
+
+// ring is a closed line: its last vertex repeats its first.
+type ring []vertex
+
+// polygon is an outline followed by its holes.
+type polygon []ring
+
+// closed makes a ring of vertices, dropping those that repeat the one before.
+func closed(vertices []vertex) ring {
+	if len(vertices) == 0 {
+		return nil
+	}
+	return slices.Compact(append(vertices, vertices[0]))
+}
+
+func rectangle(low, high vertex) ring {
+	return ring{low, {high.x, low.y}, high, {low.x, high.y}, low}
+}
+
+// flat reports whether the ring's vertices all lie on one line.
+func (r ring) flat() bool {
+	return len(r) < 4 || !slices.ContainsFunc(r, func(v vertex) bool { return turn(r[0], r[1], v) != 0 })
+}
+
+// signedArea is positive for a ring that runs anticlockwise.
+func (r ring) signedArea() (sum float64) {
+	for n := 2; n < len(r); n++ {
+		sum += float64(turn(r[0], r[n-1], r[n])) / 2
+	}
+	return sum
+}
+
+func (r ring) shift(by int64) {
+	for n := range r {
+		r[n].x += by
+	}
+}
+
+// extent returns the corners of the box around the rings.
+func extent(rings ...ring) (low, high vertex) {
+	low, high = vertex{math.MaxInt64, math.MaxInt64}, vertex{math.MinInt64, math.MinInt64}
+	for _, r := range rings {
+		for _, v := range r {
+			low, high = vertex{min(low.x, v.x), min(low.y, v.y)}, vertex{max(high.x, v.x), max(high.y, v.y)}
+		}
+	}
+	return low, high
+}
+
+func edges(parts ...polygon) iter.Seq2[vertex, vertex] {
+	return func(yield func(from, to vertex) bool) {
+		for _, r := range slices.Concat(parts...) {
+			for n := 1; n < len(r); n++ {
+				if !yield(r[n-1], r[n]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// geometry returns the polygon for simplefeatures, still in whole units, which
+// floats hold exactly.
+func (p polygon) geometry() geom.Polygon {
+	lines := make([]geom.LineString, len(p))
+	for n, r := range p {
+		flat := make([]float64, 0, 2*len(r))
+		for _, v := range r {
+			flat = append(flat, float64(v.x), float64(v.y))
+		}
+		lines[n] = geom.NewLineString(geom.NewSequence(flat, geom.DimXY))
+	}
+	return geom.NewPolygon(lines)
+}
+
+// polygonsOf returns the polygons in g, with each position converted by round.
+func polygonsOf(g geom.Geometry, round func(x, y float64) vertex) (parts []polygon) {
+	for _, member := range g.Dump() {
+		shape, ok := member.AsPolygon()
+		if !ok || shape.IsEmpty() {
+			continue
+		}
+		var part polygon
+		for _, line := range shape.Coordinates() {
+			vertices := make([]vertex, line.Length(), line.Length()+1)
+			for n := range vertices {
+				vertices[n] = round(line.GetXY(n).X, line.GetXY(n).Y)
+			}
+			part = append(part, closed(vertices))
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}

@@ -146,7 +146,12 @@ func appendShifted(dst, ends []uint32, shift uint32) []uint32 {
 
 // Newest returns the highest version of each object in the blocks, by rising
 // id, tombstones included. Of equal versions the later wins, as in osmium.
-func Newest(blocks ...*Block) Spans {
+func Newest(blocks ...*Block) Spans { return winners(blocks, true) }
+
+// Last is Newest with no regard for versions: the later always wins.
+func Last(blocks ...*Block) Spans { return winners(blocks, false) }
+
+func winners(blocks []*Block, byVersion bool) Spans {
 	type row struct {
 		id                int64
 		version, block, i int32
@@ -158,10 +163,13 @@ func Newest(blocks ...*Block) Spans {
 		}
 	}
 	slices.SortFunc(rows, func(a, b row) int {
-		if a.id != b.id {
+		switch {
+		case a.id != b.id:
 			return cmp.Compare(a.id, b.id)
+		case byVersion && a.version != b.version:
+			return cmp.Compare(a.version, b.version)
 		}
-		return cmp.Or(cmp.Compare(a.version, b.version), cmp.Compare(a.block, b.block), cmp.Compare(a.i, b.i))
+		return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.i, b.i))
 	})
 	var newest Spans
 	for n, r := range rows {
@@ -184,14 +192,19 @@ func NewBatch() Batch {
 func (b Batch) Len() int { return b[Node].Len() + b[Way].Len() + b[Relation].Len() }
 
 // Merge returns the newest version of each object in the batches, sorted.
-func Merge(batches ...Batch) Batch {
+func Merge(batches ...Batch) Batch { return merge(batches, Newest) }
+
+// Sequel returns the last state of each object in the batches, sorted.
+func Sequel(batches ...Batch) Batch { return merge(batches, Last) }
+
+func merge(batches []Batch, choose func(...*Block) Spans) Batch {
 	var merged Batch
 	for _, kind := range Kinds {
 		blocks := make([]*Block, len(batches))
 		for i, batch := range batches {
 			blocks[i] = batch[kind]
 		}
-		merged[kind] = Newest(blocks...).Gather(kind)
+		merged[kind] = choose(blocks...).Gather(kind)
 	}
 	return merged
 }

@@ -55,6 +55,7 @@ type Writer struct {
 	out    io.Writer
 	size   int64
 	layout Layout
+	added  [3]int64
 	err    error
 
 	packer  packer
@@ -86,9 +87,13 @@ func (w *Writer) Add(block *osm.Block) error {
 	if open := w.packer.spans; len(open) > 0 && open[0].Block.Kind != block.Kind {
 		w.packer.flush(w.submit)
 	}
+	w.added[block.Kind] += int64(block.Len())
 	w.packer.add(block.All(), w.submit)
 	return w.err
 }
+
+// Added returns how many objects of each kind Add was given.
+func (w *Writer) Added() [3]int64 { return w.added }
 
 // Close writes what is left and returns the file's layout. It does not close
 // the underlying writer.

@@ -1,0 +1,41 @@
+package fetch
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"freshet/core/fault"
+)
+
+const maxChecksumFile = 4 << 10
+
+var md5Pattern = regexp.MustCompile(`^\x{FEFF}?\s*([[:xdigit:]]{32})(\s|$)`)
+
+// checksum returns the MD5 published beside the first of the files that has one.
+func (c *Client) checksum(ctx context.Context, files ...string) (string, error) {
+	for _, file := range slices.Compact(slices.Clone(files)) {
+		sidecar, err := url.Parse(file)
+		if err != nil {
+			return "", err
+		}
+		sidecar.Path, sidecar.RawPath = sidecar.Path+".md5", sidecar.EscapedPath()+".md5"
+		text, err := c.Bytes(ctx, sidecar.String(), maxChecksumFile)
+		if errors.Is(err, ErrNotFound) {
+			continue
+		}
+		if err != nil && fault.CodeOf(err) != fault.TooLarge {
+			return "", err
+		}
+		match := md5Pattern.FindSubmatch(text)
+		if match == nil {
+			return "", fault.New(fault.Unavailable, "fetch %s: it holds no MD5 checksum", Redact(sidecar.String()))
+		}
+		return strings.ToLower(string(match[1])), nil
+	}
+	// Not ErrNotFound: the file is there, and its checksum is usually just late.
+	return "", fault.New(fault.Unavailable, "download %s: no .md5 checksum is published beside it yet", Redact(files[0]))
+}

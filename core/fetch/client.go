@@ -1,0 +1,130 @@
+// Package fetch is an HTTP client for servers that others run for free. It
+// names itself, stays away when told to, downloads one large file at a time,
+// and leaves all but one quick retry to its caller's schedule.
+//
+// A request times out when it stalls, however long it takes in all. Bodies
+// come as sent, never unpacked. A server's failure is a fault.Unavailable that
+// names the URL without its credentials or query.
+package fetch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"time"
+
+	"freshet/core/fault"
+)
+
+const (
+	stallLimit   = time.Minute
+	retryPause   = 300 * time.Millisecond
+	maxRedirects = 10
+)
+
+// Client is safe for concurrent use. Its manners hold for the requests made
+// through it, so a program should share one.
+type Client struct {
+	http      *http.Client
+	userAgent string
+	downloads chan struct{} // holds a value during a download
+
+	stallLimit, retryPause time.Duration
+}
+
+// New returns a client that sends the given User-Agent.
+func New(userAgent string) *Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.DisableCompression = true
+	transport.MaxIdleConnsPerHost = 8
+	return &Client{
+		http:      &http.Client{Transport: newGate(transport), CheckRedirect: checkRedirect},
+		userAgent: userAgent, downloads: make(chan struct{}, 1),
+		stallLimit: stallLimit, retryPause: retryPause,
+	}
+}
+
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) > maxRedirects {
+		return errRedirectLoop
+	}
+	next.Header.Del("Referer") // it would show our query to another host
+	return nil
+}
+
+// Open returns the body at url, which the caller must close.
+func (c *Client) Open(ctx context.Context, url string) (io.ReadCloser, error) {
+	reply, err := c.request(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	return reply, nil
+}
+
+// Bytes returns the body at url, or a fault.TooLarge if it has more than limit bytes.
+func (c *Client) Bytes(ctx context.Context, url string, limit int64) ([]byte, error) {
+	reply, err := c.request(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Close()
+	data, err := io.ReadAll(http.MaxBytesReader(nil, reply, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, fault.New(fault.TooLarge, "fetch %s: it is larger than %d bytes", Redact(url), limit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// Size returns the length of the body at url, or -1 if the server does not say.
+func (c *Client) Size(ctx context.Context, url string) (int64, error) {
+	_, size, err := c.resolve(ctx, url)
+	return size, err
+}
+
+// resolve returns where url's redirects lead, and the size of what is there.
+func (c *Client) resolve(ctx context.Context, url string) (string, int64, error) {
+	reply, err := c.request(ctx, http.MethodHead, url, nil)
+	if status := statusOf(err); status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented {
+		reply, err = c.request(ctx, http.MethodGet, url, nil)
+	}
+	if err != nil {
+		return "", 0, err
+	}
+	defer reply.Close()
+	return reply.Request.URL.String(), reply.ContentLength, nil
+}
+
+// request returns a successful reply, trying again once if that may help.
+func (c *Client) request(ctx context.Context, method, url string, header http.Header) (*reply, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, nil)
+	if err != nil || request.URL.Host == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
+		return nil, fault.New(fault.Invalid, "fetch %s: it is not an http or https URL", Redact(url))
+	}
+	maps.Copy(request.Header, header)
+	request.Header.Set("User-Agent", c.userAgent)
+	request.Header.Set("Accept-Encoding", "identity")
+
+	reply, err := c.send(request)
+	if err != nil && transient(err) && c.pause(ctx) {
+		reply, err = c.send(request)
+	}
+	if err != nil {
+		return nil, failure(ctx, url, err)
+	}
+	return reply, nil
+}
+
+// pause waits before a retry, and reports whether one is still wanted.
+func (c *Client) pause(ctx context.Context) bool {
+	select {
+	case <-time.After(c.retryPause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,114 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"freshet/core/fault"
+	"freshet/core/fetch"
+)
+
+// ErrTooOld matches the error for a time from before the oldest state kept.
+var ErrTooOld = errors.New("the feed does not reach back that far")
+
+// maxHole is how far to look below a missing state before taking it for the
+// end of what the feed keeps.
+const maxHole = 64
+
+// Before returns the last state earlier than t, or ErrTooOld.
+func (f *Feed) Before(ctx context.Context, t time.Time) (State, error) {
+	head, err := f.Head(ctx)
+	if err != nil {
+		return State{}, err
+	}
+	state, err := f.search(ctx, head, t)
+	if err == nil && !state.Time.Before(t) {
+		return State{}, f.tooOld(t, state)
+	}
+	return state, err
+}
+
+func (f *Feed) tooOld(t time.Time, oldest State) error {
+	return fault.New(fault.Unavailable, "find %s in %s: %w; it starts at %s",
+		t.UTC().Format(time.RFC3339), f, ErrTooOld, oldest.Time.Format(time.RFC3339))
+}
+
+// search returns the last state up to high that is earlier than t or, if there
+// is none, the oldest.
+func (f *Feed) search(ctx context.Context, high State, t time.Time) (State, error) {
+	low := high
+	for stride := int64(1); !low.Time.Before(t); stride = min(stride*8, maxSequence) {
+		older, found, err := f.older(ctx, low.Sequence, stride)
+		if err != nil || !found {
+			return low, err
+		}
+		if high, low = low, older; high.Sequence-low.Sequence < stride {
+			stride = max((high.Sequence-low.Sequence)/8, 1) // the feed's start is near
+		}
+	}
+	return f.narrow(ctx, low, high, t)
+}
+
+// older returns a state below the given one: stride below it if that exists.
+func (f *Feed) older(ctx context.Context, sequence, stride int64) (State, bool, error) {
+	var candidates []int64
+	for back := min(stride, sequence); back > 0; back /= 2 {
+		candidates = append(candidates, sequence-back)
+	}
+	for back := int64(2); back <= min(maxHole, sequence); back *= 2 {
+		if back > stride {
+			candidates = append(candidates, sequence-back)
+		}
+	}
+	return f.first(ctx, candidates)
+}
+
+// narrow closes in on t from a state before it and one that is not. It guesses
+// from their times, and halves instead whenever a guess gained little.
+func (f *Feed) narrow(ctx context.Context, low, high State, t time.Time) (State, error) {
+	for poor := 0; high.Sequence-low.Sequence > 1; {
+		width, share := high.Sequence-low.Sequence, 0.5
+		if poor < 2 {
+			share = float64(t.Unix()-low.Time.Unix()) / float64(high.Time.Unix()-low.Time.Unix())
+		}
+		guess := low.Sequence + min(max(int64(share*float64(width)), 1), width-1)
+		state, found, err := f.first(ctx, around(guess, low.Sequence+1, high.Sequence-1))
+		if err != nil || !found {
+			return low, err
+		}
+		if state.Time.Before(t) {
+			low = state
+		} else {
+			high = state
+		}
+		if poor++; high.Sequence-low.Sequence <= (width+1)/2 {
+			poor = 0
+		}
+	}
+	return low, nil
+}
+
+// around lists guess and then sequences ever farther from it, out to both bounds.
+func around(guess, first, last int64) []int64 {
+	sequences := []int64{guess}
+	for distance := int64(1); distance/2 < max(guess-first, last-guess); distance *= 2 {
+		if distance/2 < guess-first {
+			sequences = append(sequences, max(guess-distance, first))
+		}
+		if distance/2 < last-guess {
+			sequences = append(sequences, min(guess+distance, last))
+		}
+	}
+	return sequences
+}
+
+// first returns the first of the states that exists.
+func (f *Feed) first(ctx context.Context, sequences []int64) (State, bool, error) {
+	for _, sequence := range sequences {
+		if state, err := f.State(ctx, sequence); !errors.Is(err, fetch.ErrNotFound) {
+			return state, err == nil, err
+		}
+	}
+	return State{}, false, nil
+}

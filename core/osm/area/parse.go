@@ -96,7 +96,7 @@ func (r *reader) read(text string) (parts []polygon, err error) {
 		parts, err = r.wkt(text)
 	case strings.HasPrefix(text, "["):
 		err = invalid("a list of coordinates is not GeoJSON by itself: give the whole geometry, with its type")
-	case strings.Count(text, "\n") > 1 && !strings.HasPrefix(text, "<"):
+	case polyLine.MatchString(text): // cut short, or with text after its end
 		parts, err = r.poly(text)
 	default:
 		err = ErrNoGeometry

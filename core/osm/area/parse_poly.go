@@ -1,10 +1,13 @@
 package area
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 )
+
+var polyLine = regexp.MustCompile(`(?m)\n[ \t]*[-+]?\d[-+\d.eE]*[ \t]+[-+]?\d[-+\d.eE]*\s*$`)
 
 func isEnd(line string) bool { return strings.EqualFold(strings.TrimSpace(line), "END") }
 

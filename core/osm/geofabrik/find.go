@@ -1,0 +1,137 @@
+package geofabrik
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"freshet/core/fault"
+)
+
+const (
+	maxQueryBytes  = 300 // above any name or address
+	maxSuggestions = 5
+)
+
+// Find returns the region that text names: by ID, else by path or address, else
+// by name. Case, accents and punctuation do not matter. Since IDs come first,
+// "Georgia" is the country. Every error is a fault.Invalid.
+func (x *Index) Find(text string) (*Region, error) {
+	if r, ok := x.byID[text]; ok {
+		return r, nil
+	}
+	if len(text) > maxQueryBytes {
+		return nil, fault.New(fault.Invalid, "no Geofabrik region has a name as long as %.40q...", text)
+	}
+	text = strings.TrimSpace(text)
+	matches := x.matching(text)
+	switch {
+	case len(matches) == 0:
+		return nil, fault.New(fault.Invalid, "no Geofabrik region is called %q", text)
+	case matches[0].rank > sameName:
+		return nil, fault.New(fault.Invalid, "no Geofabrik region is called %q; did you mean %s?", text, list(matches[:min(len(matches), maxSuggestions)]))
+	case len(matches) > 1 && matches[1].rank == matches[0].rank:
+		best := matches[0].rank
+		matches = slices.DeleteFunc(matches, func(m match) bool { return m.rank != best })
+		return nil, fault.New(fault.Invalid, "%q could be %s: give one of these", text, list(matches))
+	}
+	return matches[0].region, nil
+}
+
+// Search returns the regions that match q, best first, or all of them by ID if
+// q is blank. Near spellings count only when nothing else matches.
+func (x *Index) Search(q string) []*Region {
+	if q = strings.TrimSpace(q); q == "" {
+		return slices.Clone(x.regions)
+	}
+	if len(q) > maxQueryBytes {
+		return nil
+	}
+	var regions []*Region
+	for _, m := range x.matching(q) {
+		regions = append(regions, m.region)
+	}
+	return regions
+}
+
+// The ways to match, best first.
+const (
+	sameID = iota
+	samePath
+	sameName
+	startsName
+	startsWord
+	withinName
+	withinPath
+	misspelt // plus the number of edits
+)
+
+type match struct {
+	region *Region
+	rank   int
+}
+
+func (x *Index) matching(text string) []match {
+	q := fold(pathOf(strings.ToLower(text)))
+	if q == "" {
+		return nil
+	}
+	if matches := x.ranked(q, keys.rank); len(matches) > 0 {
+		return matches
+	}
+	return x.ranked(q, keys.nearness)
+}
+
+func (x *Index) ranked(q string, rank func(keys, string) (int, bool)) (matches []match) {
+	for _, r := range x.regions {
+		if n, ok := rank(r.keys, q); ok {
+			matches = append(matches, match{r, n})
+		}
+	}
+	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(a.rank, b.rank) })
+	return matches
+}
+
+func (k keys) rank(q string) (int, bool) {
+	anyName := func(test func(name, q string) bool) bool {
+		return slices.ContainsFunc(k.names, func(name string) bool { return test(name, q) })
+	}
+	switch {
+	case q == k.id:
+		return sameID, true
+	case strings.Contains(q, "/") && (strings.HasSuffix("/"+k.path, "/"+q) || q == k.underParent):
+		return samePath, true
+	case slices.Contains(k.names, q):
+		return sameName, true
+	case anyName(strings.HasPrefix):
+		return startsName, true
+	case anyName(func(name, q string) bool { return strings.Contains(name, " "+q) }):
+		return startsWord, true
+	case anyName(strings.Contains):
+		return withinName, true
+	}
+	return withinPath, strings.Contains("/"+k.path, "/"+q)
+}
+
+// nearness compares the last step of a path, and allows one slip in three letters.
+func (k keys) nearness(q string) (int, bool) {
+	q = q[strings.LastIndexByte(q, '/')+1:]
+	edits := len(q)
+	for _, name := range k.names {
+		edits = min(edits, levenshtein.ComputeDistance(name, q))
+	}
+	return misspelt + edits, q != "" && edits <= (len(q)+2)/3
+}
+
+func list(matches []match) string {
+	ids := make([]string, len(matches))
+	for n, m := range matches {
+		ids[n] = m.region.ID
+	}
+	if last := len(ids) - 1; last > 0 {
+		return strings.Join(ids[:last], ", ") + " or " + ids[last]
+	}
+	return ids[0]
+}

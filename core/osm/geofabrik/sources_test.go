@@ -1,0 +1,125 @@
+package geofabrik
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"freshet/core/fault"
+	"freshet/core/osm"
+	"freshet/core/osm/area"
+)
+
+var sourceCases = []struct{ name, area, want string }{
+	{"inland Togo", "1.0,8.0,1.2,8.2", "togo"},
+	{"Tbilisi", "44.7,41.65,44.9,41.8", "georgia"},
+	{"Atlanta", "-84.5,33.6,-84.3,33.9", "us/georgia"},
+	{"central Bremen", "8.78,53.06,8.83,53.09", "bremen"},
+	{"Bremen and Bremerhaven, with the land between", "8.58,53.06,8.83,53.55", "niedersachsen"},
+	{"Viti Levu", "POLYGON((177.2 -18.3,178.7 -18.3,178 -17.2,177.2 -18.3))", "fiji"},
+	{"Taveuni, across the antimeridian", "POLYGON((179.8 -17,-179.8 -17,-179.8 -16.6,179.8 -16.6))", "fiji"},
+	{"Wellington to the Chatham Islands", "174,-44.5,-176,-41", "new-zealand"},
+	{"Basel's three countries", "7.45,47.45,7.75,47.68", "alsace freiburg-regbez switzerland"},
+	{"Strasbourg and Kehl", "7.68,48.52,7.88,48.63", "alsace freiburg-regbez"},
+	{"a triangle over England", "Polygon ((-0.61 53.05, -0.22 51.92, -3.04 52.20, -0.61 53.05))", "england"},
+	{"the Strait of Gibraltar", "-5.9,35.7,-5.2,36.2", "andalucia morocco"},
+	{"Maseru, in the hole of South Africa", "27.6,-29.5,27.8,-29.3", "lesotho"},
+	{"Lomé and open sea that only the continent holds", "1.1,1,1.3,6.2", "africa"},
+	{"a few centimetres of Monaco", "7.42,43.735,7.4200001,43.7350001", "monaco"},
+	{"most of Europe", "-5,42,25,58", "europe"},
+}
+
+func TestSources(t *testing.T) {
+	index := realIndex(t)
+	for _, c := range sourceCases {
+		sources, err := index.Sources(parse(t, c.area))
+		if got := ids(sources); err != nil || got != c.want {
+			t.Errorf("%s: got %q, %v; want %q", c.name, got, err, c.want)
+		}
+	}
+}
+
+func TestEveryOutlinePicksItsOwnRegion(t *testing.T) {
+	index := realIndex(t)
+	for _, r := range index.Search("") {
+		outline, err := r.Area()
+		if err != nil {
+			t.Fatal(err)
+		}
+		stored, err := area.Load(outline.String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if sources, err := index.Sources(stored); ids(sources) != r.ID {
+			t.Errorf("%s: got %q, %v", r.ID, ids(sources), err)
+		}
+	}
+}
+
+func TestUncoveredAreas(t *testing.T) {
+	squares := []string{square("far", 40, 0, 1)}
+	for n, id := range strings.Fields("a b c d e f g h i") {
+		squares = append(squares, square(id, n, 0, 1))
+	}
+	// A ring of regions holds the outline of an area, but not its middle.
+	squares = append(squares, square("west", 20, 1, 3), square("east", 24, 1, 3), square("south", 22, -1, 3), square("north", 22, 3, 3))
+	index := indexOf(t, squares...)
+	if sources, err := index.Sources(parse(t, "0.5,0.2,7.5,0.8")); ids(sources) != "a b c d e f g h" {
+		t.Errorf("eight regions: got %q, %v", ids(sources), err)
+	}
+	for text, want := range map[string]string{
+		"0.5,0.2,8.5,0.8":     "more than 8",
+		"60,60,61,61":         "no Geofabrik region covers",
+		"40.5,0.5,41.001,0.6": "no Geofabrik region covers",
+		"22.5,1.5,24.5,3.5":   "no Geofabrik region covers the area at longitude 2",
+	} {
+		_, err := index.Sources(parse(t, text))
+		if fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "osm-source") {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+// The check is independent of how Sources samples an area.
+func TestSourcesHoldEveryPoint(t *testing.T) {
+	index := realIndex(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		low := osm.Point{Lon: random.Int32N(25 * osm.Degree), Lat: 42*osm.Degree + random.Int32N(12*osm.Degree)}
+		side := 1 + random.Int32N(2*osm.Degree)
+		sources, err := index.Sources(area.FromBox(osm.Box{Min: low, Max: osm.Point{Lon: low.Lon + side, Lat: low.Lat + side}}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 2000 {
+			p := osm.Point{Lon: low.Lon + random.Int32N(side), Lat: low.Lat + random.Int32N(side)}
+			if !slices.ContainsFunc(sources, func(r *Region) bool { return r.outline.Contains(p) }) {
+				t.Fatalf("%v is in none of %s", p, ids(sources))
+			}
+		}
+	}
+}
+
+func BenchmarkSources(b *testing.B) {
+	index := realIndex(b)
+	for _, c := range sourceCases {
+		b.Run(c.name, func(b *testing.B) {
+			a := parse(b, c.area)
+			for b.Loop() {
+				if _, err := index.Sources(a); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+func parse(tb testing.TB, text string) *area.Area {
+	tb.Helper()
+	a, err := area.Parse([]byte(text))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return a
+}

@@ -1,0 +1,112 @@
+package web
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"freshet/core/fault"
+)
+
+// Handlers find the caller's role under roleKey, to show the right controls.
+const (
+	roleKey = "role"
+
+	roleLocal = "local" // the server has no token, so everything is open
+	roleAdmin = "admin" // sent the token, or is signed in
+	roleGuest = "guest"
+)
+
+var (
+	errNoToken     = fault.New(fault.Unauthorized, "this needs the admin token; send it as Authorization: Bearer, or as the parameter apikey")
+	errWrongToken  = fault.New(fault.Unauthorized, "that is not the admin token")
+	errOtherOrigin = fault.New(fault.Forbidden, "requests from another site's pages are refused; open this address directly")
+	errOtherHost   = fault.New(fault.Forbidden, "this server answers only as localhost; set public-url to reach it by another name")
+)
+
+// NeedsToken reports whether a server can be reached from other machines,
+// directly or through a proxy, and so must not run without a token.
+func NeedsToken(listening net.Addr, publicURL *url.URL) bool {
+	return !isLoopback(listening.String()) || !isLoopback(publicURL.Host)
+}
+
+// isLoopback takes a host with or without a port. It looks up no name, since
+// another site can point its own name at this machine.
+func isLoopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	if ip, err := netip.ParseAddr(name); err == nil {
+		return ip.IsLoopback()
+	}
+	return strings.EqualFold(strings.TrimSuffix(name, "."), "localhost")
+}
+
+// requireLocal keeps the sites that the user visits away from an open server.
+func (s *Server) requireLocal(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if !isLoopback(c.Request().Host) {
+			return errOtherHost
+		}
+		if s.fromOtherOrigin(c.Request()) {
+			return errOtherOrigin
+		}
+		return next(c)
+	}
+}
+
+// fromOtherOrigin reports whether a browser sent r for a page that is not ours.
+// It looks at both headers: over plain HTTP browsers send only Origin, and for
+// a link or an image only Sec-Fetch-Site.
+func (s *Server) fromOtherOrigin(r *http.Request) bool {
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" && site != "none" {
+		return true
+	}
+	origin := r.Header.Get(echo.HeaderOrigin)
+	if origin == "" {
+		return false
+	}
+	// A proxy may have replaced Host, or taken off TLS.
+	ours := []string{s.opts.PublicURL.Scheme + "://" + s.opts.PublicURL.Host, "http://" + r.Host, "https://" + r.Host}
+	return !slices.ContainsFunc(ours, func(our string) bool { return strings.EqualFold(origin, our) })
+}
+
+func (s *Server) identify(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		switch {
+		case s.opts.Token == "":
+			c.Set(roleKey, roleLocal)
+		case s.hasSession(c.Request()) && s.mayUseSession(c.Request()), s.hasToken(c):
+			c.Set(roleKey, roleAdmin)
+		default:
+			c.Set(roleKey, roleGuest)
+		}
+		return next(c)
+	}
+}
+
+// mayUseSession lets another site link to our pages, which it cannot read, and
+// nothing more. A script's fetch or websocket names its Origin.
+func (s *Server) mayUseSession(r *http.Request) bool {
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	return reads && r.Header.Get(echo.HeaderOrigin) == "" || !s.fromOtherOrigin(r)
+}
+
+func (s *Server) requireAdmin(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+		switch {
+		case c.Get(roleKey) != roleGuest:
+			return next(c)
+		case s.hasSession(c.Request()):
+			return errOtherOrigin
+		case len(offeredTokens(c)) > 0:
+			return errWrongToken
+		default:
+			return errNoToken
+		}
+	}
+}

@@ -1,0 +1,102 @@
+// Package web is Freshet's HTTP server: the route table, the rules on who may
+// call what, and the form of every error.
+//
+// A handler sees only requests that passed those rules, with the whole body in
+// memory and within the limit. It reports a failure by returning it: a fault is
+// shown to the caller, and anything else is logged and hidden.
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/labstack/echo/v4"
+)
+
+// Options is what a Server needs.
+type Options struct {
+	// PublicURL is where users reach the server. Its path is a prefix that a
+	// proxy strips: links carry it and routes do not.
+	PublicURL *url.URL
+	// Token opens the guarded routes. If it is empty every route is open, but
+	// only to this machine's own pages and programs; see NeedsToken.
+	Token string
+	Log   *slog.Logger
+	Pages Pages
+}
+
+// Pages draws what the server itself shows to a browser. Where one is nil, the
+// browser gets the JSON error.
+type Pages struct {
+	Error func(c echo.Context, status int, message string) error
+	// SignIn draws a form that posts "token" and "next" to /signin. The problem
+	// is empty unless an attempt has just failed.
+	SignIn func(c echo.Context, status int, next, problem string) error
+}
+
+// Server answers HTTP requests.
+type Server struct {
+	opts     Options
+	echo     *echo.Echo
+	timeouts timeouts
+}
+
+// There is no write timeout, since a download may take hours.
+type timeouts struct{ header, request, idle, shutdown time.Duration }
+
+// New returns a server with all its routes.
+func New(opts Options) *Server {
+	s := &Server{
+		opts:     opts,
+		echo:     echo.New(),
+		timeouts: timeouts{header: 10 * time.Second, request: 2 * time.Minute, idle: 2 * time.Minute, shutdown: 5 * time.Second},
+	}
+	s.echo.Logger.SetOutput(io.Discard)
+	s.echo.HTTPErrorHandler = s.reportError
+	s.echo.Pre(s.logRequest, recoverPanic, secureHeaders, trimTrailingSlash)
+	if opts.Token == "" {
+		s.echo.Pre(s.requireLocal)
+	}
+	s.routes()
+	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.echo.ServeHTTP(w, r) }
+
+// Serve answers on listener until ctx ends. Requests under way then get a few
+// seconds to finish before they are cut off.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	// Only this ends the handlers of hijacked connections.
+	requests, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	server := &http.Server{
+		Handler:           s,
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ErrorLog:          slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: s.timeouts.header,
+		ReadTimeout:       s.timeouts.request,
+		IdleTimeout:       s.timeouts.idle,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return errors.Join(fmt.Errorf("serve HTTP: %w", err), server.Close())
+	case <-ctx.Done():
+	}
+
+	grace, cancelGrace := context.WithTimeout(requests, s.timeouts.shutdown)
+	defer cancelGrace()
+	if server.Shutdown(grace) != nil {
+		s.opts.Log.Warn("cutting off unfinished requests")
+		return server.Close()
+	}
+	return nil
+}

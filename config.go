@@ -1,0 +1,62 @@
+package main
+
+import (
+	"io"
+	"log/slog"
+	"net/url"
+	"time"
+)
+
+// Config holds every setting. A field of one of its groups is a flag, a FRESHET_
+// variable and a key of the config file, and needs a line in docs/settings.md
+// and in freshet.example.toml.
+//
+// The tag "type" picks a parser from settingOptions, and "also" lists further
+// variables, which count for less than the FRESHET_ one.
+type Config struct {
+	Server  ServerConfig  `embed:"" group:"Server"`
+	Storage StorageConfig `embed:"" group:"Storage"`
+	Log     LogConfig     `embed:"" group:"Log" prefix:"log-"`
+	OSM     OSMConfig     `embed:"" group:"Extracts" prefix:"osm-"`
+}
+
+// ServerConfig says where the server is and who may use it.
+type ServerConfig struct {
+	Listen     string   `type:"address" default:"127.0.0.1:1234" help:"Address to serve on. Port 0 picks a free one."`
+	PublicURL  *url.URL `type:"base-url" placeholder:"URL" help:"Base of every link. By default, the listen address."`
+	AdminToken string   `type:"line" placeholder:"TOKEN" help:"Token for guarded routes. By default one is made, unless only this machine can reach the server."`
+}
+
+// StorageConfig says where Freshet keeps its state.
+type StorageConfig struct {
+	DataDir     string `type:"folder" default:"./data" help:"Folder for the SQLite database, sources and extracts."`
+	DatabaseURL string `type:"line" placeholder:"URL" also:"PG_COMPONENT_PSQL_CONNECTION_STRING" help:"A postgres:// URL. By default, SQLite in the data folder."`
+	MinFreeDisk int64  `type:"size" default:"256MB" help:"Free space to leave on the data folder's disk."`
+}
+
+// LogConfig shapes the log.
+type LogConfig struct {
+	Level  slog.Level `default:"info" help:"debug, info, warn or error."`
+	Format string     `type:"log-format" default:"text" help:"text or json."`
+}
+
+// OSMConfig is for extracts.
+type OSMConfig struct {
+	IndexURL       string        `type:"url" default:"https://download.geofabrik.de/index-v1.json" help:"Index of the regions that can be downloaded."`
+	ReplicationURL string        `type:"url" default:"https://planet.openstreetmap.org/replication/minute" help:"Feed of the planet's changes."`
+	Source         string        `type:"file" placeholder:"FILE" help:"Local PBF file to cut from instead of downloading."`
+	Workers        int           `type:"workers" default:"${cpus}" help:"CPUs to use for extracts."`
+	Contact        string        `type:"line" placeholder:"TEXT" help:"Your email address or URL, sent to OSM servers in the User-Agent."`
+	KeepVersions   int           `type:"count" default:"5" help:"Versions of each extract to keep."`
+	KeepDiffs      time.Duration `default:"30d" help:"How long an extract's own feed keeps a diff."`
+	FoldAfter      int           `type:"count" default:"4000000" help:"Changes to gather before folding them into a copy of a local source."`
+	SourceCheck    time.Duration `default:"1h" help:"Time between looks for a source's daily diffs."`
+}
+
+func (c LogConfig) logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.Level}
+	if c.Format == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}

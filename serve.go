@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"golang.org/x/sync/errgroup"
+
+	"freshet/core/db"
+	"freshet/core/jobs"
+	"freshet/web"
+)
+
+const tokenFile = "admin-token"
+
+type serveCommand struct {
+	Config
+}
+
+// Run serves until ctx ends.
+func (c *serveCommand) Run(ctx context.Context, command *kong.Context) error {
+	log := c.Log.logger(command.Stderr)
+	settingsOf(command.Model.Node).warnOfSlips(log)
+	a := &app{config: c.Config, log: log, stdout: command.Stdout}
+	err := a.Open(ctx)
+	if err == nil {
+		err = a.Run(ctx)
+	} else if ctx.Err() != nil {
+		err = nil // told to stop while starting
+	}
+	return errors.Join(err, a.Close())
+}
+
+// app is the server and all that it owns: Open it, Run it, and Close it even if
+// either failed.
+type app struct {
+	config Config
+	log    *slog.Logger
+	stdout io.Writer
+
+	listener  net.Listener
+	publicURL *url.URL
+	db        *db.DB
+	jobs      *jobs.Runner
+	web       *web.Server
+}
+
+// Open takes the port and the database, and builds the rest on them. The port
+// comes first, so that a busy one leaves nothing on disk.
+func (a *app) Open(ctx context.Context) (err error) {
+	if a.listener, err = listen(ctx, a.config.Server.Listen); err != nil {
+		return err
+	}
+	a.publicURL = cmp.Or(a.config.Server.PublicURL, urlOf(a.listener.Addr()))
+	if a.db, err = db.Open(ctx, a.config.Storage.DatabaseURL, a.config.Storage.DataDir); err != nil {
+		return err
+	}
+	if a.jobs, err = jobs.New(ctx, a.db, a.log); err != nil {
+		return err
+	}
+	return a.wire()
+}
+
+// wire builds the features, which add their jobs and ticks to a.jobs, and hands
+// them to the web server.
+func (a *app) wire() error {
+	token, err := a.adminToken()
+	if err != nil {
+		return err
+	}
+	a.web = web.New(web.Options{PublicURL: a.publicURL, Token: token, Log: a.log})
+	return nil
+}
+
+// Run serves and works until ctx ends or either half fails.
+func (a *app) Run(ctx context.Context) error {
+	a.log.Info("listening", "url", urlOf(a.listener.Addr()).String(), "public_url", a.publicURL.String(), "data_dir", a.config.Storage.DataDir)
+	halves, ctx := errgroup.WithContext(ctx)
+	halves.Go(func() error { return a.jobs.Run(ctx) })
+	halves.Go(func() error { return a.web.Serve(ctx, a.listener) })
+	<-ctx.Done()
+	a.log.Info("stopping")
+	return halves.Wait()
+}
+
+// Close gives up whatever Open took.
+func (a *app) Close() error {
+	if a.listener != nil {
+		_ = a.listener.Close() // Run, if it was reached, has closed it already
+	}
+	if a.db != nil {
+		return a.db.Close()
+	}
+	return nil
+}
+
+// adminToken returns "" for a server that may stay open. A new token goes to
+// standard output, never to the log.
+func (a *app) adminToken() (string, error) {
+	if token := a.config.Server.AdminToken; token != "" || !web.NeedsToken(a.listener.Addr(), a.publicURL) {
+		return token, nil
+	}
+	path := filepath.Join(a.config.Storage.DataDir, tokenFile)
+	token, made, err := web.LoadToken(path)
+	if err != nil {
+		return "", err
+	}
+	if made {
+		fmt.Fprintf(a.stdout, "Admin token, shown only this once: %s\n", token)
+	}
+	a.log.Info("guarded routes need the admin token", "file", path)
+	return token, nil
+}
+
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is already in use; stop the program that has it, or choose another address with --listen", address)
+	}
+	return listener, err
+}
+
+// urlOf returns the URL that reaches a listener from this machine.
+func urlOf(address net.Addr) *url.URL {
+	if tcp := address.(*net.TCPAddr); tcp.IP.IsUnspecified() {
+		return &url.URL{Scheme: "http", Host: "localhost:" + strconv.Itoa(tcp.Port)}
+	}
+	return &url.URL{Scheme: "http", Host: address.String()}
+}

@@ -55,3 +55,11 @@ func Open(ctx context.Context, path, indexPath string) (*Layer, error) {
 
 // Close releases the file and its index.
 func (l *Layer) Close() error { return errors.Join(l.File.Close(), l.index.close()) }
+
+// Objects returns how many objects the layers hold, counting every version.
+func Objects(layers []*Layer) (objects int64) {
+	for _, layer := range layers {
+		objects += layer.Objects
+	}
+	return objects
+}

@@ -1,0 +1,195 @@
+package overlay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"freshet/core/disk"
+	"freshet/core/fault"
+	"freshet/core/osm"
+	"freshet/core/osm/layer"
+	"freshet/core/osm/osc"
+	"freshet/core/osm/pbf"
+	"freshet/core/osm/replication"
+)
+
+const (
+	parallelFetches = 4
+	batchObjects    = 50_000
+	runObjects      = 400_000 // sorted in memory
+)
+
+// add makes a segment of the diffs and installs it. With an error it returns
+// how many diffs came before the one at fault.
+func (o *Overlay) add(ctx context.Context, s segment, steps []replication.Step) (good int, err error) {
+	if good, err := o.download(ctx, steps); err != nil {
+		return good, err
+	}
+	sorter := &sorter{dir: o.dir}
+	defer sorter.discard()
+	for n, step := range steps {
+		if err := o.read(ctx, step, sorter); err != nil {
+			return n, err
+		}
+	}
+	if err := o.write(ctx, s, func(out *pbf.Writer) error { return sorter.finish(ctx, out) }); err != nil {
+		return 0, err
+	}
+	for _, step := range steps {
+		_ = os.Remove(o.incoming(step)) // or else at the next start
+	}
+	return len(steps), nil
+}
+
+// incoming is where a diff waits, so that trouble with another does not cause
+// it to be fetched twice.
+func (o *Overlay) incoming(step replication.Step) string {
+	feed := fnv.New32()
+	feed.Write([]byte(step.Feed.String()))
+	return filepath.Join(o.dir, fmt.Sprintf("%x-%d.osc.gz", feed.Sum32(), step.Sequence))
+}
+
+func (o *Overlay) download(ctx context.Context, steps []replication.Step) (good int, err error) {
+	var group errgroup.Group
+	var failed atomic.Bool
+	group.SetLimit(parallelFetches)
+	errs := make([]error, len(steps))
+	for n := 0; n < len(steps) && !failed.Load(); n++ {
+		group.Go(func() error {
+			if errs[n] = o.fetch(ctx, steps[n]); errs[n] != nil {
+				failed.Store(true)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	for n, err := range errs {
+		if err != nil {
+			return n, fmt.Errorf("waiting for diff %d: %w", steps[n].Sequence, err)
+		}
+	}
+	return len(steps), nil
+}
+
+func (o *Overlay) fetch(ctx context.Context, step replication.Step) error {
+	path := o.incoming(step)
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	body, err := step.Feed.Diff(ctx, step.Sequence)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, body)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path) // or else when it proves unreadable
+	}
+	return err
+}
+
+func (o *Overlay) read(ctx context.Context, step replication.Step, into *sorter) error {
+	file, err := os.Open(o.incoming(step))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var own error
+	err = osc.Read(file, batchObjects, func(batch osm.Batch) error {
+		own = errors.Join(ctx.Err(), into.add(batch))
+		return own
+	})
+	if err == nil || own != nil {
+		return own
+	}
+	return errors.Join(fault.New(fault.Unavailable, "waiting for a sound copy of diff %d: %w", step.Sequence, err), os.Remove(file.Name()))
+}
+
+// write makes a segment's file and installs it.
+func (o *Overlay) write(ctx context.Context, s segment, fill func(*pbf.Writer) error) error {
+	header := pbf.Header{Time: s.to.Time, Sequence: s.to.Sequence, FeedURL: o.feedURL, Tombstones: true}
+	err := disk.Write(filepath.Join(o.dir, s.name()), func(file *os.File) error {
+		_, err := pbf.Write(file, header, fill)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := o.open(ctx, &s); err != nil {
+		return errors.Join(err, o.remove(s))
+	}
+	return o.install(s)
+}
+
+// sorter puts any number of changes in order, in bounded memory.
+type sorter struct {
+	dir     string
+	batches []osm.Batch
+	objects int
+	drafts  []*disk.Draft
+	runs    layer.Stack
+}
+
+func (s *sorter) add(batch osm.Batch) error {
+	s.batches = append(s.batches, batch)
+	if s.objects += batch.Len(); s.objects < runObjects {
+		return nil
+	}
+	return s.spill()
+}
+
+func (s *sorter) drain(out *pbf.Writer) error {
+	merged := osm.Merge(s.batches...)
+	s.batches, s.objects = nil, 0
+	return errors.Join(out.Add(merged[osm.Node]), out.Add(merged[osm.Way]), out.Add(merged[osm.Relation]))
+}
+
+func (s *sorter) spill() error {
+	draft, err := disk.NewDraft(s.dir)
+	if err != nil {
+		return err
+	}
+	s.drafts = append(s.drafts, draft)
+	layout, err := pbf.Write(draft, pbf.Header{Tombstones: true}, s.drain)
+	if err != nil {
+		return err
+	}
+	run, err := pbf.Open(draft.Name())
+	if err != nil {
+		return err
+	}
+	run.SetLayout(layout)
+	s.runs = append(s.runs, run)
+	return nil
+}
+
+func (s *sorter) finish(ctx context.Context, out *pbf.Writer) error {
+	if len(s.runs) == 0 {
+		return s.drain(out)
+	}
+	if err := s.spill(); err != nil {
+		return err
+	}
+	return s.runs.Flatten(ctx, out, true)
+}
+
+func (s *sorter) discard() {
+	for _, run := range s.runs {
+		_ = run.Close() // only read from
+	}
+	for _, draft := range s.drafts {
+		draft.Discard()
+	}
+}

@@ -1,0 +1,143 @@
+package overlay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"freshet/core/fetch"
+	"freshet/core/osm/replication"
+)
+
+const (
+	chunkDiffs    = 120 // minutely diffs in one new segment
+	shortcutPause = 10 * time.Minute
+)
+
+// poll is the outcome of asking the feed, which callers close in time share.
+type poll struct {
+	began time.Time
+	head  replication.State
+	err   error
+}
+
+// Cover extends the overlay backwards until it starts at a state or earlier.
+// It gives an empty overlay its start.
+func (o *Overlay) Cover(ctx context.Context, from replication.State) error {
+	if o.startAt(from).Covers(from.Sequence) {
+		return nil
+	}
+	if err := o.backwards.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer o.backwards.Release(1)
+	for now := o.startAt(from); !now.Covers(from.Sequence); now = o.startAt(from) {
+		if err := o.stepBack(ctx, from, now.start); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Overlay) startAt(state replication.State) Snapshot {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.current.started() {
+		o.current = Snapshot{Head: state, start: state.Sequence}
+	}
+	return o.current
+}
+
+// stepBack adds one segment that ends at start, on the way back to from.
+func (o *Overlay) stepBack(ctx context.Context, from replication.State, start int64) error {
+	to, err := o.feed.State(ctx, start)
+	if err != nil {
+		return err
+	}
+	if o.takeShortcut(ctx, from, to, true) {
+		return nil
+	}
+	first := max(from.Sequence, start-chunkDiffs)
+	_, err = o.add(ctx, segment{from: first, to: to}, o.minutes(first, start))
+	return err
+}
+
+// takeShortcut tries to add a segment from daily and hourly diffs, and if so
+// asked from minutely ones for the rest of the way. Minutely diffs alone get
+// there too, so a failure only puts the other feeds aside for a while.
+func (o *Overlay) takeShortcut(ctx context.Context, from, to replication.State, allTheWay bool) bool {
+	if time.Now().Unix() < o.noShortcutUntil.Load() {
+		return false
+	}
+	steps, end, err := o.feed.Shortcut(ctx, from, to)
+	if err == nil && len(steps) > 0 {
+		if allTheWay {
+			steps, end = append(steps, o.minutes(end.Sequence, to.Sequence)...), to
+		}
+		_, err = o.add(ctx, segment{from: from.Sequence, to: end}, steps)
+	}
+	if err != nil && ctx.Err() == nil {
+		o.noShortcutUntil.Store(time.Now().Add(shortcutPause).Unix())
+	}
+	return err == nil && len(steps) > 0
+}
+
+// Advance adds one segment on the way to the feed's head, and reports whether
+// more is to come. It asks for the head unless that was done since the given
+// time. A diff that cannot be had is an error, and the overlay stops before it.
+func (o *Overlay) Advance(ctx context.Context, since time.Time) (more bool, err error) {
+	if err := o.forwards.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	defer o.forwards.Release(1)
+	p := o.lastPoll
+	if !p.began.After(since) {
+		p.began = time.Now()
+		p.head, p.err = o.feed.Head(ctx)
+	}
+	if now := o.Snapshot(); p.err == nil && now.started() && now.Head.Sequence < p.head.Sequence {
+		p.err = o.stepForward(ctx, now.Head, p.head)
+		more = p.err == nil && o.Snapshot().Head.Sequence < p.head.Sequence
+	}
+	if ctx.Err() == nil { // one caller's giving up is no news for the others
+		o.lastPoll = p
+	}
+	return more, p.err
+}
+
+// stepForward keeps the diffs before one that fails, and returns that failure.
+func (o *Overlay) stepForward(ctx context.Context, from, head replication.State) (failure error) {
+	if o.takeShortcut(ctx, from, head, false) {
+		return nil
+	}
+	for steps := o.minutes(from.Sequence, min(head.Sequence, from.Sequence+chunkDiffs)); len(steps) > 0; {
+		good, err := o.addMinutes(ctx, from.Sequence, steps, head)
+		if err == nil {
+			break
+		}
+		failure, steps = cmp.Or(failure, err), steps[:good]
+	}
+	return failure
+}
+
+// addMinutes returns, with an error, how many of the steps may still succeed.
+func (o *Overlay) addMinutes(ctx context.Context, from int64, steps []replication.Step, head replication.State) (good int, err error) {
+	to := head
+	if last := steps[len(steps)-1].Sequence; last != head.Sequence {
+		if to, err = o.feed.State(ctx, last); errors.Is(err, fetch.ErrNotFound) {
+			return len(steps) - 1, err
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	return o.add(ctx, segment{from: from, to: to}, steps)
+}
+
+func (o *Overlay) minutes(from, to int64) []replication.Step {
+	var steps []replication.Step
+	for sequence := from + 1; sequence <= to; sequence++ {
+		steps = append(steps, replication.Step{Feed: o.feed, Sequence: sequence})
+	}
+	return steps
+}

@@ -11,7 +11,9 @@
 package cut
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"freshet/core/osm"
 )
@@ -24,6 +26,17 @@ const (
 	CompleteWays Strategy = "complete_ways"
 	Smart        Strategy = "smart"
 )
+
+// ParseStrategy reads a strategy's name. None means CompleteWays.
+func ParseStrategy(name string) (Strategy, error) {
+	switch strategy := Strategy(strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(name, "-", " "))), "_")); strategy {
+	case "", CompleteWays:
+		return CompleteWays, nil
+	case Smart:
+		return Smart, nil
+	}
+	return "", fmt.Errorf("must be %s or %s, not %.40q", CompleteWays, Smart, name)
+}
 
 // Area is the shape to cut out.
 type Area interface {

@@ -1,0 +1,195 @@
+// Package extract keeps the OpenStreetMap data of areas fresh at permanent URLs.
+// The routes call an extract a task.
+//
+// An extract's file is always the cut of its sources plus the overlay of planet
+// changes. An earlier file may save work, but never decides content.
+//
+// Work happens in rounds. A round claims the extracts that are due and have the
+// same sources, so that they share each fetch and each pass, and no extract is
+// in two rounds at once. Each version is a file that never changes, written and
+// synced before a row points at it; that row is set only while the claim holds.
+package extract
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/extract/internal/source"
+	"freshet/core/fault"
+	"freshet/core/osm/area"
+	"freshet/core/osm/cut"
+)
+
+// State sums up how an extract is doing.
+type State string
+
+// The states. An extract whose upstream is in trouble stays Ready while it has
+// a file, and its Error says why that file is getting old.
+const (
+	Pending  State = "pending"
+	Building State = "building"
+	Ready    State = "ready"
+	Updating State = "updating"
+	Paused   State = "paused"
+	Failed   State = "failed"
+	Expired  State = "expired"
+)
+
+// The default interval is a minute for each so many bytes of the file, begun.
+const bytesPerMinute = 300 << 20
+
+// Extract is an area that is kept fresh. Zero times and numbers stand for what
+// is not known yet.
+type Extract struct {
+	ID       int64
+	Name     string
+	Region   string // Geofabrik's id, if the coverage is a region
+	Strategy cut.Strategy
+	Interval time.Duration
+	Paused   bool
+	Added    time.Time
+	Expires  time.Time
+
+	URL, FeedURL string
+
+	State State
+	Error string // the last failure, until a run succeeds
+
+	Sequence     int64     // of the planet diff that the file is current with
+	DataTime     time.Time // of that diff
+	Checked      time.Time // when the feed last answered for this extract
+	Updated      time.Time // when Sequence or the file last moved
+	Runtime      time.Duration
+	MissingNodes int64
+
+	Current  Version // Number is 0 while there is no file
+	Download struct{ Have, Size int64 }
+
+	sources  source.Set
+	basis    string
+	number   int64 // of the last version, even if it is gone
+	failures int
+	asked    time.Time
+}
+
+// Sources returns the ids of the regions that the extract is cut from.
+func (e Extract) Sources() []string { return e.sources.IDs() }
+
+// HasFile reports whether there is a file to download.
+func (e Extract) HasFile() bool { return e.Current.Number > 0 }
+
+// Warning says why an extract that has not failed will not be updated.
+func (e Extract) Warning() string {
+	switch e.State {
+	case Expired:
+		return "expirationDate is in the past, so the task is not updated"
+	case Paused:
+		return "the task is paused, so it is not updated"
+	}
+	return ""
+}
+
+const selectExtracts = `
+	SELECT t.id, t.name, t.url, t.region, t.strategy, t.updateInterval, t.paused, t.addedDate, t.expirationDate,
+		t.error, t.failed, t.stage, t.sequence, t.data_time, t.checked_at, t.lastUpdated, COALESCE(t.averageRuntime, 0),
+		t.missing_nodes, t.sources, t.basis, t.version, t.failures, t.asked_at, ` + versionColumns + `
+	FROM tasks t LEFT JOIN task_versions v ON v.task_id = t.id AND v.number = t.version`
+
+func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
+	var failed bool
+	var stage stage
+	var seconds, milliseconds int64
+	err = row.Scan(append([]any{
+		&e.ID, &e.Name, &e.URL, &e.Region, &e.Strategy, &seconds, &e.Paused, &e.Added, &e.Expires,
+		&e.Error, &failed, &stage, &e.Sequence, &e.DataTime, &e.Checked, &e.Updated, &milliseconds,
+		&e.MissingNodes, &e.sources, &e.basis, &e.number, &e.failures, &e.asked,
+	}, e.Current.fields()...)...)
+	e.URL, e.FeedURL = s.cfg.PublicURL+e.URL, s.feedURL(e.ID)
+	e.Interval = cmp.Or(time.Duration(seconds)*time.Second, time.Duration(1+e.Current.Size/bytesPerMinute)*time.Minute)
+	e.Runtime, e.State = time.Duration(milliseconds)*time.Millisecond, e.state(failed, stage)
+	if stage == fetching {
+		e.Download.Have, e.Download.Size = s.sources.Progress(e.sources)
+	}
+	return e, err
+}
+
+func (s *Service) feedURL(id int64) string {
+	return fmt.Sprintf("%s/replication/%d", s.cfg.PublicURL, id)
+}
+
+func (e Extract) state(failed bool, stage stage) State {
+	switch {
+	case expired(e.Expires):
+		return Expired
+	case e.Paused:
+		return Paused
+	case failed:
+		return Failed
+	case e.HasFile() && (stage != "" || e.basis == ""):
+		return Updating
+	case e.HasFile():
+		return Ready
+	case stage == "" || stage == planning:
+		return Pending
+	}
+	return Building
+}
+
+func expired(expires time.Time) bool { return !expires.IsZero() && !expires.After(time.Now()) }
+
+// Filter selects extracts by exact match. A zero field matches all.
+type Filter struct {
+	ID   int64
+	Name string
+}
+
+const filterClause = ` WHERE (t.id = $1 OR $1 = 0) AND (t.name = $2 OR $2 = '')`
+
+// List returns the matching extracts, oldest first.
+func (s *Service) List(ctx context.Context, filter Filter) ([]Extract, error) {
+	return db.All(ctx, s.db, s.scanExtract, selectExtracts+filterClause+` ORDER BY t.id`, filter.ID, filter.Name)
+}
+
+// Get returns one extract.
+func (s *Service) Get(ctx context.Context, id int64) (Extract, error) {
+	e, err := db.One(ctx, s.db, s.scanExtract, selectExtracts+` WHERE t.id = $1`, id)
+	return e, orNoTask(err, id)
+}
+
+// Coverages returns the WKT of the matching extracts, by id. It is apart from
+// List because an outline can be a hundred times the size of the rest.
+func (s *Service) Coverages(ctx context.Context, filter Filter) (map[int64]string, error) {
+	coverages := map[int64]string{}
+	_, err := db.All(ctx, s.db, func(row db.Scanner) (id int64, err error) {
+		var wkt string
+		err = row.Scan(&id, &wkt)
+		coverages[id] = wkt
+		return id, err
+	}, `SELECT t.id, t.coverage FROM tasks t`+filterClause, filter.ID, filter.Name)
+	return coverages, err
+}
+
+const storedArea = `COALESCE(NULLIF(box, ''), coverage)`
+
+// Area returns an extract's coverage.
+func (s *Service) Area(ctx context.Context, id int64) (*area.Area, error) {
+	text, err := db.One(ctx, s.db, db.Value[string], `SELECT `+storedArea+` FROM tasks WHERE id = $1`, id)
+	if err != nil {
+		return nil, orNoTask(err, id)
+	}
+	return area.Load(text)
+}
+
+func orNoTask(err error, id int64) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return noTask(id)
+	}
+	return err
+}
+
+func noTask(id int64) error { return fault.New(fault.NotFound, "there is no task with id %d", id) }

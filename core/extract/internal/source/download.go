@@ -1,0 +1,199 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"freshet/core/db"
+	"freshet/core/disk"
+	"freshet/core/fault"
+	"freshet/core/fetch"
+)
+
+const (
+	firstDelay, longestDelay = time.Second, 10 * time.Minute
+
+	// A file may be started from its first byte so often in a day: as many times
+	// as fit in dailyBytes, within these bounds.
+	dailyBytes                     = 1 << 30
+	fewestDownloads, mostDownloads = 3, 20
+)
+
+// Fetch downloads and indexes those of the set's sources that are not on disk.
+// After a failure it waits longer each time, unless asked again since.
+func (l *Library) Fetch(ctx context.Context, set Set, asked time.Time) error {
+	for _, id := range set.IDs() {
+		if err := l.fetch(ctx, id, asked); err != nil {
+			return fmt.Errorf("source %s: %w", id, err)
+		}
+	}
+	return nil
+}
+
+func (l *Library) fetch(ctx context.Context, id string, asked time.Time) error {
+	if _, ready, err := l.record(ctx, id); ready || err != nil {
+		return err
+	}
+	s := l.shelf(id)
+	s.moving.Lock()
+	defer s.moving.Unlock()
+	r, ready, err := l.record(ctx, id)
+	if ready || err != nil {
+		return err
+	}
+	if s.failure != nil && asked.Before(s.failed) && time.Since(s.failed) < s.delay {
+		return s.failure
+	}
+	if id == local {
+		err = l.adoptLocal(ctx)
+	} else {
+		err = l.download(ctx, r)
+	}
+	if err == nil {
+		s.failure, s.delay = nil, 0
+	} else if ctx.Err() == nil {
+		s.failure, s.failed, s.delay = err, time.Now(), min(max(firstDelay, 2*s.delay), longestDelay)
+	}
+	return err
+}
+
+func (l *Library) adoptLocal(ctx context.Context) error {
+	origin, err := l.origin()
+	if err != nil {
+		return err
+	}
+	return l.adopt(ctx, record{id: local, origin: origin})
+}
+
+// download makes the region's newest file the generation after r's.
+func (l *Library) download(ctx context.Context, r record) error {
+	next := record{id: r.id, generation: r.generation + 1}
+	if _, err := os.Stat(l.path(next.id, next.generation)); err != nil {
+		err := l.transfer(ctx, next, false)
+		if errors.Is(err, fetch.ErrNotFound) { // regions move
+			err = l.transfer(ctx, next, true)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return l.adopt(ctx, next)
+}
+
+func (l *Library) transfer(ctx context.Context, r record, freshIndex bool) error {
+	region, err := l.region(ctx, r.id, freshIndex)
+	if err != nil {
+		return err
+	}
+	if err := disk.MakeDir(l.folder(r.id)); err != nil {
+		return err
+	}
+	s := l.shelf(r.id)
+	defer s.size.Store(0)
+	return l.client.Download(ctx, fetch.Download{
+		URL: region.PBF, Path: l.path(r.id, r.generation),
+		Begin:    func(size, have int64) error { return l.allow(ctx, r.id, size, have) },
+		Progress: func(have, size int64) { s.have.Store(have); s.size.Store(size) },
+	})
+}
+
+// Progress returns the bytes fetched so far, and in all, of the set's download
+// that is under way. Both are 0 if there is none, or its size is unknown.
+func (l *Library) Progress(set Set) (have, size int64) {
+	for _, id := range set.IDs() {
+		s := l.shelf(id)
+		if size := s.size.Load(); size > 0 {
+			return s.have.Load(), size
+		}
+	}
+	return 0, 0
+}
+
+func (l *Library) allow(ctx context.Context, id string, size, have int64) error {
+	if err := l.Reserve(Room(max(0, size)) - have); err != nil || have > 0 {
+		return err
+	}
+	return l.db.Tx(ctx, func(tx *db.Tx) error {
+		if _, err := tx.Exec(ctx, `DELETE FROM source_downloads WHERE started_at < $1`, time.Now().Add(-24*time.Hour)); err != nil {
+			return err
+		}
+		started, err := db.One(ctx, tx, db.Value[int64], `SELECT count(*) FROM source_downloads WHERE source_id = $1`, id)
+		if err != nil {
+			return err
+		}
+		if started >= min(max(dailyBytes/max(1, size), fewestDownloads), mostDownloads) {
+			return fault.New(fault.Unavailable, "its download was started %d times in the last day; waiting, to spare the server", started)
+		}
+		tx.AfterCommit(func() { l.log.Info("downloading a source", "source", id, "bytes", size) })
+		_, err = tx.Exec(ctx, `INSERT INTO source_downloads (source_id, started_at) VALUES ($1, $2)`, id, time.Now())
+		return err
+	})
+}
+
+// Room is the disk that a source takes at its peak: two generations, with indexes.
+func Room(size int64) int64 { return size * 5 / 2 }
+
+// Reserve fails unless so many bytes can be written with the least free space left over.
+func (l *Library) Reserve(bytes int64) error {
+	free, err := disk.Free(l.cfg.DataDir)
+	if err == nil && free-l.cfg.MinFree < bytes {
+		return fault.New(fault.NoSpace, "too little disk space: %s is needed, and %s is free, of which min-free-disk keeps %s",
+			humanize.Bytes(uint64(bytes)), humanize.Bytes(uint64(free)), humanize.Bytes(uint64(l.cfg.MinFree)))
+	}
+	return err
+}
+
+// Need is a source, and what it takes to have it.
+type Need struct {
+	ID, Name, URL string
+	Size          int64 // -1 if its server does not say
+	OnDisk        bool
+}
+
+// Needs describes a set's sources, asking for the sizes of those not on disk.
+func (l *Library) Needs(ctx context.Context, set Set) ([]Need, error) {
+	needs := make([]Need, len(set.IDs()))
+	for i, id := range set.IDs() {
+		var err error
+		if needs[i], err = l.need(ctx, id); err != nil {
+			return nil, fmt.Errorf("source %s: %w", id, err)
+		}
+	}
+	return needs, nil
+}
+
+func (l *Library) need(ctx context.Context, id string) (Need, error) {
+	need := Need{ID: id, Name: "The local source"}
+	r, ready, err := l.record(ctx, id)
+	if err != nil {
+		return need, err
+	}
+	if id != local {
+		region, err := l.region(ctx, id, false)
+		if err != nil {
+			return need, err
+		}
+		if need.Name, need.URL = region.Name, region.PBF; !ready {
+			need.Size, err = l.client.Size(ctx, region.PBF)
+			return need, upstream(err)
+		}
+	}
+	info, err := os.Stat(l.path(id, r.generation))
+	if err == nil {
+		need.Size, need.OnDisk = info.Size(), true
+	}
+	return need, err
+}
+
+// upstream marks an error as another server's, whatever that server said.
+func upstream(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.New(fault.Unavailable, "%w", err)
+}

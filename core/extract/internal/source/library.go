@@ -1,0 +1,100 @@
+// Package source keeps what extracts are cut from: untouched Geofabrik files,
+// or the operator's own, and above them the overlay of later changes.
+//
+// A source's file never changes. Moving a source forward writes its next
+// generation, and a row in the database says which one counts.
+package source
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/disk"
+	"freshet/core/fetch"
+	"freshet/core/osm/overlay"
+)
+
+// local is the id of the operator's own file. No region has such an id.
+const local = "(local)"
+
+// Set names the sources of an extract, in order, a line each.
+type Set string
+
+// Local is the set of every extract while there is a local source.
+const Local Set = local
+
+// IDs returns the ids of the set's sources.
+func (s Set) IDs() []string {
+	return strings.FieldsFunc(string(s), func(r rune) bool { return r == '\n' })
+}
+
+// Config says where sources come from and how they are kept.
+type Config struct {
+	DataDir   string
+	IndexURL  string
+	FeedURL   string
+	LocalPath string // if set, nothing is downloaded
+	UserAgent string
+	FoldAfter int64         // changes above a local source
+	Check     time.Duration // between looks for a region's daily diffs
+	MinFree   int64         // bytes
+}
+
+// Library is safe for concurrent use, except as its methods say.
+type Library struct {
+	cfg     Config
+	dir     string
+	db      *db.DB
+	log     *slog.Logger
+	client  *fetch.Client
+	overlay *overlay.Overlay
+	regions regions
+
+	mu      sync.Mutex
+	shelves map[string]*shelf
+
+	unused map[string]time.Time // by folder: since when; only Tidy uses it
+}
+
+// Open takes up what is on disk. It contacts no host.
+func Open(ctx context.Context, cfg Config, database *db.DB, log *slog.Logger) (*Library, error) {
+	l := &Library{
+		cfg: cfg, dir: filepath.Join(cfg.DataDir, "sources"), db: database, log: log, client: fetch.New(cfg.UserAgent),
+		shelves: map[string]*shelf{}, unused: map[string]time.Time{},
+	}
+	l.regions = newRegions(l.client, cfg.IndexURL, cfg.DataDir)
+	if err := disk.MakeDir(l.dir); err != nil {
+		return nil, err
+	}
+	var err error
+	if l.overlay, err = overlay.Open(ctx, filepath.Join(cfg.DataDir, "overlay"), l.client, cfg.FeedURL); err != nil {
+		return nil, fmt.Errorf("open the overlay: %w", err)
+	}
+	return l, l.sweepAll(ctx)
+}
+
+// folder escapes dots too, because an id is text from the index.
+func (l *Library) folder(id string) string {
+	if id == local {
+		return filepath.Join(l.dir, "local.source")
+	}
+	return filepath.Join(l.dir, strings.ReplaceAll(url.QueryEscape(id), ".", "%2E"))
+}
+
+func (l *Library) path(id string, generation int64) string {
+	if generation == 0 {
+		return l.cfg.LocalPath
+	}
+	return filepath.Join(l.folder(id), fmt.Sprintf("%d.osm.pbf", generation))
+}
+
+func (l *Library) indexPath(id string, generation int64) string {
+	return filepath.Join(l.folder(id), fmt.Sprintf("%d.index", generation))
+}

@@ -1,0 +1,90 @@
+package source
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/osm/replication"
+)
+
+// record is a source's row. The zero generation of a region means there is none.
+type record struct {
+	id         string
+	generation int64
+	origin     string
+	sequence   int64
+	time       time.Time
+	feedURL    string
+	planet     replication.State // after which the feed at feedURL takes over
+}
+
+const selectRecords = `SELECT id, generation, origin, sequence, data_time, feed_url, planet_sequence, planet_time FROM sources`
+
+func scanRecord(row db.Scanner) (r record, err error) {
+	err = row.Scan(&r.id, &r.generation, &r.origin, &r.sequence, &r.time, &r.feedURL, &r.planet.Sequence, &r.planet.Time)
+	return r, err
+}
+
+func (l *Library) records(ctx context.Context) ([]record, error) {
+	return db.All(ctx, l.db, scanRecord, selectRecords)
+}
+
+// record returns a source's row, and whether its file can be used.
+func (l *Library) record(ctx context.Context, id string) (r record, ready bool, err error) {
+	r, err = db.One(ctx, l.db, scanRecord, selectRecords+` WHERE id = $1`, id)
+	if errors.Is(err, sql.ErrNoRows) {
+		return record{id: id}, false, nil
+	} else if err != nil {
+		return r, false, err
+	}
+	if origin, err := l.origin(); id == local && err == nil && origin != r.origin {
+		return r, false, nil
+	}
+	_, err = os.Stat(l.path(id, r.generation))
+	return r, err == nil, nil
+}
+
+// origin identifies the operator's file, so that replacing it starts afresh.
+func (l *Library) origin() (string, error) {
+	info, err := os.Stat(l.cfg.LocalPath)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprint(info.Name(), " ", info.Size(), " ", info.ModTime().UnixNano()), nil
+}
+
+func (l *Library) save(ctx context.Context, r record) error {
+	_, err := l.db.Exec(ctx, `
+		INSERT INTO sources (id, generation, origin, sequence, data_time, feed_url, planet_sequence, planet_time)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (id) DO UPDATE SET generation = $2, origin = $3, sequence = $4, data_time = $5,
+			feed_url = $6, planet_sequence = $7, planet_time = $8`,
+		r.id, r.generation, r.origin, r.sequence, r.time, r.feedURL, r.planet.Sequence, r.planet.Time)
+	return err
+}
+
+// saveHandover does nothing if the source has moved on meanwhile.
+func (l *Library) saveHandover(ctx context.Context, r record) error {
+	_, err := l.db.Exec(ctx, `
+		UPDATE sources SET feed_url = $4, planet_sequence = $5, planet_time = $6
+		WHERE id = $1 AND generation = $2 AND origin = $3`,
+		r.id, r.generation, r.origin, r.feedURL, r.planet.Sequence, r.planet.Time)
+	return err
+}
+
+func (l *Library) handedOver(r record) bool { return r.feedURL == l.cfg.FeedURL }
+
+// Ready reports whether all of the set's sources are on disk.
+func (l *Library) Ready(ctx context.Context, set Set) (bool, error) {
+	for _, id := range set.IDs() {
+		if _, ready, err := l.record(ctx, id); !ready {
+			return false, err
+		}
+	}
+	return true, nil
+}

@@ -1,0 +1,119 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"freshet/core/disk"
+	"freshet/core/osm/layer"
+)
+
+// shelf is what this process holds in memory about a source.
+type shelf struct {
+	opening sync.Mutex
+	opened  string // the generation that layer is
+	layer   *layer.Layer
+
+	moving  sync.Mutex // held to write or remove a generation; guards the next four
+	failure error      // of the last download
+	failed  time.Time
+	delay   time.Duration
+	checked time.Time // for daily diffs
+
+	have, size atomic.Int64 // of a download under way
+}
+
+func (l *Library) shelf(id string) *shelf {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.shelves[id] == nil {
+		l.shelves[id] = new(shelf)
+	}
+	return l.shelves[id]
+}
+
+// open returns the layer of a generation, indexing it if need be.
+func (l *Library) open(ctx context.Context, r record) (*layer.Layer, error) {
+	s := l.shelf(r.id)
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	if s.layer != nil && s.opened == r.key() {
+		return s.layer, nil
+	}
+	opened, err := l.read(ctx, r)
+	if err == nil {
+		s.opened, s.layer = r.key(), opened
+	}
+	return opened, err
+}
+
+func (r record) key() string { return fmt.Sprint(r.generation, r.origin, r.time.Unix()) }
+
+func (l *Library) read(ctx context.Context, r record) (*layer.Layer, error) {
+	if err := disk.MakeDir(l.folder(r.id)); err != nil {
+		return nil, err
+	}
+	return layer.Open(ctx, l.path(r.id, r.generation), l.indexPath(r.id, r.generation))
+}
+
+// adopt makes the file of r's generation the source, and removes the others.
+// A file of ours that cannot be read is removed instead, to be made again.
+func (l *Library) adopt(ctx context.Context, r record) error {
+	opened, err := l.read(ctx, r)
+	if err != nil {
+		if _, isSystem := errors.AsType[*os.PathError](err); r.generation > 0 && !isSystem && ctx.Err() == nil {
+			err = errors.Join(err, os.Remove(l.path(r.id, r.generation)))
+		}
+		return err
+	}
+	header := opened.File.Header
+	r.sequence, r.time = header.Sequence, cmp.Or(header.Time, opened.Newest)
+	if err := opened.Close(); err != nil {
+		return err
+	}
+	if r.time.IsZero() {
+		return errors.New("the source does not say how old it is, in its header or on its objects; " +
+			"set the time with `osmium cat --output-header=osmosis_replication_timestamp=...`")
+	}
+	if r.feedURL == "" {
+		// Done first if it can be, since extracts stand still until it is.
+		brief, cancel := context.WithTimeout(ctx, handoverTimeout)
+		defer cancel()
+		_ = l.findHandover(brief, &r)
+	}
+	if err := l.save(ctx, r); err != nil {
+		return err
+	}
+	l.log.Info("source ready", "source", r.id, "dataTimestamp", r.time, "objects", opened.Objects)
+	return l.sweep(r)
+}
+
+// sweep keeps the present generation and what a download has of the next.
+func (l *Library) sweep(r record) error {
+	return disk.Sweep(l.folder(r.id), func(name string) bool {
+		generation, _, _ := strings.Cut(name, ".")
+		return generation == fmt.Sprint(r.generation) || r.id != local && generation == fmt.Sprint(r.generation+1)
+	})
+}
+
+func (l *Library) sweepAll(ctx context.Context) error {
+	records, err := l.records(ctx)
+	for _, r := range records {
+		err = errors.Join(err, l.sweep(r))
+	}
+	folders, listErr := os.ReadDir(l.dir)
+	for _, folder := range folders {
+		if folder.IsDir() {
+			err = errors.Join(err, disk.RemoveDrafts(filepath.Join(l.dir, folder.Name())))
+		}
+	}
+	return errors.Join(err, listErr, disk.RemoveDrafts(l.cfg.DataDir))
+}

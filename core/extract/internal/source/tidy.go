@@ -1,0 +1,86 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// An unused source stays about as long as it would take to download again, so
+// that replacing an extract with another costs no download.
+const (
+	slowDownload = 1 << 20 // bytes a second
+	shortestStay = 2 * time.Second
+)
+
+// Tidy removes the sources that none of the sets has named for a while, and the
+// changes that no source needs. One call at a time may run.
+func (l *Library) Tidy(ctx context.Context, used []Set) error {
+	records, err := l.records(ctx)
+	if err != nil {
+		return err
+	}
+	inUse := idsOf(used)
+	var sequences []int64
+	for _, r := range records {
+		if !l.handedOver(r) {
+			r.planet.Sequence = 0 // it may need all that there is
+		}
+		sequences = append(sequences, r.planet.Sequence)
+	}
+	return errors.Join(l.removeUnused(ctx, records, inUse), l.overlay.Tidy(ctx, sequences))
+}
+
+// removeUnused goes by folders too, since a partial download has no row.
+func (l *Library) removeUnused(ctx context.Context, records []record, inUse map[string]bool) error {
+	idle := map[string]string{} // ids by folder
+	entries, err := os.ReadDir(l.dir)
+	for _, entry := range entries {
+		idle[filepath.Join(l.dir, entry.Name())] = ""
+	}
+	for _, r := range records {
+		idle[l.folder(r.id)] = r.id
+	}
+	for id := range inUse {
+		delete(idle, l.folder(id))
+		delete(l.unused, l.folder(id))
+	}
+	for folder, id := range idle {
+		if l.unused[folder].IsZero() {
+			l.unused[folder] = time.Now()
+		}
+		if time.Since(l.unused[folder]) > shortestStay+time.Duration(folderSize(folder)/slowDownload)*time.Second {
+			err = errors.Join(err, l.remove(ctx, id, folder))
+		}
+	}
+	return err
+}
+
+func (l *Library) remove(ctx context.Context, id, folder string) error {
+	s := l.shelf(id)
+	if !s.moving.TryLock() {
+		return nil
+	}
+	defer s.moving.Unlock()
+	if _, err := l.db.Exec(ctx, `DELETE FROM sources WHERE id = $1`, id); err != nil {
+		return err
+	}
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	s.layer, s.checked = nil, time.Time{}
+	delete(l.unused, folder)
+	l.log.Info("removing an unused source", "source", filepath.Base(folder))
+	return os.RemoveAll(folder)
+}
+
+func folderSize(dir string) (size int64) {
+	entries, _ := os.ReadDir(dir) // what cannot be listed counts as empty
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}

@@ -1,0 +1,133 @@
+package extract
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/disk"
+	"freshet/core/extract/internal/source"
+	"freshet/core/osm"
+	"freshet/core/osm/area"
+)
+
+const (
+	sourcesEvery = 2 * time.Second
+	tidyEvery    = 2 * time.Second
+	pruneEvery   = 10 * time.Minute
+	keepRuns     = 7 * 24 * time.Hour
+)
+
+// unexpired includes paused extracts, which resume from their sources. $1 is the time.
+const unexpired = ` FROM tasks WHERE expirationDate IS NULL OR expirationDate > $1`
+
+func (s *Service) usedSets(ctx context.Context) ([]source.Set, error) {
+	return db.All(ctx, s.db, db.Value[source.Set], `SELECT DISTINCT sources`+unexpired, time.Now())
+}
+
+func (s *Service) tidySources(ctx context.Context) error {
+	sets, err := s.usedSets(ctx)
+	if err != nil {
+		return err
+	}
+	return s.sources.Tidy(ctx, sets)
+}
+
+func (s *Service) moveSources(ctx context.Context) error {
+	sets, err := s.usedSets(ctx)
+	if err != nil {
+		return err
+	}
+	return s.sources.MoveForward(ctx, sets, func() (osm.Box, error) { return s.bounds(ctx) })
+}
+
+func (s *Service) bounds(ctx context.Context) (osm.Box, error) {
+	bounds := osm.NoBox
+	texts, err := db.All(ctx, s.db, db.Value[string], `SELECT `+storedArea+unexpired, time.Now())
+	for _, text := range texts {
+		a, err := area.Load(text)
+		if err != nil {
+			return bounds, err
+		}
+		bounds = bounds.Union(a.Bounds())
+	}
+	return bounds, err
+}
+
+// prune removes old runs, old diffs, and the files of long-expired extracts.
+// Rows go before files, so that a crash leaves only files that nothing names.
+func (s *Service) prune(ctx context.Context) error {
+	now := time.Now()
+	if _, err := s.db.Exec(ctx, `DELETE FROM taskstats WHERE timestamp < $1`, now.Add(-keepRuns)); err != nil {
+		return err
+	}
+	// A version stays as long as its file, and its state as long as the next diff.
+	paths, err := db.All(ctx, s.db, func(row db.Scanner) (paths [2]string, err error) {
+		var id int64
+		var v Version
+		err = row.Scan(&id, &v.name)
+		return [2]string{s.filePath(id, v), s.diffPath(id, v)}, err
+	}, `DELETE FROM task_versions WHERE task_id IN (SELECT id FROM tasks WHERE remove_at < $1) OR NOT has_file AND EXISTS (
+			SELECT 1 FROM task_versions next
+			WHERE next.task_id = task_versions.task_id AND next.number = task_versions.number + 1 AND next.published_at < $2)
+		RETURNING task_id, name`, now, now.Add(-s.cfg.KeepDiffs))
+	for _, pair := range paths {
+		s.logLeftover(errors.Join(os.RemoveAll(pair[0]), os.RemoveAll(pair[1])))
+	}
+	return errors.Join(err, s.forgetIdle(ctx))
+}
+
+// forgetIdle frees the memories of extracts that are not being updated.
+func (s *Service) forgetIdle(ctx context.Context) error {
+	ids, err := db.All(ctx, s.db, db.Value[int64], `SELECT id FROM tasks WHERE `+active, time.Now())
+	wanted := setOf(ids)
+	for id := range s.memories.Range {
+		if err == nil && !wanted[id.(int64)] {
+			s.memories.Delete(id)
+		}
+	}
+	return err
+}
+
+// sweep removes the files that a killed process wrote and never recorded, or
+// gave up and never removed. Files of this process may be about to be recorded.
+func (s *Service) sweep(ctx context.Context) error {
+	folders, err := os.ReadDir(s.root())
+	for _, folder := range folders {
+		if id, notID := strconv.ParseInt(folder.Name(), 10, 64); notID == nil {
+			err = errors.Join(err, s.sweepFolder(ctx, id))
+		}
+	}
+	return err
+}
+
+func (s *Service) sweepFolder(ctx context.Context, id int64) error {
+	versions, err := db.All(ctx, s.db, scanVersion, selectVersions, id)
+	if err != nil {
+		return err
+	}
+	named := map[string]bool{}
+	for _, v := range versions {
+		named[s.filePath(id, v)], named[s.diffPath(id, v)] = v.HasFile, true
+	}
+	return disk.Sweep(s.folder(id), func(name string) bool {
+		path := filepath.Join(s.folder(id), name)
+		if named[path] {
+			return true
+		}
+		info, err := os.Stat(path)
+		return err != nil || info.ModTime().After(s.started)
+	})
+}
+
+func setOf[T comparable](values []T) map[T]bool {
+	set := make(map[T]bool, len(values))
+	for _, value := range values {
+		set[value] = true
+	}
+	return set
+}

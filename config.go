@@ -1,9 +1,12 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 	"net/url"
+	"runtime/debug"
+	"strings"
 	"time"
 )
 
@@ -42,15 +45,32 @@ type LogConfig struct {
 
 // OSMConfig is for extracts.
 type OSMConfig struct {
-	IndexURL       string        `type:"url" default:"https://download.geofabrik.de/index-v1.json" help:"Index of the regions that can be downloaded."`
+	ClientConfig `embed:""`
+
 	ReplicationURL string        `type:"url" default:"https://planet.openstreetmap.org/replication/minute" help:"Feed of the planet's changes."`
 	Source         string        `type:"file" placeholder:"FILE" help:"Local PBF file to cut from instead of downloading."`
-	Workers        int           `type:"workers" default:"${cpus}" help:"CPUs to use for extracts."`
-	Contact        string        `type:"line" placeholder:"TEXT" help:"Your email address or URL, sent to OSM servers in the User-Agent."`
+	Workers        int           `type:"workers" default:"${cpus}" help:"Extracts to update at once."`
 	KeepVersions   int           `type:"count" default:"5" help:"Versions of each extract to keep."`
 	KeepDiffs      time.Duration `default:"30d" help:"How long an extract's own feed keeps a diff."`
 	FoldAfter      int           `type:"count" default:"4000000" help:"Changes to gather before folding them into a copy of a local source."`
 	SourceCheck    time.Duration `default:"1h" help:"Time between looks for a source's daily diffs."`
+}
+
+// ClientConfig is the part of OSMConfig that a single cut needs too.
+type ClientConfig struct {
+	IndexURL string `type:"url" default:"https://download.geofabrik.de/index-v1.json" help:"Index of the regions that can be downloaded."`
+	Contact  string `type:"line" placeholder:"TEXT" help:"Your email address or URL, sent to OSM servers in the User-Agent."`
+}
+
+func (c ClientConfig) userAgent() string {
+	version := "dev"
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		version = info.Main.Version
+	}
+	if c.Contact == "" {
+		return "freshet/" + version
+	}
+	return fmt.Sprintf("freshet/%s (%s)", version, c.Contact)
 }
 
 func (c LogConfig) logger(w io.Writer) *slog.Logger {

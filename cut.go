@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"freshet/core/disk"
+	"freshet/core/fetch"
+	"freshet/core/osm/area"
+	"freshet/core/osm/cut"
+	"freshet/core/osm/geofabrik"
+	"freshet/core/osm/layer"
+	"freshet/core/osm/pbf"
+)
+
+type cutCommand struct {
+	Source   string `arg:"" help:"Sorted PBF file to cut from."`
+	Coverage string `required:"" placeholder:"FILE_OR_TEXT" help:"WKT, GeoJSON, .poly, west,south,east,north or a Geofabrik region."`
+	Output   string `required:"" short:"o" placeholder:"FILE" help:"PBF file to write or replace."`
+	Strategy string `default:"complete_ways" help:"complete_ways or smart."`
+
+	ClientConfig `embed:"" group:"Extracts" prefix:"osm-"`
+}
+
+// Run makes one cut, with no server and no index.
+func (c *cutCommand) Run(ctx context.Context, command *kong.Context) error {
+	strategy, err := cut.ParseStrategy(c.Strategy)
+	if err != nil {
+		return fmt.Errorf("--strategy: %w", err)
+	}
+	coverage, err := c.area(ctx)
+	if err != nil {
+		return fmt.Errorf("--coverage: %w", err)
+	}
+	if err := c.checkOutput(); err != nil {
+		return fmt.Errorf("--output: %w", err)
+	}
+	source, err := pbf.Open(c.Source)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+
+	selection, header := cut.NewSelection(coverage, strategy), pbf.Header{Bounds: coverage.Bounds(), Time: source.Header.Time}
+	return disk.Write(c.Output, func(file *os.File) error {
+		_, err := pbf.Write(file, header, func(out *pbf.Writer) error {
+			if err := cut.Cut(ctx, layer.Stack{source}, cut.Order{Selection: selection, Out: out}); err != nil {
+				return err
+			}
+			warn(command.Stderr, out.Added(), selection.MissingNodes())
+			return nil
+		})
+		return err
+	})
+}
+
+func warn(stderr io.Writer, objects [3]int64, missingNodes int) {
+	if objects == [3]int64{} {
+		fmt.Fprintln(stderr, "freshet: the source has nothing in this area; is longitude before latitude?")
+	}
+	if missingNodes > 0 {
+		fmt.Fprintf(stderr, "freshet: the source lacks %d nodes that ways of the cut use\n", missingNodes)
+	}
+}
+
+// checkOutput guards what a rename would destroy.
+func (c *cutCommand) checkOutput() error {
+	if _, err := os.Stat(filepath.Dir(c.Output)); err != nil {
+		return err
+	}
+	output, err := os.Stat(c.Output)
+	if err != nil {
+		return nil
+	}
+	if source, err := os.Stat(c.Source); err == nil && os.SameFile(source, output) {
+		return errors.New("is the source itself")
+	}
+	if !output.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", c.Output)
+	}
+	return nil
+}
+
+func (c *cutCommand) area(ctx context.Context) (*area.Area, error) {
+	if info, err := os.Stat(c.Coverage); err == nil && !info.IsDir() {
+		return readArea(c.Coverage)
+	}
+	coverage, err := area.Parse([]byte(c.Coverage))
+	if !errors.Is(err, area.ErrNoGeometry) {
+		return coverage, err
+	}
+	if strings.Contains(c.Coverage, ".") {
+		return nil, fmt.Errorf("there is no file %s", c.Coverage)
+	}
+	data, err := fetch.New(c.userAgent()).Bytes(ctx, c.IndexURL, geofabrik.MaxIndexBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%q is no file and no geometry, and the region index is unreachable: %w", c.Coverage, err)
+	}
+	index, err := geofabrik.ReadIndex(data)
+	if err != nil {
+		return nil, err
+	}
+	region, err := index.Find(c.Coverage)
+	if err != nil {
+		return nil, err
+	}
+	return region.Area()
+}
+
+func readArea(path string) (*area.Area, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, area.MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	return area.Parse(text)
+}

@@ -70,6 +70,9 @@ func (p polygon) split() (pieces []polygon, err error) {
 		return []polygon{p}, nil
 	}
 	for _, centre := range []int64{0, fullTurn, -fullTurn} {
+		if high.x <= centre-halfTurn || low.x >= centre+halfTurn {
+			continue
+		}
 		world := polygon{rectangle(vertex{centre - halfTurn, -halfTurn}, vertex{centre + halfTurn, halfTurn})}
 		piece, err := geom.Intersection(p.geometry().AsGeometry(), world.geometry().AsGeometry())
 		if err != nil {

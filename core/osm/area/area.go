@@ -49,7 +49,7 @@ func fromPolygons(parts []polygon) (*Area, error) {
 		}
 		part = slices.DeleteFunc(part, ring.flat)
 		for n, r := range part {
-			if (r.signedArea() > 0) != (n == 0) {
+			if size := r.signedArea(); n == 0 && size < 0 || n > 0 && size > 0 {
 				slices.Reverse(r)
 			}
 		}

@@ -18,6 +18,11 @@ type meeting struct {
 	at   vertex
 }
 
+// atCorner reports whether the segments merely share an end.
+func (m meeting) atCorner() bool { return m.s.endsAt(m.at) && m.t.endsAt(m.at) }
+
+func (s *segment) endsAt(v vertex) bool { return v == s.a || v == s.b }
+
 // meetings sorts the segments from west to east and sweeps over them.
 func meetings(segments []segment) iter.Seq[meeting] {
 	slices.SortStableFunc(segments, func(s, t segment) int { return cmp.Compare(s.west(), t.west()) })

@@ -98,6 +98,8 @@ func (r *reader) read(text string) (parts []polygon, err error) {
 		err = invalid("a list of coordinates is not GeoJSON by itself: give the whole geometry, with its type")
 	case polyLine.MatchString(text): // cut short, or with text after its end
 		parts, err = r.poly(text)
+	case strings.Contains(text, `"coordinates"`) || strings.Contains(text, "(("):
+		err = invalid("the area starts with %.20q: give the WKT or GeoJSON alone, with no quotes or comment around it", text)
 	default:
 		err = ErrNoGeometry
 	}

@@ -83,6 +83,8 @@ func (r *reader) object(o *object) ([]polygon, error) {
 	case "point", "multipoint", "linestring", "multilinestring":
 		r.notAreal = true
 		return nil, nil
+	case "":
+		return nil, invalid(`an object in the GeoJSON has no "type"`)
 	}
 	return nil, invalid("the GeoJSON has the type %.40q: it needs a Polygon or MultiPolygon, alone or in features", o.Type)
 }

@@ -102,16 +102,9 @@ func (r *reader) assemble(sections []section) (parts []polygon, err error) {
 func owner(parts []polygon, likely int, hole ring) int {
 	for step := range parts {
 		n := (likely - step + len(parts)) % len(parts)
-		if len(hole) > 2 && (parts[n][0].surrounds(hole[0]) || parts[n][0].surrounds(hole[1])) {
+		if len(hole) > 1 && parts[n][0].surrounds(hole) {
 			return n
 		}
 	}
 	return likely
-}
-
-func (r ring) surrounds(v vertex) (in bool) {
-	for n := 1; n < len(r); n++ {
-		in = in != passesEast(r[n-1], r[n], v)
-	}
-	return in
 }

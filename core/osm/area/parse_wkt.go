@@ -9,12 +9,13 @@ import (
 
 var (
 	wktStart = regexp.MustCompile(`(?i)^(SRID[\s\pZ]*=|((MULTI)?(POINT|LINESTRING|POLYGON|SURFACE)|CURVEPOLYGON|GEOMETRYCOLLECTION)[\s\pZ]*Z?M?[\s\pZ]*(\(|EMPTY|$))`)
+	wktSigns = strings.NewReplacer("−", "-", "+", "")
 	wktSRID  = regexp.MustCompile(`^SRID ?= ?(\d{1,9}) ?; ?`)
 
 	// EWKT has heights without a Z, and an M joined to the keyword. Neither
 	// matters here, so every dialect is reduced to two dimensions.
 	wktTag   = regexp.MustCompile(`(POINT|STRING|POLYGON|COLLECTION) ?(?:ZM|Z|M)\b`)
-	wktExtra = regexp.MustCompile(`([(,] ?[-+\d.E]+ [-+\d.E]+)(?: [-+\d.E]+| NAN){1,2}`)
+	wktExtra = regexp.MustCompile(`([(,] ?[-\d.E]+ [-\d.E]+)(?: [-\d.E]+| NAN){1,2}`)
 )
 
 func (r *reader) wkt(text string) ([]polygon, error) {
@@ -38,8 +39,8 @@ func plainWKT(text string) (string, error) {
 		return "", err
 	}
 	var spaced strings.Builder
-	for word := range strings.FieldsSeq(strings.ToUpper(strings.ReplaceAll(text, "−", "-"))) {
-		spaced.WriteString(strings.TrimPrefix(word, "+"))
+	for word := range strings.FieldsSeq(strings.ToUpper(wktSigns.Replace(text))) {
+		spaced.WriteString(word)
 		spaced.WriteByte(' ')
 	}
 	text = strings.TrimRight(spaced.String(), "; ")

@@ -67,6 +67,16 @@ func (r ring) signedArea() (sum float64) {
 	return sum
 }
 
+// surrounds reports whether other, which does not cross r, lies inside it. The
+// two may share corners, so the middle of an edge decides.
+func (r ring) surrounds(other ring) (in bool) {
+	v := vertex{(other[0].x + other[1].x) / 2, (other[0].y + other[1].y) / 2}
+	for n := 1; n < len(r); n++ {
+		in = in != passesEast(r[n-1], r[n], v)
+	}
+	return in
+}
+
 func (r ring) shift(by int64) {
 	for n := range r {
 		r[n].x += by

@@ -76,7 +76,7 @@ func stretches(segments []segment) iter.Seq2[vertex, vertex] {
 		cuts := make([][]vertex, len(segments))
 		for m := range meetings(segments) {
 			for _, s := range [...]*segment{m.s, m.t} {
-				if m.at != s.a && m.at != s.b {
+				if !s.endsAt(m.at) {
 					cuts[s.tag] = append(cuts[s.tag], m.at)
 				}
 			}

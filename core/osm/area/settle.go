@@ -8,102 +8,100 @@ import (
 	"freshet/core/osm"
 )
 
-// maxMeetings bounds the work of uniting polygons, which can otherwise grow
-// with the square of their points.
-const maxMeetings = 40_000
-
 // settle checks polygons as a user wrote them, and returns the same area as
 // polygons that neither overlap nor cross the antimeridian.
-func settle(parts []polygon) ([]polygon, error) {
-	if len(parts) == 0 {
-		return nil, errEmpty
-	}
+func settle(written []polygon) ([]polygon, error) {
 	// Longitudes may run past ±180° from this side, but not lie wholly beyond.
-	if low, high := extent(slices.Concat(parts...)...); low.x <= high.x {
-		if low.x > halfTurn || high.x < -halfTurn {
-			return nil, errLongitude(float64(low.x) / osm.Degree)
-		}
+	if low, high := extent(slices.Concat(written...)...); low.x <= high.x && (low.x > halfTurn || high.x < -halfTurn) {
+		return nil, errLongitude(float64(low.x) / osm.Degree)
 	}
-	var pieces []polygon
-	for _, part := range parts {
-		part.unwrap()
-		if err := part.check(); err != nil {
+	var parts, pieces []polygon
+	for _, p := range written {
+		p.unwrap()
+		more, err := p.valid()
+		if err != nil {
 			return nil, err
 		}
+		parts = append(parts, more...)
+	}
+	for _, part := range parts {
 		more, err := part.split()
 		if err != nil {
 			return nil, err
 		}
 		pieces = append(pieces, more...)
 	}
+	if len(parts) < 2 {
+		return pieces, nil
+	}
 	return unite(pieces)
-}
-
-func (p polygon) check() error {
-	if low, high := extent(p...); high.x-low.x > fullTurn {
-		return invalid("a polygon spans more than 360 degrees of longitude")
-	}
-	for _, r := range p {
-		if err := r.check(); err != nil {
-			return err
-		}
-	}
-	if len(p) > 1 && p.geometry().Validate() != nil {
-		return invalid("the holes of the polygon that starts at %v must lie inside it, apart from its edge and from each other", p[0][0])
-	}
-	return nil
-}
-
-// check finds where a ring crosses itself, which simplefeatures does not tell.
-func (r ring) check() error {
-	if len(r) == 0 {
-		return errEmpty
-	}
-	if r.flat() {
-		return invalid("the ring that starts at %v encloses no area: it needs three corners that are not in one line", r[0])
-	}
-	segments := make([]segment, len(r)-1)
-	for n := range segments {
-		segments[n] = segment{r[n], r[n+1], n}
-	}
-	for m := range meetings(segments) {
-		if apart := max(m.s.tag-m.t.tag, m.t.tag-m.s.tag); apart != 1 && apart != len(segments)-1 {
-			return invalid("the outline crosses or touches itself at %v", m.at.onMap())
-		}
-	}
-	return nil
 }
 
 // unite merges polygons that overlap or share an edge. Others stay as they are.
 func unite(parts []polygon) ([]polygon, error) {
-	if len(parts) < 2 {
+	touching, err := checkCrossings(parts)
+	if err != nil {
+		return nil, err
+	}
+	if !touching && !nested(parts) {
 		return parts, nil
 	}
-	var segments []segment
-	shapes := make([]geom.Polygon, len(parts))
-	for n, part := range parts {
-		shapes[n] = part.geometry()
-		for a, b := range edges(part) {
-			segments = append(segments, segment{a, b, n})
-		}
-	}
-	count := 0
-	for m := range meetings(segments) {
-		if m.s.tag != m.t.tag {
-			count++
-		}
-		if count > maxMeetings {
-			return nil, invalid("the polygons cross one another more than 40,000 times: merge them first")
-		}
-	}
-	all := geom.NewMultiPolygon(shapes)
-	if all.Validate() == nil {
-		return parts, nil
-	}
-	members := all.AsGeometry().Dump()
-	union, err := geom.UnionMany(members)
+	union, err := unionOf(parts)
 	if err != nil {
 		return nil, invalid("the polygons overlap in a way that cannot be resolved: merge them first")
 	}
 	return polygonsOf(union, nearest), nil
+}
+
+// checkCrossings bounds the work of a union, which has a point for each crossing
+// and can so grow with the square of the points given.
+func checkCrossings(parts []polygon) (touching bool, err error) {
+	var segments []segment
+	for n, part := range parts {
+		for a, b := range edges(part) {
+			segments = append(segments, segment{a, b, n})
+		}
+	}
+	crossings := 0
+	for m := range meetings(segments) {
+		touching = touching || m.s.tag != m.t.tag
+		if m.atCorner() {
+			continue
+		}
+		if crossings++; crossings > maxPoints {
+			return true, invalid("the polygons cross one another more than 10,000 times: merge them first")
+		}
+	}
+	return touching, nil
+}
+
+// nested reports whether one of the polygons, whose edges do not meet, lies in
+// another, and not in a hole of it.
+func nested(parts []polygon) bool {
+	for n, outer := range parts {
+		for m, inner := range parts {
+			around := func(r ring) bool { return r.surrounds(inner[0]) }
+			if m != n && around(outer[0]) && !slices.ContainsFunc(outer[1:], around) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// unionOf goes pair by pair, because geom.UnionMany fills some of the gaps that
+// overlapping polygons enclose.
+func unionOf(parts []polygon) (geom.Geometry, error) {
+	if len(parts) == 1 {
+		return parts[0].geometry().AsGeometry(), nil
+	}
+	first, err := unionOf(parts[:len(parts)/2])
+	if err != nil {
+		return geom.Geometry{}, err
+	}
+	second, err := unionOf(parts[len(parts)/2:])
+	if err != nil {
+		return geom.Geometry{}, err
+	}
+	return geom.Union(first, second)
 }

@@ -1,0 +1,39 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+)
+
+// BenchmarkCut cuts with no index built beforehand, beside both peers.
+func BenchmarkCut(b *testing.B) {
+	w := benchWorld(b, "FRESHET_BENCH_WORLD")
+	b.Run("town", func(b *testing.B) { benchmarkCut(b, w.source(), w.towns(1)[0].file(b)) })
+	b.Run("country", func(b *testing.B) { benchmarkCut(b, w.source(), w.country().file(b)) })
+}
+
+func benchmarkCut(b *testing.B, source, polygon string) {
+	var ours cost
+	var ourFile string
+	var walls []time.Duration
+	for range 3 {
+		ourFile = outFile(b)
+		run := measure(b, binary(b), "cut", source, "--coverage", polygon, "-o", ourFile)
+		walls, ours.peakMB = append(walls, run.wall), max(ours.peakMB, run.peakMB)
+	}
+	ours.wall = median(walls)
+
+	osmiumFile, osmconvertFile := outFile(b), outFile(b)
+	byOsmium := measure(b, "osmium", "extract", source, "-s", completeWays, "-p", polygon, "-o", osmiumFile)
+	byOsmconvert := measure(b, "osmconvert", source, "-B="+polygon, "--complete-ways", "-t="+osmconvertFile+".temp", "-o="+osmconvertFile)
+	mustMatch(b, "the cut", ourFile, osmiumFile)
+
+	ours.report(b, "freshet")
+	byOsmium.report(b, "osmium")
+	byOsmconvert.report(b, "osmconvert")
+	reportSize(b, "freshet", fileSize(b, ourFile))
+	reportSize(b, "osmium", fileSize(b, osmiumFile))
+	reportSize(b, "osmconvert", fileSize(b, osmconvertFile))
+	reportRatio(b, "faster-peer/freshet", min(byOsmium.wall, byOsmconvert.wall), ours.wall)
+	reportRatio(b, "size/osmium", fileSize(b, ourFile), fileSize(b, osmiumFile))
+}

@@ -1,0 +1,8 @@
+// Package e2e tests and measures the built binary from outside, as its users
+// meet it, with osmium as the judge of what a file must hold.
+//
+// Geofabrik and the planet feed are played by a server on loopback. Its data is
+// a world: a folder made by osmworld.py out of real edit history. The tests
+// build a small one; the benchmarks take theirs from FRESHET_BENCH_WORLD and
+// FRESHET_BENCH_SMALLER_WORLD, need Linux, and report speed without asserting it.
+package e2e

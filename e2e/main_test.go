@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"freshet/core/testenv"
+)
+
+// scratch holds what the tests of one run share.
+var scratch string
+
+func TestMain(m *testing.M) {
+	var err error
+	if scratch, err = os.MkdirTemp("", "freshet-e2e-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer os.RemoveAll(scratch)
+	m.Run()
+}
+
+// shared is a value that the first test to need it makes. If that test fails or
+// skips meanwhile, the next one tries, and so meets the same end.
+type shared[T any] struct {
+	mu    sync.Mutex
+	made  bool
+	value T
+}
+
+func (s *shared[T]) get(build func() T) T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.made {
+		s.value = build()
+		s.made = true
+	}
+	return s.value
+}
+
+var builtBinary shared[string]
+
+// binary returns the product, built with the test's tags and no race detector.
+func binary(tb testing.TB) string {
+	tb.Helper()
+	return builtBinary.get(func() string {
+		dependOnSources(tb)
+		path := filepath.Join(scratch, "freshet")
+		testenv.Run(tb, "go", "build", "-C", testenv.Root(), "-buildvcs=false", "-tags", buildTags(), "-o", path, ".")
+		return path
+	})
+}
+
+func buildTags() string {
+	info, _ := debug.ReadBuildInfo()
+	for _, setting := range info.Settings {
+		if setting.Key == "-tags" {
+			return setting.Value
+		}
+	}
+	return ""
+}
+
+// dependOnSources lists the product's folders. go test sees which folders a test
+// reads, but not which a child reads, and would reuse a pass after they changed.
+func dependOnSources(tb testing.TB) {
+	tb.Helper()
+	check(tb, fs.WalkDir(os.DirFS(testenv.Root()), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && (path == ".git" || path == "data" || entry.Name() == "node_modules") {
+			return fs.SkipDir
+		}
+		return err
+	}))
+}
+
+func check(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func readFile(tb testing.TB, path string) []byte {
+	tb.Helper()
+	data, err := os.ReadFile(path)
+	check(tb, err)
+	return data
+}
+
+// tempFile saves data under a name whose ending tells programs its format.
+func tempFile(tb testing.TB, name string, data []byte) string {
+	tb.Helper()
+	path := filepath.Join(tb.TempDir(), name)
+	check(tb, os.WriteFile(path, data, 0o600))
+	return path
+}
+
+func fileSize(tb testing.TB, path string) int64 {
+	tb.Helper()
+	info, err := os.Stat(path)
+	check(tb, err)
+	return info.Size()
+}
+
+// eventually tries until there is nothing to complain of. It pauses for a
+// hundredth of the time so far, so that it blurs a measurement by no more.
+func eventually(tb testing.TB, complaint func() string) {
+	tb.Helper()
+	patience := time.Minute
+	if _, isBenchmark := tb.(*testing.B); isBenchmark {
+		patience = 20 * time.Minute
+	}
+	for began := time.Now(); ; time.Sleep(max(2*time.Millisecond, time.Since(began)/100)) {
+		if text := complaint(); text == "" {
+			return
+		} else if time.Since(began) > patience {
+			tb.Fatalf("after %v: %s", patience, text)
+		}
+	}
+}
+
+func unless(good bool, format string, args ...any) string {
+	if good {
+		return ""
+	}
+	return fmt.Sprintf(format, args...)
+}
+
+func lastLines(text string, n int) string {
+	lines := strings.SplitAfter(text, "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "")
+}

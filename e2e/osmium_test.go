@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+
+	"freshet/core/testenv"
+)
+
+const (
+	completeWays = "complete_ways"
+	smart        = "smart"
+)
+
+var strategies = []string{completeWays, smart}
+
+func osmium(tb testing.TB, args ...string) string {
+	tb.Helper()
+	return testenv.Run(tb, "osmium", args...)
+}
+
+func outFile(tb testing.TB) string { return filepath.Join(tb.TempDir(), "out.osm.pbf") }
+
+// osmiumWrite runs a command of osmium's that makes a file, and returns that.
+func osmiumWrite(tb testing.TB, args ...string) string {
+	tb.Helper()
+	out := outFile(tb)
+	osmium(tb, append(args, "-o", out)...)
+	return out
+}
+
+func osmiumApply(tb testing.TB, source string, diffs ...string) string {
+	tb.Helper()
+	return osmiumWrite(tb, slices.Concat([]string{"apply-changes", source}, diffs)...)
+}
+
+func osmiumCut(tb testing.TB, source string, s shape, strategy string) string {
+	tb.Helper()
+	return osmiumWrite(tb, "extract", source, "-s", strategy, "-p", s.file(tb))
+}
+
+func freshetCut(tb testing.TB, source, coverage string, options ...string) string {
+	tb.Helper()
+	out := outFile(tb)
+	testenv.Run(tb, binary(tb), append([]string{"cut", source, "--coverage", coverage, "-o", out}, options...)...)
+	return out
+}
+
+// digests are by path, since no test changes a file that it has compared.
+var digests sync.Map
+
+// digest sums up a file's objects as osmium reads them, in their order, with
+// their versions and timestamps.
+func digest(tb testing.TB, path string) string {
+	tb.Helper()
+	if known, ok := digests.Load(path); ok {
+		return known.(string)
+	}
+	var stderr bytes.Buffer
+	hash := sha256.New()
+	cmd := exec.CommandContext(tb.Context(), testenv.Program(tb, "osmium"), "cat", path, "-f", "opl,add_metadata=version+timestamp")
+	cmd.Stdout, cmd.Stderr = hash, &stderr
+	if err := cmd.Run(); err != nil {
+		tb.Fatalf("osmium cannot read %s: %v\n%s", path, err, &stderr)
+	}
+	sum := string(hash.Sum(nil))
+	digests.Store(path, sum)
+	return sum
+}
+
+// mustMatch fails unless two files hold the same objects.
+func mustMatch(tb testing.TB, what, got, want string) {
+	tb.Helper()
+	if digest(tb, got) == digest(tb, want) {
+		return
+	}
+	// Its status says only that they differ.
+	differences, _ := exec.CommandContext(tb.Context(), "osmium", "diff", "--summary", "--suppress-common", want, got).CombinedOutput()
+	tb.Fatalf("%s differs from what is wanted (- lacking, + extra, * changed):\n%s", what, lastLines(string(differences), 12))
+}

@@ -1,0 +1,76 @@
+package web
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+)
+
+const browser = "Accept: text/html,*/*"
+
+func TestSignInAndOutBehindAProxy(t *testing.T) {
+	f := newFixture(t, "https://freshet.example/osm", testToken)
+	const origin = "Origin: https://freshet.example"
+	f.expect(401, "form: /test/guarded?page=2 ()", "GET /test/guarded?page=2", "", browser)
+	f.expect(200, "form: /tasks ()", "GET /signin?next=/tasks", "", browser)
+	f.expect(401, "form: /tasks (that is not the admin token)", "POST /signin", "token=wrong&next=/tasks", browser, origin)
+
+	response := f.call("POST /signin", "next=/tasks&token="+url.QueryEscape(testToken+" "), browser, origin)
+	cookie, err := http.ParseSetCookie(response.Header().Get("Set-Cookie"))
+	if err != nil || response.Code != 303 || response.Header().Get("Location") != "/osm/tasks" {
+		t.Fatalf("signing in gave %d %v", response.Code, response.Header())
+	}
+	if !cookie.HttpOnly || !cookie.Secure || cookie.SameSite != http.SameSiteLaxMode || strings.Contains(cookie.Value, "s3cret") {
+		t.Errorf("the cookie is %v", cookie)
+	}
+	session := "Cookie: " + cookie.Name + "=" + cookie.Value
+	f.expect(200, "admin", "POST /test/guarded", "", session, origin)
+	f.expect(303, "", "GET /signin", "", session, browser)
+
+	response = f.call("POST /signout", "", session, origin)
+	cleared, err := http.ParseSetCookie(response.Header().Get("Set-Cookie"))
+	if err != nil || cleared.Name != cookie.Name || cleared.MaxAge >= 0 || response.Header().Get("Location") != "/osm/" {
+		t.Errorf("signing out gave %v", response.Header())
+	}
+}
+
+func TestOtherSitesCannotUseTheSession(t *testing.T) {
+	f := newFixture(t, local, testToken)
+	session := "Cookie: " + sessionCookie + "=" + f.session(time.Now().Add(time.Hour))
+	for _, header := range []string{"Origin: http://localhost:3000", "Origin: null", "Sec-Fetch-Site: same-site", "Sec-Fetch-Site: cross-site"} {
+		f.expect(403, "another site", "POST /test/guarded", "", session, header)
+		f.expect(403, "another site", "POST /signout", "", session, header)
+		f.expect(403, "another site", "POST /signin", "token="+testToken, header)
+		f.expect(200, "guest", "POST /test/public", "", session, header)
+	}
+	f.expect(403, "another site", "GET /test/guarded", "", session, "Origin: http://localhost:3000", "Upgrade: websocket")
+	f.expect(200, "admin", "GET /test/guarded", "", session, "Sec-Fetch-Site: cross-site") // a link
+}
+
+func TestBadSessions(t *testing.T) {
+	f := newFixture(t, local, testToken)
+	for _, value := range []string{
+		"", testToken,
+		f.session(time.Now().Add(-time.Second)),
+		strings.Replace(f.session(time.Now()), "v1.", "v1.9", 1),
+		newFixture(t, local, "the old token").session(time.Now().Add(time.Hour)),
+	} {
+		f.expect(401, "needs the admin token", "GET /test/guarded", "", "Cookie: "+sessionCookie+"="+value)
+	}
+}
+
+func FuzzLocalPage(f *testing.F) {
+	for _, seed := range []string{"", "/tasks?apikey=x", "//other.example", "https://other.example/", `/\other.example`, "///a", "/../..", "/%2Fa", "/\t/a", "javascript:a"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, address string) {
+		page := localPage(address)
+		u, err := url.Parse(page)
+		if err != nil || page[0] != '/' || strings.HasPrefix(page, "//") || strings.ContainsAny(page, "\\\t\r\n") ||
+			strings.Contains(u.Path+"/", "/../") || u.Query().Has(tokenParameter) {
+			t.Errorf("%q gave %q", address, page)
+		}
+	})
+}

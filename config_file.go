@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -45,7 +46,8 @@ func parseTOML(content []byte) (table map[string]any, err error) {
 	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
 		return nil, err
 	}
-	err = toml.Unmarshal(content, &table)
+	// Text copied from a web page has no-break spaces, which nobody can see to mend.
+	err = toml.Unmarshal(bytes.ReplaceAll(content, []byte("\u00a0"), []byte(" ")), &table)
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		// Not the line itself, which may hold a secret.
 		line, column := syntax.Position()

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -42,7 +43,7 @@ func (r *reply) Read(p []byte) (int, error) {
 	r.watch.Reset(r.limit)
 	n, err := r.Body.Read(p)
 	r.watch.Stop()
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = failure(r.caller, r.url, r.cause(err))
 	}
 	return n, err

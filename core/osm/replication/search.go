@@ -3,6 +3,7 @@ package replication
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"freshet/core/fault"
@@ -12,9 +13,9 @@ import (
 // ErrTooOld matches the error for a time from before the oldest state kept.
 var ErrTooOld = errors.New("the feed does not reach back that far")
 
-// maxHole is how far to look below a missing state before taking it for the
-// end of what the feed keeps.
-const maxHole = 64
+// maxHole is how many states in a row must be missing to mark the end of what a
+// feed keeps.
+const maxHole = 8
 
 // Before returns the last state earlier than t, or ErrTooOld.
 func (f *Feed) Before(ctx context.Context, t time.Time) (State, error) {
@@ -40,8 +41,11 @@ func (f *Feed) search(ctx context.Context, high State, t time.Time) (State, erro
 	low := high
 	for stride := int64(1); !low.Time.Before(t); stride = min(stride*8, maxSequence) {
 		older, found, err := f.older(ctx, low.Sequence, stride)
-		if err != nil || !found {
-			return low, err
+		if err != nil {
+			return State{}, err
+		}
+		if !found {
+			return low, nil
 		}
 		if high, low = low, older; high.Sequence-low.Sequence < stride {
 			stride = max((high.Sequence-low.Sequence)/8, 1) // the feed's start is near
@@ -56,8 +60,8 @@ func (f *Feed) older(ctx context.Context, sequence, stride int64) (State, bool, 
 	for back := min(stride, sequence); back > 0; back /= 2 {
 		candidates = append(candidates, sequence-back)
 	}
-	for back := int64(2); back <= min(maxHole, sequence); back *= 2 {
-		if back > stride {
+	for back := int64(2); back <= min(maxHole, sequence); back++ {
+		if !slices.Contains(candidates, sequence-back) {
 			candidates = append(candidates, sequence-back)
 		}
 	}
@@ -74,8 +78,11 @@ func (f *Feed) narrow(ctx context.Context, low, high State, t time.Time) (State,
 		}
 		guess := low.Sequence + min(max(int64(share*float64(width)), 1), width-1)
 		state, found, err := f.first(ctx, around(guess, low.Sequence+1, high.Sequence-1))
-		if err != nil || !found {
-			return low, err
+		if err != nil {
+			return State{}, err
+		}
+		if !found {
+			break
 		}
 		if state.Time.Before(t) {
 			low = state

@@ -18,10 +18,21 @@ const (
 
 // weight returns how much of a full block object i takes.
 func weight(b *osm.Block, i int) int {
-	size := 8 + 6*len(b.TagsOf(i))
+	size, text := 8, 0
+	for _, tag := range b.TagsOf(i) {
+		size, text = size+6, text+len(b.Strings.At(tag.Key))+len(b.Strings.At(tag.Value))
+	}
 	if b.Kind != osm.Node {
 		size += 2 * int(b.Kind) * len(b.RefsOf(i))
 	}
+	if b.Kind == osm.Relation {
+		_, _, roles := b.MembersOf(i)
+		for _, role := range roles {
+			text += len(b.Strings.At(role))
+		}
+	}
+	// Most strings are shared, but long distinct ones must not pass maxBlob.
+	size += text / 64
 	return max(blockBytes, size*blockObjects)
 }
 

@@ -66,7 +66,7 @@ func Write(path string, fill func(*os.File) error) error {
 
 // MakeDir creates a folder and its parents, and makes its own entry durable.
 func MakeDir(dir string) error {
-	if _, err := os.Stat(dir); err == nil {
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
 		return nil
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {

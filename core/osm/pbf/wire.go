@@ -3,7 +3,6 @@ package pbf
 import (
 	"encoding/binary"
 	"errors"
-	"math/bits"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -75,74 +74,36 @@ func (m *message) join(packed *[]byte) {
 }
 
 // unpack appends the varints of a packed field, and reports whether it was whole.
-func unpack(dst []int64, packed []byte) ([]int64, bool) {
-	n := len(dst)
-	dst = slices.Grow(dst, len(packed))[:n+len(packed)]
-	done := 0
-	if len(packed) >= longField {
-		var count int
-		done, count = unpackLong(dst[n:], packed)
-		n += count
-	}
-	var value uint64
-	var shift uint
-	for _, b := range packed[done:] {
-		value |= uint64(b&0x7f) << (shift & 63)
-		if b < 0x80 {
-			dst[n] = int64(value)
-			n, value, shift = n+1, 0, 0
-		} else if shift += 7; shift > 63 {
-			break
-		}
-	}
-	return dst[:n], shift == 0
-}
+func unpack(dst []int64, packed []byte) ([]int64, bool) { return unpackAs(dst, packed, false) }
 
-// longField is a stretch of 64 bytes, and room to load a word from its last.
-const longField = 64 + 8
+// unpackDeltas is unpack for a zigzag, delta-coded field.
+func unpackDeltas(dst []int64, packed []byte) ([]int64, bool) { return unpackAs(dst, packed, true) }
 
-// unpackLong decodes varints of up to eight bytes until it nears the end of
-// packed or meets a longer one. It finds the ends of the varints in 64 bytes at
-// once, because a branch on each byte of a coordinate is mispredicted.
-func unpackLong(dst []int64, packed []byte) (done, count int) {
-	for done+longField <= len(packed) {
-		stretch := (*[longField]byte)(packed[done:])
-		var ends uint64
-		for i := 0; i < 64; i += 8 {
-			last := ^binary.LittleEndian.Uint64(stretch[i:]) & 0x8080808080808080
-			ends |= last * 0x0002040810204081 >> 56 << i
-		}
-		if ends == 0 {
-			break
-		}
-		out, n, start := (*[64]int64)(dst[count:]), 0, 0
-		for ; ends != 0; ends &= ends - 1 {
-			end := bits.TrailingZeros64(ends) + 1
-			if end-start > 8 {
-				return done + start, count + n
+// unpackAs is where reading spends its time. Most values take one byte, which
+// makes this plain loop faster than those that decode a word without branches.
+func unpackAs(dst []int64, packed []byte, deltas bool) ([]int64, bool) {
+	dst = slices.Grow(dst, len(packed))
+	out, n, sum := dst[len(dst):cap(dst)], 0, int64(0)
+	for i := 0; i < len(packed); i++ {
+		value := uint64(packed[i])
+		if value >= 0x80 {
+			value &= 0x7f
+			for shift, b := uint(7), byte(0x80); b >= 0x80; shift += 7 {
+				if i++; i >= len(packed) || shift > 63 {
+					return dst, false
+				}
+				b = packed[i]
+				value |= uint64(b&0x7f) << shift
 			}
-			x := binary.LittleEndian.Uint64(stretch[start&63:]) & (0x7f7f7f7f7f7f7f7f >> (uint(64-8*(end-start)) & 63))
-			x = x&0x007f007f007f007f | x&0x7f007f007f007f00>>1
-			x = x&0x00003fff00003fff | x&0x3fff00003fff0000>>2
-			out[n&63] = int64(x&0x000000000fffffff | x&0x0fffffff00000000>>4)
-			n, start = n+1, end
 		}
-		done, count = done+start, count+n
+		if deltas {
+			sum += protowire.DecodeZigZag(value)
+			value = uint64(sum)
+		}
+		out[n] = int64(value)
+		n++
 	}
-	return done, count
-}
-
-// unpackDeltas appends the values of a packed, zigzag, delta-coded field.
-func unpackDeltas(dst []int64, packed []byte) ([]int64, bool) {
-	start := len(dst)
-	dst, ok := unpack(dst, packed)
-	var sum int64
-	added := dst[start:]
-	for i, delta := range added {
-		sum += protowire.DecodeZigZag(uint64(delta))
-		added[i] = sum
-	}
-	return dst, ok
+	return dst[:len(dst)+n], true
 }
 
 // appendField appends a field of bytes, unless it is empty.

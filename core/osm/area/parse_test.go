@@ -136,6 +136,15 @@ func lattice(strips int) string {
 	return "MULTIPOLYGON(" + strings.Join(parts, ",") + ")"
 }
 
+// fan is the WKT of triangles that all share one corner.
+func fan(triangles int) string {
+	parts := make([]string, triangles)
+	for n := range parts {
+		parts[n] = fmt.Sprintf("((0 -1,0.%04[1]d 0,0.%04[1]d5 0))", n)
+	}
+	return "MULTIPOLYGON(" + strings.Join(parts, ",") + ")"
+}
+
 func TestRefusals(t *testing.T) {
 	for want, texts := range map[string][]string{
 		"10001 points":                         {circle(maxPoints + 1)},
@@ -167,7 +176,7 @@ func TestRefusals(t *testing.T) {
 		"nested more than":                     {strings.Repeat("GEOMETRYCOLLECTION(", 1000), strings.Repeat(`{"geometry":`, 1000)},
 		"MiB of text":                          {triangle + strings.Repeat(" ", MaxBytes)},
 		"far more than":                        {"POLYGON((" + strings.Repeat("0 0,", maxItems+1)},
-		"cross one another":                    {lattice(2000)},
+		"cross one another":                    {lattice(2000), fan(2000)},
 	} {
 		for _, text := range texts {
 			_, err := Parse([]byte(text))

@@ -82,7 +82,7 @@ func stretches(segments []segment) iter.Seq2[vertex, vertex] {
 			}
 		}
 		for _, s := range segments {
-			stops := append(cuts[s.tag], s.a, s.b)
+			stops := append([]vertex{s.a, s.b}, cuts[s.tag]...)
 			slices.SortFunc(stops, func(v, w vertex) int { return cmp.Compare(s.along(v), s.along(w)) })
 			for n := 1; n < len(stops); n++ {
 				if stops[n-1] != stops[n] && !yield(stops[n-1], stops[n]) {

@@ -8,6 +8,10 @@ import (
 	"freshet/core/osm"
 )
 
+// maxCorners limits the pairs of edges that share an end. A full grid of squares
+// has about 70,000; a fan of triangles around one point would have millions.
+const maxCorners = 200_000
+
 // settle checks polygons as a user wrote them, and returns the same area as
 // polygons that neither overlap nor cross the antimeridian.
 func settle(written []polygon) ([]polygon, error) {
@@ -62,14 +66,16 @@ func checkCrossings(parts []polygon) (touching bool, err error) {
 			segments = append(segments, segment{a, b, n})
 		}
 	}
-	crossings := 0
+	crossings, corners := 0, 0
 	for m := range meetings(segments) {
 		touching = touching || m.s.tag != m.t.tag
 		if m.atCorner() {
-			continue
+			corners++
+		} else {
+			crossings++
 		}
-		if crossings++; crossings > maxPoints {
-			return true, invalid("the polygons cross one another more than 10,000 times: merge them first")
+		if crossings > maxPoints || corners > maxCorners {
+			return true, invalid("the polygons touch or cross one another too often: merge them first")
 		}
 	}
 	return touching, nil

@@ -97,3 +97,13 @@ func (a *Area) SquareKilometres() float64 {
 	}
 	return math.Abs(sum) * earthRadius * earthRadius
 }
+
+// Resembles reports whether two areas have the same corners in the same order,
+// each to within about five metres: one outline, written with more or fewer digits.
+func (a *Area) Resembles(other *Area) bool {
+	const tolerance = osm.Degree / 20_000
+	near := func(v, w vertex) bool { return max(v.x-w.x, w.x-v.x, v.y-w.y, w.y-v.y) <= tolerance }
+	return slices.EqualFunc(a.parts, other.parts, func(p, q polygon) bool {
+		return slices.EqualFunc(p, q, func(r, s ring) bool { return slices.EqualFunc(r, s, near) })
+	})
+}

@@ -27,7 +27,7 @@ func (x *Index) Sources(a *area.Area) ([]*Region, error) {
 		if r.outline == nil || !r.outline.Near(a) {
 			continue
 		}
-		if r.outline == a || r.outline.Bounds() == a.Bounds() && r.outline.WKT() == a.WKT() {
+		if r.outline.Resembles(a) { // the index has fewer digits than the .poly files
 			return []*Region{r}, nil
 		}
 		near = append(near, r)

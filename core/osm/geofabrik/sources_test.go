@@ -2,6 +2,7 @@ package geofabrik
 
 import (
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"freshet/core/fault"
 	"freshet/core/osm"
 	"freshet/core/osm/area"
+	"freshet/core/testenv"
 )
 
 var sourceCases = []struct{ name, area, want string }{
@@ -53,6 +55,18 @@ func TestEveryOutlinePicksItsOwnRegion(t *testing.T) {
 		}
 		if sources, err := index.Sources(stored); ids(sources) != r.ID {
 			t.Errorf("%s: got %q, %v", r.ID, ids(sources), err)
+		}
+	}
+}
+
+func TestPublishedPolyPicksItsOwnRegion(t *testing.T) {
+	for _, id := range []string{"bremen", "fiji"} {
+		text, err := os.ReadFile(testenv.Shared(t, "data/osm/coverage/"+id+".poly"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if sources, err := realIndex(t).Sources(parse(t, string(text))); ids(sources) != id {
+			t.Errorf("%s: got %q, %v", id, ids(sources), err)
 		}
 	}
 }

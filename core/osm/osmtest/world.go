@@ -36,6 +36,17 @@ type Object struct {
 // Key returns the object's name.
 func (o Object) Key() Key { return Key{o.Kind, o.ID} }
 
+// Action returns the part of an osmChange document in which the version belongs.
+func (o Object) Action() osm.Action {
+	switch {
+	case o.Deleted:
+		return osm.Delete
+	case o.Version == 1:
+		return osm.Create
+	}
+	return osm.Modify
+}
+
 // ObjectAt copies object i out of a block.
 func ObjectAt(b *osm.Block, i int) Object {
 	o := Object{Kind: b.Kind, Head: b.Head(i)}

@@ -1,0 +1,149 @@
+package extract_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"freshet/core/extract"
+	"freshet/core/fault"
+	"freshet/standin"
+)
+
+func TestBadRequestsNameTheFieldAndTheCause(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		for want, request := range map[string]extract.Request{
+			"name: is required":           {Coverage: new(town)},
+			"name: may hold only":         {Name: new("../x"), Coverage: new(town)},
+			"name: is longer":             {Name: new(strings.Repeat("a", 101)), Coverage: new(town)},
+			"coverage: is required":       {Name: new("a"), Coverage: new(" ")},
+			"land":                        {Name: new("a"), Coverage: new("lend")},
+			"osm-source":                  {Name: new("a"), Coverage: new("50,50,51,51")},
+			"updateInterval: must be":     {Name: new("a"), Coverage: new(town), Interval: new("0")},
+			"strategy: must be":           {Name: new("a"), Coverage: new(town), Strategy: new("simple")},
+			"paused: must be":             {Name: new("a"), Coverage: new(town), Paused: new("maybe")},
+			"the day or the month first":  {Name: new("a"), Coverage: new(town), Expiration: new("01/02/2030")},
+			"expirationDate: \"soon\" is": {Name: new("a"), Coverage: new(town), Expiration: new("soon")},
+		} {
+			if _, err := r.Create(r.Context(), request); fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), want) {
+				r.Errorf("got %v, want %q", err, want)
+			}
+		}
+		if all := must(r.List(r.Context(), extract.Filter{})); len(all) > 0 {
+			r.Errorf("stored %+v", all)
+		}
+	})
+}
+
+func TestAPolygonIsAcceptedWhileTheIndexIsDown(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		mend := r.planet.Break(standin.IndexPath, status(http.StatusBadGateway))
+		if _, err := r.Create(r.Context(), extract.Request{Name: new("a"), Coverage: new("land")}); fault.CodeOf(err) != fault.Unavailable {
+			r.Errorf("a region gives %v", err)
+		}
+		id := r.create(extract.Request{Coverage: new(town)})
+		r.await(id, "trouble", hasError)
+		mend()
+		r.update(id)
+	})
+}
+
+func TestDeletingCancelsADownloadAndLeavesNothing(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		started, cancelled := make(chan bool, 1), make(chan bool, 1)
+		mend := r.planet.Break(".osm.pbf", func(_ http.ResponseWriter, request *http.Request) {
+			started <- true
+			<-request.Context().Done()
+			cancelled <- true
+		})
+		id := r.create(extract.Request{Coverage: new(town)})
+		<-started
+		mend()
+		if e := r.get(id); e.State != extract.Building {
+			r.Errorf("it is %s", e.State)
+		}
+		r.check(r.Delete(r.Context(), id))
+		<-cancelled
+		if err := r.Delete(r.Context(), id); fault.CodeOf(err) != fault.NotFound {
+			r.Errorf("deleting twice: %v", err)
+		}
+		if next := r.add(town); next == id || len(r.files("extracts/1", "*")) > 0 {
+			r.Errorf("the next id is %d, and files are %v", next, r.files("extracts", "*"))
+		}
+	})
+}
+
+func TestDeletingAtAnyMomentOfABuildLeavesNoFile(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		r.add(town)
+		kept := len(r.files("extracts", "*"))
+		for wait := range time.Duration(25) {
+			id := r.create(extract.Request{Coverage: new(town)})
+			time.Sleep(wait * time.Millisecond)
+			r.check(r.Delete(r.Context(), id))
+		}
+		r.until("only the first extract's files", func() bool { return len(r.files("extracts", "*")) == kept })
+	})
+}
+
+func TestPausedAndExpiredExtractsStandStill(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		paused, expired, witness := r.add(town), r.add(town), r.add(town)
+		before := r.planet.Head().Sequence
+		r.change(paused, extract.Request{Paused: new("true")})
+		r.change(expired, extract.Request{Expiration: new("2020-05-01")})
+		r.start() // which prunes
+		r.edit(30)
+		must(r.Ask(r.Context(), paused))
+		must(r.Ask(r.Context(), expired))
+		r.update(witness)
+		for id, state := range map[int64]extract.State{paused: extract.Paused, expired: extract.Expired} {
+			if e := r.get(id); e.State != state || e.Sequence != before || !e.HasFile() || e.Warning() == "" {
+				r.Errorf("got %+v, want it %s", e, state)
+			}
+		}
+		r.change(paused, extract.Request{Paused: new("false")})
+		r.change(expired, extract.Request{Expiration: new("")})
+		r.update(paused, expired)
+	})
+}
+
+func TestAPastExpiryContactsNoHost(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		e := r.get(r.create(extract.Request{Coverage: new("50,50,51,51"), Expiration: new("2020-05-01")}))
+		if e.State != extract.Expired || r.planet.Requests("/*") > 0 {
+			r.Errorf("it is %s after %d requests", e.State, r.planet.Requests("/*"))
+		}
+	})
+}
+
+func TestOldFilesArePruned(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		kept, expired := r.add(town), r.add(town)
+		for range 5 {
+			r.edit(30)
+			r.update(kept)
+		}
+		r.change(expired, extract.Request{Expiration: new("2020-05-01")})
+		r.stop()
+		longAgo := time.Now().Add(-8 * 24 * time.Hour)
+		must(r.db.Exec(r.Context(), `UPDATE tasks SET remove_at = $1 WHERE remove_at IS NOT NULL`, longAgo))
+		must(r.db.Exec(r.Context(), `UPDATE taskstats SET timestamp = $1`, longAgo))
+		must(r.db.Exec(r.Context(), `UPDATE task_versions SET published_at = $1 WHERE number < 4`, longAgo))
+		orphan := filepath.Join(r.cfg.DataDir, "extracts", "1", "7-ORPHAN.osm.pbf")
+		r.check(os.WriteFile(orphan, nil, 0o600))
+		r.check(os.Chtimes(orphan, longAgo, longAgo))
+		r.start()
+
+		// Versions 4 to 6 have files, and the state of 3 starts the diff to 4.
+		r.until("pruning", func() bool { return len(r.files("extracts", "*.pbf")) == 3 && len(r.files("extracts", "*.gz")) == 4 })
+		if runs := must(r.Runs(r.Context(), 0, extract.Page{Limit: 10})); len(runs) > 0 || r.get(expired).HasFile() {
+			r.Errorf("runs %v, expired extract %+v", runs, r.get(expired))
+		}
+		r.change(expired, extract.Request{Expiration: new("")})
+		r.update(kept, expired)
+	})
+}

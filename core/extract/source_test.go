@@ -1,0 +1,198 @@
+package extract_test
+
+import (
+	"bytes"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"freshet/core/extract"
+	"freshet/core/osm/pbf"
+	"freshet/standin"
+)
+
+func (r *rig) awaitSource(generation string) {
+	r.Helper()
+	r.until("source file "+generation+" alone, and an empty overlay", func() bool {
+		return slices.Equal(r.files("sources", "*.pbf"), []string{generation}) && len(r.files("overlay", "*")) == 0
+	})
+}
+
+// The region is smaller than the world, so objects leave it and come back at
+// the same version, and those that arrive are complete only after a daily diff.
+func TestDailyDiffsMoveASourceForwardAndEmptyTheOverlay(t *testing.T) {
+	each(t, func(r *rig) {
+		r.cfg.SourceCheck = 50 * time.Millisecond
+		r.planet.AddRegion("west", box(-1, -1, 6, 11))
+		r.start()
+		id := r.add(town)
+		first := r.read(id, 0)
+
+		r.edit(60)
+		r.checkAgain(id)
+		region := r.planet.CutRegion("west")
+		r.awaitSource("2.osm.pbf")
+		r.checkAgain(id)
+		r.expect(id, region)
+
+		r.stop()
+		for range 5 {
+			r.edit(60)
+			region = r.planet.CutRegion("west")
+		}
+		r.start()
+		r.awaitSource("3.osm.pbf")
+		r.checkAgain(id)
+		r.expect(id, region)
+		if difference := r.replay(id, first, 1).Difference(r.read(id, 0)); difference != "" || r.planet.Requests("/*.pbf") != 1 {
+			r.Errorf("after %d downloads, the first file plus the extract's feed: %s", r.planet.Requests("/*.pbf"), difference)
+		}
+	})
+}
+
+func TestASourceIsDownloadedAfreshOnlyWhenItsDiffsAreGone(t *testing.T) {
+	each(t, func(r *rig) {
+		r.cfg.SourceCheck = 50 * time.Millisecond
+		r.planet.AddRegion("land", land)
+		r.start()
+		id := r.add(town)
+		const late = "/land-updates/000/004/958.osc.gz"
+		r.planet.Break(late, http.NotFound)
+		r.edit(60)
+		r.planet.CutRegion("land")
+		r.until("two looks for the newest diff", func() bool { return r.planet.Requests(late) > 1 })
+		if n := r.planet.Requests("/*.pbf"); n != 1 {
+			r.Fatalf("%d downloads, though the diff may only be late", n)
+		}
+		r.edit(60)
+		region := r.planet.CutRegion("land")
+		r.awaitSource("2.osm.pbf")
+		r.checkAgain(id)
+		r.expect(id, region)
+	})
+}
+
+func TestAnAreaAcrossABorderUnitesSourcesOfDifferentDays(t *testing.T) {
+	each(t, func(r *rig) {
+		r.planet.AddRegion("continent", box(-60, -60, 60, 60))
+		r.planet.AddRegion("west", box(-1, -1, 5, 11))
+		r.edit(60)
+		r.planet.AddRegion("east", box(4, -1, 11, 11))
+		r.edit(60)
+		r.start()
+		// The newer source comes first, so the older one extends the overlay backwards.
+		r.add("7,2,9,4")
+		id := r.add("0,0,10,10")
+		if got := r.get(id).Sources(); !slices.Equal(got, []string{"east", "west"}) {
+			r.Errorf("cut from %v", got)
+		}
+		r.expect(id, r.editor.World)
+		r.edit(60)
+		r.update(id)
+		if n := r.planet.Requests(standin.FeedPath + "/*/*/*.gz"); n != 3 {
+			r.Errorf("fetched %d diffs, want 3", n)
+		}
+	})
+}
+
+func TestUnusedSourcesAndTheirChangesAreRemoved(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		id := r.add(town)
+		r.edit(30)
+		r.update(id)
+		r.check(r.Delete(r.Context(), id))
+		r.until("an empty data folder", func() bool { return len(r.files("", "*.pbf")) == 0 })
+		r.expect(r.add(town), r.editor.World)
+	})
+}
+
+func TestALocalSourceIsFoldedIntoACopy(t *testing.T) {
+	each(t, func(r *rig) {
+		r.cfg.Source, r.cfg.FoldAfter = r.editor.World.Write(r, pbf.Header{Time: r.planet.Head().Time}), 40
+		r.cfg.SourceCheck = 50 * time.Millisecond
+		original := must(os.ReadFile(r.cfg.Source))
+		r.start()
+		id := r.add("-1,-1,11,11")
+		r.edit(100)
+		r.update(id)
+		version := r.get(id).Current
+		r.awaitSource("1.osm.pbf")
+		if after := r.checkAgain(id).Current; after != version {
+			r.Errorf("folding made version %d of an unchanged area", after.Number)
+		}
+		r.start()
+		r.planet.Commit(node(2, 1, 3, 3))
+		r.editor.World.Apply(node(2, 1, 3, 3))
+		r.update(id)
+		if !bytes.Equal(must(os.ReadFile(r.cfg.Source)), original) || r.planet.Requests(standin.IndexPath) != 0 {
+			r.Error("the operator's file was changed, or the index fetched")
+		}
+	})
+}
+
+func TestSettingALocalSourceTakesOverFromARegion(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		id := r.add(town)
+		world := maps.Clone(r.editor.World)
+		world.Apply(node(2, 1, 3, 3))
+		r.cfg.Source = world.Write(r, pbf.Header{Time: r.planet.Head().Time})
+		r.start()
+		r.await(id, "a new cut", func(e extract.Extract) bool { return e.Current.Number == 2 })
+		r.expect(id, world)
+	})
+}
+
+func TestABadDownloadIsNeverUsed(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		mend := r.planet.Break(".md5", func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = w.Write([]byte(strings.Repeat("0", 32) + "  land-latest.osm.pbf\n"))
+		})
+		id := r.create(extract.Request{Coverage: new("LAND")})
+		e := r.await(id, "failure", func(e extract.Extract) bool { return e.State == extract.Failed })
+		if _, err := r.Open(r.Context(), id, 0); !strings.Contains(e.Error, "MD5") || err == nil || !strings.Contains(err.Error(), e.Error) {
+			r.Errorf("the extract says %q, and its file %v", e.Error, err)
+		}
+		mend()
+		r.update(id)
+	})
+}
+
+func TestDownloadsOfOneFileAreCappedAcrossRestarts(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		for range 20 {
+			must(r.db.Exec(r.Context(), `INSERT INTO source_downloads (source_id, started_at) VALUES ('land', $1)`, time.Now().Add(-23*time.Hour)))
+		}
+		id := r.create(extract.Request{Coverage: new(town)})
+		if e := r.await(id, "a refusal", hasError); !strings.Contains(e.Error, "started 20 times") {
+			r.Errorf("got %q", e.Error)
+		}
+		must(r.db.Exec(r.Context(), `UPDATE source_downloads SET started_at = $1`, time.Now().Add(-25*time.Hour)))
+		r.update(id)
+	})
+}
+
+func TestAnEstimateNamesTheDownloadAndTooLittleDiskRefusesIt(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		size := int64(len(r.planet.File(standin.SourcePath("land"))))
+		if e := must(r.Estimate(r.Context(), new(town))); e.Download != size || e.Sources[0].ID != "land" || e.Refusal != "" {
+			r.Errorf("got %+v, want %d bytes of land", e, size)
+		}
+		r.cfg.MinFreeDisk = 1 << 60
+		r.start()
+		id := r.create(extract.Request{Coverage: new(town)})
+		e, estimate := r.await(id, "a refusal", hasError), must(r.Estimate(r.Context(), new(town)))
+		if e.State != extract.Failed || !strings.Contains(e.Error, "disk") || estimate.Refusal == "" || len(r.files("sources", "*")) > 0 {
+			r.Errorf("got %+v, %+v and files %v", e, estimate, r.files("sources", "*"))
+		}
+		r.cfg.MinFreeDisk = 0
+		r.start()
+		r.update(id)
+		if e := must(r.Estimate(r.Context(), new(town))); e.Download != 0 || !e.Sources[0].OnDisk {
+			r.Errorf("with the source on disk: %+v", e)
+		}
+	})
+}

@@ -1,0 +1,171 @@
+// Package standin holds in-memory stand-ins for the servers that Freshet talks
+// to, for tests that must stay on loopback.
+package standin
+
+import (
+	"bytes"
+	"crypto/md5"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"freshet/core/osm/osc"
+	"freshet/core/osm/osmtest"
+	"freshet/core/osm/replication"
+)
+
+// Where a Planet serves its index and its minutely feed.
+const (
+	IndexPath = "/index-v1.json"
+	FeedPath  = "/replication/minute"
+)
+
+// Planet plays the planet's minutely, hourly and daily feeds, and Geofabrik,
+// over a world of its own. Its clock moves only when diffs are committed.
+type Planet struct {
+	mu       sync.Mutex
+	world    osmtest.World
+	feeds    [3]feed // minute, hour, day
+	regions  []*region
+	files    map[string][]byte
+	requests []string
+	faults   map[string]http.HandlerFunc
+}
+
+type feed struct {
+	path    string
+	period  time.Duration
+	head    replication.State
+	pending []osmtest.Object
+}
+
+// NewPlanet starts from a copy of a world, at midnight of the given day.
+func NewPlanet(world osmtest.World, day time.Time) *Planet {
+	p := &Planet{world: osmtest.World{}, files: map[string][]byte{}, faults: map[string]http.HandlerFunc{}}
+	p.world.Apply(world.Sorted()...)
+	start := day.UTC().Truncate(24 * time.Hour)
+	p.feeds = [...]feed{
+		{path: FeedPath, period: time.Minute, head: replication.State{Sequence: 6_000_990, Time: start}},
+		{path: "/replication/hour", period: time.Hour, head: replication.State{Sequence: 100_000, Time: start}},
+		{path: "/replication/day", period: 24 * time.Hour, head: replication.State{Sequence: 4_000, Time: start}},
+	}
+	for _, f := range p.feeds {
+		p.publish(f.path, replication.State{Sequence: f.head.Sequence - 1, Time: start.Add(-max(f.period, 2*time.Hour))}, nil)
+		p.publish(f.path, f.head, nil)
+	}
+	return p
+}
+
+// Head returns the newest state of the minutely feed.
+func (p *Planet) Head() replication.State {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.feeds[0].head
+}
+
+// Commit publishes the edits as the next minute's diff.
+func (p *Planet) Commit(edits ...osmtest.Object) replication.State {
+	return p.CommitAfter(time.Minute, edits...)
+}
+
+// CommitAfter publishes the edits as a diff that is whole minutes, and at most
+// an hour, newer than the last.
+func (p *Planet) CommitAfter(wait time.Duration, edits ...osmtest.Object) replication.State {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.world.Apply(edits...)
+	now := p.feeds[0].head.Time.Add(wait)
+	for i := range p.feeds {
+		f := &p.feeds[i]
+		if f.pending = append(f.pending, edits...); now.Sub(f.head.Time) >= f.period {
+			f.head = replication.State{Sequence: f.head.Sequence + 1, Time: now.Truncate(f.period)}
+			p.publish(f.path, f.head, f.pending)
+			f.pending = nil
+		}
+	}
+	return p.feeds[0].head
+}
+
+func (p *Planet) publish(feed string, state replication.State, edits []osmtest.Object) {
+	text := state.Text()
+	if state.Planet != 0 {
+		text = fmt.Appendf(nil, "# original OSM minutely replication sequence number %d\n%s", state.Planet, text)
+	}
+	name := feed + "/" + replication.Path(state.Sequence)
+	p.files[name+".osc.gz"], p.files[name+".state.txt"], p.files[feed+"/state.txt"] = encodeDiff(edits), text, text
+}
+
+// encodeDiff ignores errors: it writes to memory.
+func encodeDiff(edits []osmtest.Object) []byte {
+	var diff bytes.Buffer
+	out := osc.NewWriter(&diff)
+	for _, o := range edits {
+		_ = out.Write(o.Action(), osmtest.Batch(o)[o.Kind], 0)
+	}
+	_ = out.Close()
+	return diff.Bytes()
+}
+
+// DiffPath returns where the minutely feed has a diff.
+func DiffPath(sequence int64) string { return FeedPath + "/" + replication.Path(sequence) + ".osc.gz" }
+
+// File returns what is served at a path.
+func (p *Planet) File(path string) []byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.files[path]
+}
+
+// Break has a handler answer for all paths that contain the text, until the
+// function that it returns is called.
+func (p *Planet) Break(text string, handler http.HandlerFunc) (mend func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.faults[text] = handler
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.faults, text)
+	}
+}
+
+// Requests counts the GET requests so far whose paths match a pattern of path.Match.
+func (p *Planet) Requests(pattern string) (count int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, request := range p.requests {
+		if matches, _ := path.Match(pattern, request); matches {
+			count++
+		}
+	}
+	return count
+}
+
+func (p *Planet) ServeHTTP(w http.ResponseWriter, r *http.Request) { p.handler(r)(w, r) }
+
+func (p *Planet) handler(r *http.Request) http.HandlerFunc {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r.Method == http.MethodGet {
+		p.requests = append(p.requests, r.URL.Path)
+	}
+	for text, handler := range p.faults {
+		if strings.Contains(r.URL.Path, text) {
+			return handler
+		}
+	}
+	data, found := p.files[r.URL.Path]
+	if r.URL.Path == IndexPath {
+		data, found = p.index("http://"+r.Host), true
+	}
+	if !found {
+		return http.NotFound
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, md5.Sum(data)))
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
+	}
+}

@@ -90,15 +90,16 @@ func (d *draft) keep(o *outcome) error {
 	if err := disk.MakeDir(d.service.folder(d.id)); err != nil {
 		return err
 	}
+	filePath, diffPath := d.service.filePath(d.id, d.version), d.service.diffPath(d.id, d.version)
 	var syncs errgroup.Group
 	syncs.Go(func() (err error) {
-		d.version.Size, err = keepAs(d.file, d.service.filePath(d.id, d.version))
+		d.version.Size, err = keepAs(d.file, filePath)
 		return err
 	})
 	if d.diff != nil {
 		syncs.Go(func() (err error) {
 			if err = d.diff.Close(); err == nil {
-				d.version.DiffSize, err = keepAs(d.diffFile, d.service.diffPath(d.id, d.version))
+				d.version.DiffSize, err = keepAs(d.diffFile, diffPath)
 			}
 			return err
 		})

@@ -1,0 +1,168 @@
+package overlay
+
+import (
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"freshet/core/fetch"
+	"freshet/core/osm/layer"
+	"freshet/core/osm/osmtest"
+	"freshet/core/osm/pbf"
+	"freshet/core/osm/replication"
+	"freshet/standin"
+)
+
+type rig struct {
+	*testing.T
+	*Overlay
+	editor *osmtest.Editor
+	planet *standin.Planet
+	start  replication.State
+	base   osmtest.World // at start
+	url    string
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{T: t, editor: osmtest.NewEditor(3, 200)}
+	r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
+	server := httptest.NewServer(r.planet)
+	t.Cleanup(server.Close)
+	r.start, r.base, r.url = r.planet.Head(), maps.Clone(r.editor.World), server.URL+standin.FeedPath
+	r.reopen(t.TempDir())
+	return r
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (r *rig) check(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) reopen(dir string) { r.Overlay = must(Open(r.Context(), dir, fetch.New("test"), r.url)) }
+
+func (r *rig) catchUp(from replication.State) {
+	r.check(r.Cover(r.Context(), from))
+	for more := true; more; {
+		more = must(r.Advance(r.Context(), time.Now()))
+	}
+}
+
+// expect holds the base plus the overlay against the present world.
+func (r *rig) expect() {
+	r.Helper()
+	path := r.base.Write(r, pbf.Header{})
+	layers, _ := r.Snapshot().After(r.start.Sequence)
+	stack := layer.Files(append([]*layer.Layer{must(layer.Open(r.Context(), path, path+".index"))}, layers...))
+	file := must(os.Create(path + ".flat"))
+	defer file.Close()
+	must(pbf.Write(file, pbf.Header{}, func(out *pbf.Writer) error { return stack.Flatten(r.Context(), out, false) }))
+	got, _ := osmtest.Read(r, file.Name())
+	if difference := got.Difference(r.editor.World); difference != "" || r.Snapshot().Head.Sequence != r.planet.Head().Sequence {
+		r.Fatalf("at %d of %d: %s", r.Snapshot().Head.Sequence, r.planet.Head().Sequence, difference)
+	}
+}
+
+func TestMergingKeepsSegmentsFewAndStopsAtSources(t *testing.T) {
+	r := newRig(t)
+	sources := []int64{r.start.Sequence, r.start.Sequence + 33}
+	for range 100 {
+		r.planet.Commit(r.editor.Edit(3)...)
+		r.catchUp(r.start)
+		r.check(r.Tidy(t.Context(), sources))
+	}
+	r.expect()
+	all, _ := r.Snapshot().After(0)
+	newest, _ := r.Snapshot().After(r.planet.Head().Sequence - 1)
+	if _, start := r.Snapshot().After(sources[1]); len(all) > 16 || start != sources[1] || layer.Objects(newest) > 3 {
+		t.Errorf("%d segments, the later source's start at %d, the newest with %d objects", len(all), start, layer.Objects(newest))
+	}
+	r.check(r.Tidy(t.Context(), sources[1:]))
+	if r.Snapshot().Covers(sources[1]-1) || !r.Snapshot().Covers(sources[1]) {
+		t.Errorf("after trimming it starts at %d, want %d", r.Snapshot().start, sources[1])
+	}
+}
+
+func TestAnOlderSourceExtendsItBackwards(t *testing.T) {
+	for name, hourly := range map[string]bool{"by hours": true, "by minutes when the hours are damaged": false} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			for range 400 {
+				r.planet.Commit(r.editor.Edit(1)...)
+			}
+			if !hourly {
+				r.planet.Break("/hour/000/100/002.osc.gz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("no gzip")) })
+			}
+			r.catchUp(r.planet.Head())
+			r.catchUp(r.start)
+			r.expect()
+			if minutes := r.planet.Requests(standin.FeedPath + "/*/*/*.gz"); hourly == (minutes == 400) {
+				t.Errorf("fetched %d minutely diffs", minutes)
+			}
+		})
+	}
+}
+
+func TestADiffLargerThanMemoryIsSortedInRuns(t *testing.T) {
+	r := newRig(t)
+	r.check(r.Cover(t.Context(), r.start))
+	s := &sorter{dir: r.dir}
+	defer s.discard()
+	var all []osmtest.Object
+	for range 3 {
+		edits := r.editor.Edit(200)
+		all = append(all, edits...)
+		r.check(s.spill())
+		r.check(s.add(osmtest.Batch(edits...)))
+	}
+	head := r.planet.Commit(all...)
+	r.check(r.write(t.Context(), segment{from: r.start.Sequence, to: head}, func(out *pbf.Writer) error { return s.finish(t.Context(), out) }))
+	r.expect()
+}
+
+func TestOpeningKeepsTheNewestUnbrokenRun(t *testing.T) {
+	r := newRig(t)
+	for range 4 {
+		r.planet.Commit(r.editor.Edit(10)...)
+		r.catchUp(r.start)
+	}
+	r.check(os.Truncate(filepath.Join(r.dir, r.Snapshot().segments[1].name()), 200))
+	r.reopen(r.dir)
+	if s := r.Snapshot(); s.start != r.start.Sequence+2 || len(must(os.ReadDir(r.dir))) != 2 {
+		t.Errorf("starts at %d with files %v", s.start, must(os.ReadDir(r.dir)))
+	}
+	r.catchUp(r.start)
+	r.expect()
+
+	r.url += "/other"
+	if r.reopen(r.dir); r.Snapshot().started() {
+		t.Error("took up the segments of another feed")
+	}
+}
+
+func TestAMissingStateDoesNotStopTheCatchUp(t *testing.T) {
+	r := newRig(t)
+	for range chunkDiffs + 5 {
+		r.planet.Commit(r.editor.Edit(1)...)
+	}
+	r.planet.Break("/hour", http.NotFound)
+	r.planet.Break(replication.Path(r.start.Sequence+chunkDiffs)+".state.txt", http.NotFound)
+	r.check(r.Cover(t.Context(), r.start))
+	if _, err := r.Advance(t.Context(), time.Now()); err == nil {
+		t.Error("the missing state went unmentioned")
+	}
+	r.catchUp(r.start)
+	r.expect()
+}

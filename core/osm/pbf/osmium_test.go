@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -87,12 +89,20 @@ func wantInOsmium(t *testing.T, path string, batch osm.Batch) {
 	}
 }
 
+func underRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestRealFilesMeanTheSameToOsmium(t *testing.T) {
 	for _, pattern := range []string{"extracts/*.pbf", "geofabrik/*/*.pbf", "osmium-cases/formats/*.pbf"} {
 		for _, path := range testenv.SharedFiles(t, "data/osm", pattern) {
 			t.Run(filepath.Base(path), func(t *testing.T) {
 				t.Parallel()
 				file := open(t, path)
+				if underRaceDetector() && file.Size() > 300<<10 {
+					t.Skip("takes too long, and runs the same code as the smaller files")
+				}
 				batch := load(t, file)
 				wantInOsmium(t, path, batch)
 				written, _ := writeBatch(t, file.Header, batch)

@@ -141,8 +141,8 @@ func (r *rig) add(coverage string) int64 {
 	return id
 }
 
-func (r *rig) change(id int64, request extract.Request) extract.Extract {
-	return must(r.Change(r.Context(), id, request))
+func (r *rig) change(id int64, request extract.Request) {
+	must(r.Change(r.Context(), id, request))
 }
 
 // current waits until an extract stands at the feed's head.
@@ -176,9 +176,9 @@ func (r *rig) checkAgain(id int64) extract.Extract {
 
 func (r *rig) edit(n int) { r.planet.Commit(r.editor.Edit(n)...) }
 
-func (r *rig) read(id, version int64) osmtest.World {
+func (r *rig) read(id int64) osmtest.World {
 	r.Helper()
-	file := must(r.Open(r.Context(), id, version))
+	file := must(r.Open(r.Context(), id, 0))
 	defer file.Close()
 	world, _ := osmtest.Read(r, file.Name())
 	return world
@@ -191,7 +191,7 @@ func (r *rig) cutOf(id int64, world osmtest.World) osmtest.World {
 func (r *rig) expect(id int64, world osmtest.World) {
 	r.Helper()
 	e, want := r.get(id), r.cutOf(id, world)
-	if difference := r.read(id, 0).Difference(want); difference != "" {
+	if difference := r.read(id).Difference(want); difference != "" {
 		r.Fatalf("extract %d at %d: %s", id, e.Sequence, difference)
 	}
 	if e.Current.Total() != int64(len(want)) || e.MissingNodes != int64(want.MissingNodes()) {

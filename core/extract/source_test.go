@@ -30,7 +30,7 @@ func TestDailyDiffsMoveASourceForwardAndEmptyTheOverlay(t *testing.T) {
 		r.planet.AddRegion("west", box(-1, -1, 6, 11))
 		r.start()
 		id := r.add(town)
-		first := r.read(id, 0)
+		first := r.read(id)
 
 		r.edit(60)
 		r.checkAgain(id)
@@ -48,7 +48,7 @@ func TestDailyDiffsMoveASourceForwardAndEmptyTheOverlay(t *testing.T) {
 		r.awaitSource("3.osm.pbf")
 		r.checkAgain(id)
 		r.expect(id, region)
-		if difference := r.replay(id, first, 1).Difference(r.read(id, 0)); difference != "" || r.planet.Requests("/*.pbf") != 1 {
+		if difference := r.replay(id, first, 1).Difference(r.read(id)); difference != "" || r.planet.Requests("/*.pbf") != 1 {
 			r.Errorf("after %d downloads, the first file plus the extract's feed: %s", r.planet.Requests("/*.pbf"), difference)
 		}
 	})

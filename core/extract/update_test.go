@@ -20,7 +20,7 @@ func TestExtractsFollowTheFeedAndShareEachFetch(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		ids := []int64{r.add(town), r.add("POLYGON((0 0, 9 1, 4 8))"), r.create(extract.Request{Coverage: new(town), Strategy: new(" Smart ")})}
 		r.update(ids...)
-		first := r.read(ids[0], 0)
+		first := r.read(ids[0])
 		for n := range 8 {
 			r.edit(30)
 			if n == 4 {
@@ -28,7 +28,7 @@ func TestExtractsFollowTheFeedAndShareEachFetch(t *testing.T) {
 			}
 			r.update(ids...)
 		}
-		if difference := r.replay(ids[0], first, 0).Difference(r.read(ids[0], 0)); difference != "" {
+		if difference := r.replay(ids[0], first, 0).Difference(r.read(ids[0])); difference != "" {
 			r.Errorf("the first file plus the extract's feed: %s", difference)
 		}
 		if diffs, sources := r.planet.Requests(standin.FeedPath+"/*/*/*.osc.gz"), r.planet.Requests("/*.pbf"); diffs != 8 || sources != 1 {
@@ -160,7 +160,7 @@ func TestDaysOfflineAreCaughtUpThroughTheLongerFeeds(t *testing.T) {
 func TestAChangedAreaOrStrategyStaysInTheFeed(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
-		first, url := r.read(id, 0), r.get(id).URL
+		first, url := r.read(id), r.get(id).URL
 		for _, request := range []extract.Request{{Coverage: new("4,4,9,9")}, {Strategy: new("smart")}, {Coverage: new(town)}} {
 			r.change(id, request)
 			r.current(id)
@@ -168,7 +168,7 @@ func TestAChangedAreaOrStrategyStaysInTheFeed(t *testing.T) {
 			r.edit(30)
 			r.update(id)
 		}
-		if difference := r.replay(id, first, 1).Difference(r.read(id, 0)); difference != "" || r.get(id).URL != url {
+		if difference := r.replay(id, first, 1).Difference(r.read(id)); difference != "" || r.get(id).URL != url {
 			r.Errorf("at %s, the first file plus the extract's feed: %s", r.get(id).URL, difference)
 		}
 	})

@@ -196,3 +196,24 @@ func TestAnEstimateNamesTheDownloadAndTooLittleDiskRefusesIt(t *testing.T) {
 		}
 	})
 }
+
+func TestAForbiddenDownloadIsNotTriedAgainUnasked(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		mend := r.planet.Break(".osm.pbf", status(http.StatusForbidden))
+		id := r.create(extract.Request{Coverage: new(town)})
+		r.await(id, "three rounds", func(e extract.Extract) bool { return e.State == extract.Failed })
+		if n := r.planet.Requests("/*.pbf"); n != 1 {
+			r.Errorf("asked %d times", n)
+		}
+		mend()
+		r.update(id)
+	})
+}
+
+func TestUpdatesStartWhileTheRegionsOwnFeedIsDown(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		r.planet.Break("land-updates", status(http.StatusBadGateway))
+		r.edit(30)
+		r.expect(r.add(town), r.editor.World)
+	})
+}

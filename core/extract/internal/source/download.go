@@ -57,7 +57,7 @@ func (l *Library) fetch(ctx context.Context, id string, asked time.Time) error {
 	if err == nil {
 		s.failure, s.delay = nil, 0
 	} else if ctx.Err() == nil {
-		s.failure, s.failed, s.delay = err, time.Now(), min(max(firstDelay, 2*s.delay), longestDelay)
+		s.failure, s.failed, s.delay = err, time.Now(), max(min(max(firstDelay, 2*s.delay), longestDelay), fetch.RetryAfter(err))
 	}
 	return err
 }

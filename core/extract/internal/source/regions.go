@@ -62,9 +62,9 @@ func (r *regions) get(ctx context.Context, afresh bool) (*geofabrik.Index, error
 		case r.failure == nil:
 			r.due = time.Now().Add(indexLife)
 		case r.index == nil:
-			r.due = time.Now().Add(indexPause)
+			r.due = time.Now().Add(max(indexPause, fetch.RetryAfter(r.failure)))
 		default:
-			r.due = time.Now().Add(staleIndexPause)
+			r.due = time.Now().Add(max(staleIndexPause, fetch.RetryAfter(r.failure)))
 		}
 	}
 	if r.index == nil {

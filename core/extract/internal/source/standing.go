@@ -144,6 +144,9 @@ func (l *Library) findHandover(ctx context.Context, r *record) error {
 		}
 	}
 	state, err := l.overlay.Feed().Handover(ctx, updates, r.sequence, r.time)
+	if err != nil && updates != "" { // Geofabrik's trouble need not stop the updates
+		state, err = l.overlay.Feed().Handover(ctx, "", r.sequence, r.time)
+	}
 	if err == nil {
 		r.feedURL, r.planet = l.cfg.FeedURL, replication.State{Sequence: state.Sequence, Time: state.Time}
 	}

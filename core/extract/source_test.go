@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -199,10 +200,14 @@ func TestAnEstimateNamesTheDownloadAndTooLittleDiskRefusesIt(t *testing.T) {
 
 func TestAForbiddenDownloadIsNotTriedAgainUnasked(t *testing.T) {
 	eachInLand(t, func(r *rig) {
-		mend := r.planet.Break(".osm.pbf", status(http.StatusForbidden))
+		var requests atomic.Int32
+		mend := r.planet.Break(".osm.pbf", func(w http.ResponseWriter, _ *http.Request) {
+			requests.Add(1)
+			w.WriteHeader(http.StatusForbidden)
+		})
 		id := r.create(extract.Request{Coverage: new(town)})
 		r.await(id, "three rounds", func(e extract.Extract) bool { return e.State == extract.Failed })
-		if n := r.planet.Requests("/*.pbf"); n != 1 {
+		if n := requests.Load(); n > 2 { // a HEAD, and a GET in case HEAD alone is refused
 			r.Errorf("asked %d times", n)
 		}
 		mend()

@@ -10,13 +10,16 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/sync/errgroup"
 
 	"freshet/core/db"
+	"freshet/core/extract"
 	"freshet/core/jobs"
 	"freshet/web"
 )
@@ -68,18 +71,43 @@ func (a *app) Open(ctx context.Context) (err error) {
 	if a.jobs, err = jobs.New(ctx, a.db, a.log); err != nil {
 		return err
 	}
-	return a.wire()
+	return a.wire(ctx)
 }
 
 // wire builds the features, which add their jobs and ticks to a.jobs, and hands
 // them to the web server.
-func (a *app) wire() error {
+func (a *app) wire(ctx context.Context) error {
 	token, err := a.adminToken()
 	if err != nil {
 		return err
 	}
-	a.web = web.New(web.Options{PublicURL: a.publicURL, Token: token, Log: a.log})
+	extracts, err := extract.New(ctx, a.extractConfig(), a.db, a.jobs, a.log)
+	if err != nil {
+		return err
+	}
+	a.web = web.New(web.Options{PublicURL: a.publicURL, Token: token, Log: a.log, Extracts: extracts})
 	return nil
+}
+
+func (a *app) extractConfig() extract.Config {
+	storage, osm := a.config.Storage, a.config.OSM
+	return extract.Config{
+		DataDir: storage.DataDir, MinFreeDisk: storage.MinFreeDisk, PublicURL: a.publicURL.String(), UserAgent: userAgent(osm.Contact),
+		IndexURL: osm.IndexURL, ReplicationURL: osm.ReplicationURL, Source: osm.Source, SourceCheck: osm.SourceCheck,
+		Workers: osm.Workers, KeepVersions: osm.KeepVersions, KeepDiffs: osm.KeepDiffs, FoldAfter: int64(osm.FoldAfter),
+	}
+}
+
+// userAgent tells the operators of other servers who is calling.
+func userAgent(contact string) string {
+	agent := "freshet/dev"
+	if build, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(build.Main.Version, "v") {
+		agent = "freshet/" + build.Main.Version
+	}
+	if contact != "" {
+		agent += " (" + contact + ")"
+	}
+	return agent
 }
 
 // Run serves and works until ctx ends or either half fails.

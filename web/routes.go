@@ -4,6 +4,8 @@ import (
 	"net/http"
 
 	"github.com/labstack/echo/v4"
+
+	"freshet/handlers"
 )
 
 // routes is the table of everything that the server answers.
@@ -12,6 +14,29 @@ func (s *Server) routes() {
 	s.public(http.MethodGet, "/signin", s.showSignIn)
 	s.public(http.MethodPost, "/signin", s.signIn)
 	s.public(http.MethodPost, "/signout", s.signOut)
+	if s.opts.Extracts != nil {
+		s.extractRoutes(handlers.Extracts{Service: s.opts.Extracts, PublicURL: s.opts.PublicURL})
+	}
+}
+
+func (s *Server) extractRoutes(h handlers.Extracts) {
+	s.shared("/api/tasks", h.List)
+	s.guarded(http.MethodPost, "/api/tasks", h.Create)
+	s.guarded(http.MethodDelete, "/api/tasks", h.Delete)
+	s.shared("/api/tasks/:id", h.Get)
+	s.guarded(http.MethodPatch, "/api/tasks/:id", h.Change)
+	s.guarded(http.MethodDelete, "/api/tasks/:id", h.Delete)
+	s.guarded(http.MethodPost, "/api/tasks/:id/update", h.Update)
+	s.shared("/api/tasks/:id/versions", h.Versions)
+	s.shared("/api/taskstats", h.Stats)
+	s.shared("/api/regions", h.Regions)
+	s.guarded(http.MethodGet, "/api/estimate", h.Estimate)
+	s.guarded(http.MethodPost, "/api/estimate", h.Estimate)
+
+	s.shared("/data/LICENSE.txt", handlers.Licence)
+	s.shared("/data/:file", h.Download)
+	s.shared("/replication/:id", h.Feed)
+	s.shared("/replication/:id/*", h.Feed)
 }
 
 // public adds a route that needs no token.
@@ -21,6 +46,20 @@ func (s *Server) public(method, path string, handler echo.HandlerFunc) {
 		methods = append(methods, http.MethodHead)
 	}
 	s.echo.Match(methods, path, handler, readBody, s.identify)
+}
+
+// shared adds a public GET whose reply the pages of other sites may read.
+func (s *Server) shared(path string, handler echo.HandlerFunc) {
+	s.public(http.MethodGet, path, func(c echo.Context) error {
+		header := c.Response().Header()
+		header.Set(echo.HeaderAccessControlAllowOrigin, "*")
+		header.Set(echo.HeaderAccessControlExposeHeaders, "*")
+		if s.opts.Token == "" {
+			// An open server refuses those pages, so no cache may answer them in its place.
+			header.Set(echo.HeaderVary, echo.HeaderOrigin)
+		}
+		return handler(c)
+	})
 }
 
 // guarded adds a route that needs the token, if the server has one. A GET must

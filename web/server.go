@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+
+	"freshet/core/extract"
 )
 
 // Options is what a Server needs.
@@ -30,6 +32,9 @@ type Options struct {
 	Token string
 	Log   *slog.Logger
 	Pages Pages
+
+	// A feature that is nil has no routes.
+	Extracts *extract.Service
 }
 
 // Pages draws what the server itself shows to a browser. Where one is nil, the

@@ -1,0 +1,111 @@
+package handlers
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"freshet/core/extract"
+	"freshet/core/fault"
+)
+
+const (
+	pbfSuffix  = ".osm.pbf"
+	md5Suffix  = ".md5"
+	polySuffix = ".poly"
+
+	attribution = "© OpenStreetMap contributors (https://www.openstreetmap.org/copyright), " +
+		"under the Open Database License 1.0 (https://opendatacommons.org/licenses/odbl/1-0/)"
+
+	licence = "The extracts and diffs on this server hold data\n" + attribution + ".\n\n" +
+		"If you pass them on or use them in public, keep this credit.\n" +
+		"A database derived from them and used in public falls under the same licence.\n"
+)
+
+// downloadName captures a task's id and name, a version's number and the suffix.
+var downloadName = regexp.MustCompile(`^([1-9]\d{0,17})_(\w+)(?:-v([1-9]\d{0,17}))?(\.osm\.pbf|\.osm\.pbf\.md5|\.poly)$`)
+
+// versionURL returns "" for a version whose file is not kept.
+func versionURL(e extract.Extract, v extract.Version) string {
+	if !v.HasFile {
+		return ""
+	}
+	return fmt.Sprintf("%s-v%d%s", strings.TrimSuffix(e.URL, pbfSuffix), v.Number, pbfSuffix)
+}
+
+func polyURL(e extract.Extract) string { return strings.TrimSuffix(e.URL, pbfSuffix) + polySuffix }
+
+// Licence sends the notice that must go with OpenStreetMap data.
+func Licence(c echo.Context) error { return c.String(http.StatusOK, licence) }
+
+// Download sends a task's file, one version of it, a checksum or its area. The
+// name only selects rows, and never becomes part of a path on disk.
+func (h Extracts) Download(c echo.Context) error {
+	parts := downloadName.FindStringSubmatch(c.Param("file"))
+	if parts == nil {
+		return echo.ErrNotFound
+	}
+	id, _ := strconv.ParseInt(parts[1], 10, 64)
+	number, _ := strconv.ParseInt(parts[3], 10, 64) // 0, the newest, if there is none
+	name, suffix := parts[2], parts[4]
+
+	switch e, err := h.Service.Get(c.Request().Context(), id); {
+	case err != nil:
+		return err
+	case e.Name != name:
+		return fault.New(fault.NotFound, "task %d has another name; its file is at %s", id, e.URL)
+	case suffix != polySuffix:
+		return h.sendVersion(c, e, number, suffix)
+	case number != 0:
+		return echo.ErrNotFound
+	default:
+		return h.sendPoly(c, e)
+	}
+}
+
+func (h Extracts) sendVersion(c echo.Context, e extract.Extract, number int64, suffix string) error {
+	file, err := h.Service.Open(c.Request().Context(), e.ID, number)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if suffix != pbfSuffix {
+		setLasting(c, number != 0)
+		return h.sendChecksum(c, e, file)
+	}
+	if number != 0 {
+		return sendImmutable(c, file, echo.MIMEOctetStream)
+	}
+	setLasting(c, false)
+	c.Response().Header().Set("Content-Location", versionURL(e, file.Version))
+	// Two versions can share a second, so only the ETag may vouch for this URL.
+	// Without a date of ours, net/http ignores the client's, but would still
+	// send the range that this one is meant to guard.
+	if header := c.Request().Header; header.Get("If-Unmodified-Since") != "" && header.Get("If-Match") == "" {
+		header.Del("Range")
+	}
+	return sendFile(c, file, echo.MIMEOctetStream, time.Time{})
+}
+
+// sendChecksum writes a line for md5sum -c.
+func (h Extracts) sendChecksum(c echo.Context, e extract.Extract, file extract.File) error {
+	sum, err := h.Service.Checksum(c.Request().Context(), e.ID, file)
+	if err != nil {
+		return err
+	}
+	return c.String(http.StatusOK, sum+"  "+strings.TrimSuffix(c.Param("file"), md5Suffix)+"\n")
+}
+
+func (h Extracts) sendPoly(c echo.Context, e extract.Extract) error {
+	area, err := h.Service.Area(c.Request().Context(), e.ID)
+	if err != nil {
+		return err
+	}
+	setLasting(c, false)
+	return c.Blob(http.StatusOK, echo.MIMETextPlainCharsetUTF8, area.Poly(e.Name))
+}

@@ -1,0 +1,99 @@
+package handlers
+
+import (
+	"time"
+
+	"freshet/core/extract"
+	"freshet/core/osm"
+)
+
+type taskJSON struct {
+	ID             int64      `json:"id"`
+	Name           string     `json:"name"`
+	Coverage       string     `json:"coverage"`
+	URL            string     `json:"URL"`
+	ExpirationDate *time.Time `json:"expirationDate"`
+	UpdateInterval int64      `json:"updateInterval"`
+	LastUpdated    *time.Time `json:"lastUpdated"`
+	CreationDate   *time.Time `json:"creationDate"`
+	AddedDate      *time.Time `json:"addedDate"`
+	AverageRuntime *int64     `json:"averageRuntime"`
+
+	State    extract.State `json:"state"`
+	Error    *string       `json:"error"`
+	Warning  string        `json:"warning,omitempty"`
+	Download *downloadJSON `json:"download,omitempty"`
+	Paused   bool          `json:"paused"`
+	Strategy string        `json:"strategy"`
+	Region   *string       `json:"region"`
+	Sources  []string      `json:"sources"`
+
+	Sequence      *int64       `json:"sequence"`
+	DataTimestamp *time.Time   `json:"dataTimestamp"`
+	LastChecked   *time.Time   `json:"lastChecked"`
+	LastChanged   *time.Time   `json:"lastChanged"`
+	Version       *int64       `json:"version"`
+	Size          *int64       `json:"size"`
+	Objects       *objectsJSON `json:"objects"`
+	MissingNodes  *int64       `json:"missingNodes"`
+
+	VersionURL     *string `json:"versionURL"`
+	MD5URL         string  `json:"md5URL"`
+	PolyURL        string  `json:"polyURL"`
+	ReplicationURL string  `json:"replicationURL"`
+	Attribution    string  `json:"attribution"`
+}
+
+type downloadJSON struct {
+	Bytes int64 `json:"bytes"`
+	Size  int64 `json:"size"`
+}
+
+type objectsJSON struct {
+	Nodes     int64 `json:"nodes"`
+	Ways      int64 `json:"ways"`
+	Relations int64 `json:"relations"`
+}
+
+func newTaskJSON(e extract.Extract, coverage string) taskJSON {
+	return taskJSON{
+		ID:             e.ID,
+		Name:           e.Name,
+		Coverage:       coverage,
+		URL:            e.URL,
+		ExpirationDate: date(e.Expires),
+		UpdateInterval: int64(e.Interval.Seconds()),
+		LastUpdated:    date(e.Updated),
+		CreationDate:   date(e.Added),
+		AddedDate:      date(e.Added),
+		AverageRuntime: orNull(e.Runtime.Milliseconds()),
+
+		State:    e.State,
+		Error:    orNull(e.Error),
+		Warning:  e.Warning(),
+		Download: orNull(downloadJSON{e.Download.Have, e.Download.Size}),
+		Paused:   e.Paused,
+		Strategy: string(e.Strategy),
+		Region:   orNull(e.Region),
+		Sources:  append([]string{}, e.Sources()...),
+
+		Sequence:      orNull(e.Sequence),
+		DataTimestamp: date(e.DataTime),
+		LastChecked:   date(e.Checked),
+		LastChanged:   date(e.Current.Published),
+		Version:       orNull(e.Current.Number),
+		Size:          nullUnless(e.HasFile(), e.Current.Size),
+		Objects:       nullUnless(e.HasFile(), objectsOf(e.Current)),
+		MissingNodes:  nullUnless(e.HasFile(), e.MissingNodes),
+
+		VersionURL:     orNull(versionURL(e, e.Current)),
+		MD5URL:         e.URL + md5Suffix,
+		PolyURL:        polyURL(e),
+		ReplicationURL: e.FeedURL,
+		Attribution:    attribution,
+	}
+}
+
+func objectsOf(v extract.Version) objectsJSON {
+	return objectsJSON{v.Objects[osm.Node], v.Objects[osm.Way], v.Objects[osm.Relation]}
+}

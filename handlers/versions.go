@@ -1,0 +1,49 @@
+package handlers
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"freshet/core/extract"
+)
+
+type versionJSON struct {
+	Version       int64       `json:"version"`
+	URL           *string     `json:"URL"`
+	DiffURL       *string     `json:"diffURL"`
+	Size          int64       `json:"size"`
+	Sequence      *int64      `json:"sequence"`
+	DataTimestamp *time.Time  `json:"dataTimestamp"`
+	Published     *time.Time  `json:"published"`
+	Created       int64       `json:"created"`
+	Modified      int64       `json:"modified"`
+	Deleted       int64       `json:"deleted"`
+	Objects       objectsJSON `json:"objects"`
+}
+
+// Versions sends a page of a task's versions, newest first.
+func (h Extracts) Versions(c echo.Context) error {
+	e, err := h.named(c)
+	if err != nil {
+		return err
+	}
+	query, err := queryFields(c, "limit", "offset")
+	if err != nil {
+		return err
+	}
+	versions, err := paged(c, h.PublicURL, query, func(limit, offset int) ([]extract.Version, error) {
+		return h.Service.Versions(c.Request().Context(), e.ID, extract.Page{Limit: limit, Offset: offset})
+	})
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, each(versions, func(v extract.Version) versionJSON {
+		return versionJSON{
+			Version: v.Number, URL: orNull(versionURL(e, v)), DiffURL: orNull(diffURL(e, v)), Size: v.Size,
+			Sequence: orNull(v.Sequence), DataTimestamp: date(v.DataTime), Published: date(v.Published),
+			Created: v.Created, Modified: v.Modified, Deleted: v.Deleted, Objects: objectsOf(v),
+		}
+	}))
+}

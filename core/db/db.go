@@ -81,7 +81,7 @@ func (d *DB) openSQLite(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_busy_timeout=5000"
+	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_busy_timeout=5000&_stmt_cache_size=64"
 	d.writer, err = sql.Open("sqlite3", dsn+"&_journal_mode=WAL&_txlock=immediate&_foreign_keys=on&_synchronous=FULL")
 	if err != nil {
 		return err

@@ -2,6 +2,8 @@ package extract
 
 import (
 	"context"
+	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -23,7 +25,7 @@ func (r *round) cutTogether(ctx context.Context, candidates []Extract) {
 	var drafts []*draft
 	var orders []cut.Order
 	for _, e := range candidates {
-		d, order, err := r.order(ctx, e)
+		d, order, err := r.order(ctx, &e)
 		if err != nil {
 			r.report(ctx, outcome{Extract: e, err: err})
 			continue
@@ -44,13 +46,14 @@ func (r *round) cutTogether(ctx context.Context, candidates []Extract) {
 	})
 }
 
-func (r *round) order(ctx context.Context, e Extract) (*draft, cut.Order, error) {
+func (r *round) order(ctx context.Context, e *Extract) (*draft, cut.Order, error) {
 	r.memories.Delete(e.ID)
 	a, err := r.Area(ctx, e.ID)
 	if err != nil {
 		return nil, cut.Order{}, err
 	}
-	d, err := r.newDraft(e, a.Bounds())
+	e.outside = !slices.ContainsFunc(a.Boxes(), r.standing.Bounds.Meets)
+	d, err := r.newDraft(*e, a.Bounds())
 	if err != nil {
 		return nil, cut.Order{}, err
 	}
@@ -63,9 +66,9 @@ func (r *round) finishCut(ctx context.Context, d *draft, o *outcome) (err error)
 	if o.memory.layout, err = d.out.Close(); err != nil {
 		return err
 	}
-	old := r.readable(ctx, o.Extract)
-	if old == nil && ctx.Err() != nil {
-		return ctx.Err()
+	old, err := r.readable(ctx, o.Extract)
+	if err != nil {
+		return err
 	} else if old != nil {
 		defer old.Close()
 		if err := d.compareWith(ctx, old, o.memory.layout); err != nil {
@@ -90,20 +93,22 @@ func (r *round) finishCut(ctx context.Context, d *draft, o *outcome) (err error)
 	return d.keep(o)
 }
 
-// readable opens the current file, if there is one and it is sound.
-func (r *round) readable(ctx context.Context, e Extract) *pbf.File {
+// readable opens the current file. It returns nil if there is none, or if that
+// is lost or damaged.
+func (r *round) readable(ctx context.Context, e Extract) (*pbf.File, error) {
 	if !e.HasFile() {
-		return nil
+		return nil, nil
 	}
 	file, err := pbf.Open(r.filePath(e.ID, e.Current))
 	if err == nil {
 		if err = file.Survey(ctx); err == nil {
-			return file
+			return file, nil
 		}
 		_ = file.Close() // only read from
 	}
-	if ctx.Err() == nil {
-		r.log.Warn("replacing a lost file; those who follow its feed must download it again", "task", e.ID, "error", err)
+	if _, damaged := errors.AsType[*pbf.FormatError](err); !damaged && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
 	}
-	return nil
+	r.log.Warn("replacing a lost file; those who follow its feed must download it again", "task", e.ID, "error", err)
+	return nil, nil
 }

@@ -73,6 +73,7 @@ type Extract struct {
 	sources  source.Set
 	basis    string
 	number   int64 // of the last version, even if it is gone
+	outside  bool
 	failures int
 	asked    time.Time
 }
@@ -83,7 +84,7 @@ func (e Extract) Sources() []string { return e.sources.IDs() }
 // HasFile reports whether there is a file to download.
 func (e Extract) HasFile() bool { return e.Current.Number > 0 }
 
-// Warning says why an extract that has not failed will not be updated.
+// Warning says why an extract that has not failed is not what its owner may think.
 func (e Extract) Warning() string {
 	switch e.State {
 	case Expired:
@@ -91,13 +92,16 @@ func (e Extract) Warning() string {
 	case Paused:
 		return "the task is paused, so it is not updated"
 	}
+	if e.outside {
+		return "the source has no data in this area, so the file holds only what was edited since"
+	}
 	return ""
 }
 
 const selectExtracts = `
 	SELECT t.id, t.name, t.url, t.region, t.strategy, t.updateInterval, t.paused, t.addedDate, t.expirationDate,
 		t.error, t.failed, t.stage, t.sequence, t.data_time, t.checked_at, t.lastUpdated, COALESCE(t.averageRuntime, 0),
-		t.missing_nodes, t.sources, t.basis, t.version, t.failures, t.asked_at, ` + versionColumns + `
+		t.missing_nodes, t.sources, t.basis, t.version, t.outside, t.failures, t.asked_at, ` + versionColumns + `
 	FROM tasks t LEFT JOIN task_versions v ON v.task_id = t.id AND v.number = t.version`
 
 func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
@@ -107,7 +111,7 @@ func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
 	err = row.Scan(append([]any{
 		&e.ID, &e.Name, &e.URL, &e.Region, &e.Strategy, &seconds, &e.Paused, &e.Added, &e.Expires,
 		&e.Error, &failed, &stage, &e.Sequence, &e.DataTime, &e.Checked, &e.Updated, &milliseconds,
-		&e.MissingNodes, &e.sources, &e.basis, &e.number, &e.failures, &e.asked,
+		&e.MissingNodes, &e.sources, &e.basis, &e.number, &e.outside, &e.failures, &e.asked,
 	}, e.Current.fields()...)...)
 	e.URL, e.FeedURL = s.cfg.PublicURL+e.URL, s.feedURL(e.ID)
 	e.Interval = cmp.Or(time.Duration(seconds)*time.Second, time.Duration(1+e.Current.Size/bytesPerMinute)*time.Minute)

@@ -24,6 +24,7 @@ type outcome struct {
 	Extract         // as claimed, but for a change of sources or basis
 	memory  *memory // if the extract was brought to the round's standing
 	version *Version
+	again   bool // it has more to do at once
 	took    time.Duration
 	err     error
 }
@@ -72,7 +73,7 @@ func (r *round) recordOne(ctx context.Context, tx *db.Tx, o outcome) error {
 // release gives up the claim, and reports whether it still held. The rest of
 // the transaction depends on that.
 func (r *round) release(ctx context.Context, tx *db.Tx, o outcome) (bool, error) {
-	message, failed, failures, next := "", false, 0, nextRun(o.Interval)
+	message, failed, failures, next := "", false, 0, time.Now()
 	switch trouble := cmp.Or(o.err, r.trouble); {
 	case trouble != nil:
 		message, failures = r.describe(trouble), o.failures+1
@@ -82,18 +83,20 @@ func (r *round) release(ctx context.Context, tx *db.Tx, o outcome) (bool, error)
 		if theirs {
 			wait = min(wait, o.Interval)
 		}
-		next = time.Now().Add(wait)
+		if !o.again {
+			next = time.Now().Add(wait)
+		}
 		if message != o.Error {
 			r.log.Warn("task in trouble", "task", o.ID, "error", trouble)
 		}
-	case r.again:
-		next = time.Now()
+	case !r.again && !o.again:
+		next = nextRun(o.Interval)
 	}
 	rows, err := tx.Exec(ctx, `
 		UPDATE tasks SET claim = '', stage = '', sources = $4, basis = $5, error = $6, failed = $7, failures = $8,
-			next_run_at = COALESCE(next_run_at, $9), checked_at = COALESCE($10, checked_at)
+			next_run_at = COALESCE(next_run_at, $9), checked_at = COALESCE($10, checked_at), outside = $11
 		WHERE id = $2 AND claim = $3 AND NOT revoked AND `+active,
-		time.Now(), o.ID, r.claim, o.sources, o.basis, message, failed, failures, next, r.checked)
+		time.Now(), o.ID, r.claim, o.sources, o.basis, message, failed, failures, next, r.checked, o.outside)
 	return rows > 0, err
 }
 

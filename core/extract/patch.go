@@ -69,7 +69,10 @@ func (r *round) each(ctx context.Context, extracts []Extract, spent time.Duratio
 }
 
 func (r *round) patchAll(ctx context.Context, extracts []Extract) {
-	view := layer.NewView(r.standing.Layers...)
+	if len(extracts) == 0 {
+		return
+	}
+	view := r.sources.View(r.standing)
 	r.each(ctx, extracts, r.shared, func(_ int, o *outcome) error {
 		err := r.patch(ctx, view, o)
 		if err != nil {

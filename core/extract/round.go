@@ -32,14 +32,18 @@ type round struct {
 }
 
 // runRound records an outcome for each extract, or else leaves it due.
-func (s *Service) runRound(ctx context.Context, token claim, work func(*round, context.Context)) error {
-	extracts, err := db.All(ctx, s.db, s.scanExtract, selectExtracts+` WHERE claim = $1 AND NOT revoked ORDER BY t.id`, token)
-	if err != nil {
+func (s *Service) runRound(ctx context.Context, token claim, work func(*round, context.Context)) (err error) {
+	working, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s.rounds.Store(token, cancel)
+	defer s.rounds.Delete(token)
+
+	r := &round{Service: s, claim: token, began: time.Now()}
+	if r.extracts, err = db.All(ctx, s.db, s.scanExtract, selectExtracts+` WHERE claim = $1 AND NOT revoked ORDER BY t.id`, token); err != nil {
 		return err
 	}
-	if len(extracts) > 0 {
-		r := &round{Service: s, claim: token, extracts: extracts, set: extracts[0].sources, began: time.Now()}
-		if err := r.run(ctx, work); err != nil {
+	if len(r.extracts) > 0 {
+		if err := r.run(working, work); err != nil {
 			return err
 		}
 	}
@@ -50,24 +54,20 @@ func (s *Service) runRound(ctx context.Context, token claim, work func(*round, c
 }
 
 func (r *round) run(ctx context.Context, work func(*round, context.Context)) (err error) {
-	working, cancel := context.WithCancel(ctx)
-	defer cancel()
-	r.rounds.Store(r.claim, cancel)
-	defer r.rounds.Delete(r.claim)
-
-	r.outcomes = make(chan outcome, len(r.extracts))
+	r.set, r.outcomes = r.extracts[0].sources, make(chan outcome, len(r.extracts))
 	recorded := make(chan error)
 	go func() { recorded <- r.record(context.WithoutCancel(ctx)) }()
 	defer func() {
 		close(r.outcomes)
 		err = <-recorded
 	}()
-	work(r, working)
+	work(r, ctx)
 	return nil
 }
 
 // report hands in an extract's outcome. Being cancelled is none.
 func (r *round) report(ctx context.Context, o outcome) {
+	r.sources.Heal(o.err)
 	if o.err == nil || ctx.Err() == nil {
 		r.outcomes <- o
 	}
@@ -106,21 +106,32 @@ func (r *round) fetch(ctx context.Context) {
 	r.reportAll(ctx, r.extracts, outcome{err: err})
 }
 
-// build publishes what is on disk, with its true age, and leaves catching up to
-// an update. Only sources of different days cannot be cut without the feed.
+// build cuts afresh. A first cut is of what is on disk, with its true age, and
+// leaves catching up to an update; only sources of different days need the feed.
 func (r *round) build(ctx context.Context) {
 	err := r.stand(ctx)
-	if err == nil && len(r.standing.Layers) == 0 {
+	if err == nil && (len(r.standing.Layers) == 0 || slices.ContainsFunc(r.extracts, r.isAhead)) {
 		r.follow(ctx)
 		err = r.stand(ctx)
+	} else {
+		r.again = true
 	}
-	r.again = r.again || r.checked.IsZero()
-	r.refresh(ctx, err)
+	r.cutAll(ctx, r.behind(ctx, err))
 }
 
+// update patches what it can, and leaves the rest to a build.
 func (r *round) update(ctx context.Context) {
 	r.follow(ctx)
-	r.refresh(ctx, r.stand(ctx))
+	extracts := r.behind(ctx, r.stand(ctx))
+	patchable := !r.cuttingIsCheaper(extracts)
+	r.patchAll(ctx, slices.DeleteFunc(extracts, func(e Extract) bool {
+		if patchable && r.isIntact(e) {
+			return false
+		}
+		e.basis = ""
+		r.report(ctx, outcome{Extract: e, again: true})
+		return true
+	}))
 }
 
 func (r *round) stand(ctx context.Context) (err error) {
@@ -142,33 +153,40 @@ func (r *round) follow(ctx context.Context) {
 	r.shared = time.Since(r.began)
 }
 
-// refresh brings each extract to the standing in the cheapest way.
-func (r *round) refresh(ctx context.Context, err error) {
+// behind returns the extracts that the standing has something new for, and
+// reports on the others. err is that of finding the standing.
+func (r *round) behind(ctx context.Context, err error) []Extract {
 	if errors.Is(err, source.ErrNotReady) || ctx.Err() != nil {
-		return
-	} else if err != nil {
-		r.reportAll(ctx, r.extracts, outcome{err: err})
-		return
+		return nil
 	}
-	var toCut, toPatch []Extract
-	var changes, most int64
-	for _, e := range r.extracts {
-		switch intact := e.basis == r.basis() && r.fileExists(e); {
-		case len(r.standing.Layers) == 0, intact && r.standing.Sequence <= e.Sequence, !intact && e.HasFile() && r.standing.Time.Before(e.DataTime):
-			r.report(ctx, outcome{Extract: e}) // a file never goes back in time
-		case intact:
+	return slices.DeleteFunc(slices.Clone(r.extracts), func(e Extract) bool {
+		done := err != nil || len(r.standing.Layers) == 0 || r.isAhead(e) || r.isIntact(e) && r.standing.Sequence <= e.Sequence
+		if done {
+			r.report(ctx, outcome{Extract: e, err: err})
+		}
+		return done
+	})
+}
+
+// isAhead keeps a file from going back in time.
+func (r *round) isAhead(e Extract) bool { return e.HasFile() && r.standing.Time.Before(e.DataTime) }
+
+// isIntact reports whether diffs alone lie between the file and the standing.
+func (r *round) isIntact(e Extract) bool { return e.basis == r.basis() && r.fileExists(e) }
+
+// cuttingIsCheaper weighs each extract's reading its changes against one cut's
+// reading everything twice.
+func (r *round) cuttingIsCheaper(extracts []Extract) bool {
+	var changes int64
+	for _, e := range extracts {
+		if r.isIntact(e) {
 			changed := layer.Objects(r.standing.ChangedSince(e.Sequence))
-			toPatch, changes, most = append(toPatch, e), changes+changed, max(most, changed)
-		default:
-			toCut = append(toCut, e)
+			if changes += changed; changed > maxPatchChanges || changes > maxPatchChanges+2*layer.Objects(r.standing.Layers) {
+				return true
+			}
 		}
 	}
-	// Each extract reads its changes, while a cut reads all, twice, for many.
-	if most > maxPatchChanges || changes > maxPatchChanges+2*layer.Objects(r.standing.Layers) {
-		toCut, toPatch = append(toCut, toPatch...), nil
-	}
-	r.patchAll(ctx, toPatch)
-	r.cutAll(ctx, toCut)
+	return false
 }
 
 // basis includes the public URL because each file's header names it.

@@ -15,7 +15,7 @@ import (
 const dispatchEvery = 200 * time.Millisecond
 
 // stage is what a round does. Each has its own queue, so that a download of
-// hours or a first cut of minutes holds up no update.
+// hours or a cut of minutes holds up no update.
 type stage string
 
 const (
@@ -44,7 +44,7 @@ func (s *Service) schedule(runner *jobs.Runner) {
 		updating: register(updating, s.cfg.Workers+1, (*round).update), // one may be waiting for the feed
 	}
 	s.dispatcher = runner.Every("extract dispatch", dispatchEvery, func(ctx context.Context) error {
-		return errors.Join(s.cancelOrphans(ctx), s.dispatch(ctx))
+		return errors.Join(s.cancelOrphans(ctx), s.freeRevoked(ctx), s.dispatch(ctx))
 	})
 	runner.Every("extract sources", min(s.cfg.SourceCheck, sourcesEvery), s.moveSources)
 	s.tidy = runner.Every("extract tidy", tidyEvery, s.tidySources)
@@ -115,7 +115,7 @@ func (e Extract) nextStage(sourcesOnDisk bool) stage {
 		return planning
 	case !sourcesOnDisk:
 		return fetching
-	case !e.HasFile():
+	case !e.HasFile() || e.basis == "":
 		return building
 	}
 	return updating
@@ -147,6 +147,26 @@ func (s *Service) cancelOrphans(ctx context.Context) error {
 	for token, cancel := range running {
 		if err == nil && !slices.Contains(wanted, token) {
 			cancel()
+		}
+	}
+	return err
+}
+
+// freeRevoked lets a changed extract leave a round that is doing nothing to its
+// file: one that only fetches, or has not begun and so will pass it over.
+func (s *Service) freeRevoked(ctx context.Context) error {
+	type held struct {
+		id    int64
+		claim claim
+		stage stage
+	}
+	revoked, err := db.All(ctx, s.db, func(row db.Scanner) (h held, err error) {
+		err = row.Scan(&h.id, &h.claim, &h.stage)
+		return h, err
+	}, `SELECT id, claim, stage FROM tasks WHERE revoked AND claim <> ''`)
+	for _, h := range revoked {
+		if _, running := s.rounds.Load(h.claim); err == nil && (!running || h.stage == fetching) {
+			_, err = s.db.Exec(ctx, `UPDATE tasks SET claim = '', stage = '' WHERE id = $1 AND claim = $2`, h.id, h.claim)
 		}
 	}
 	return err

@@ -5,12 +5,14 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/core/osm/pbf"
 	"freshet/standin"
@@ -220,5 +222,79 @@ func TestUpdatesStartWhileTheRegionsOwnFeedIsDown(t *testing.T) {
 		r.planet.Break("land-updates", status(http.StatusBadGateway))
 		r.edit(30)
 		r.expect(r.add(town), r.editor.World)
+	})
+}
+
+func TestABadGatewayUsesUpNoDownloads(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		mend := r.planet.Break(".osm.pbf", func(w http.ResponseWriter, request *http.Request) {
+			if request.Method == http.MethodGet {
+				w.WriteHeader(http.StatusBadGateway)
+			}
+		})
+		id := r.create(extract.Request{Coverage: new(town)})
+		r.await(id, "trouble", hasError)
+		mend()
+		r.update(id)
+		if n := must(db.One(r.Context(), r.db, db.Value[int], `SELECT count(*) FROM source_downloads`)); n != 1 {
+			r.Errorf("%d downloads were counted", n)
+		}
+	})
+}
+
+func TestAnOverdueSourceIsReplacedThoughItsFeedIsGone(t *testing.T) {
+	each(t, func(r *rig) {
+		r.cfg.SourceCheck = 50 * time.Millisecond
+		r.planet.AddRegion("land", land)
+		r.start()
+		id := r.add(town)
+		r.planet.Break("land-updates/state.txt", http.NotFound)
+		for range 5 * 24 {
+			r.planet.CommitAfter(time.Hour, r.editor.Edit(1)...)
+		}
+		r.update(id)
+		region := r.planet.CutRegion("land")
+		r.awaitSource("2.osm.pbf")
+		r.checkAgain(id)
+		r.expect(id, region)
+	})
+}
+
+func TestDamagedSourcesAndChangesAreFetchedAgain(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		id := r.add(town)
+		r.edit(30)
+		r.update(id)
+		for pattern, coverage := range map[string]string{"sources/*/*.pbf": "1,1,6,6", "overlay/*.pbf": "3,3,8,8"} {
+			r.check(os.Truncate(must(filepath.Glob(filepath.Join(r.cfg.DataDir, pattern)))[0], 400))
+			r.change(id, extract.Request{Coverage: &coverage})
+			r.update(id)
+		}
+	})
+}
+
+func TestAChangedAreaDoesNotWaitForADownloadThatItNoLongerNeeds(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		r.planet.AddRegion("far", box(50, 50, 60, 60))
+		r.planet.AddRegion("farther", box(70, 70, 80, 80))
+		r.planet.Break("/far", func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() })
+		r.add(town)
+		var id int64
+		for _, region := range []string{"far", "farther"} {
+			id = r.create(extract.Request{Coverage: &region})
+			r.await(id, "a claim", func(e extract.Extract) bool { return e.State == extract.Building })
+		}
+		r.change(id, extract.Request{Coverage: new(town)})
+		r.update(id)
+	})
+}
+
+func TestAnAreaOutsideTheLocalSourceHasAWarning(t *testing.T) {
+	each(t, func(r *rig) {
+		r.cfg.Source = r.editor.World.Write(r, pbf.Header{Time: r.planet.Head().Time})
+		r.start()
+		if inside, outside := r.get(r.add(town)), r.get(r.add("50,50,51,51")); inside.Warning() != "" || outside.Warning() == "" {
+			r.Errorf("inside: %q, outside: %q", inside.Warning(), outside.Warning())
+		}
 	})
 }

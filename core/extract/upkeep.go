@@ -39,10 +39,14 @@ func (s *Service) tidySources(ctx context.Context) error {
 
 func (s *Service) moveSources(ctx context.Context) error {
 	sets, err := s.usedSets(ctx)
-	if err != nil {
-		return err
+	for _, set := range sets {
+		moveErr := s.sources.MoveForward(ctx, set, func() (osm.Box, error) { return s.bounds(ctx) })
+		if errors.Is(moveErr, source.ErrRegionGone) {
+			_, moveErr = s.db.Exec(ctx, `UPDATE tasks SET sources = '', `+restart+` WHERE sources = $1`, set)
+		}
+		err = errors.Join(err, moveErr)
 	}
-	return s.sources.MoveForward(ctx, sets, func() (osm.Box, error) { return s.bounds(ctx) })
+	return err
 }
 
 func (s *Service) bounds(ctx context.Context) (osm.Box, error) {

@@ -58,6 +58,11 @@ func (b Box) Contains(p Point) bool {
 	return p.Lon >= b.Min.Lon && p.Lon <= b.Max.Lon && p.Lat >= b.Min.Lat && p.Lat <= b.Max.Lat
 }
 
+// Meets reports whether two boxes have a point in common.
+func (b Box) Meets(other Box) bool {
+	return b.Min.Lon <= other.Max.Lon && other.Min.Lon <= b.Max.Lon && b.Min.Lat <= other.Max.Lat && other.Min.Lat <= b.Max.Lat
+}
+
 // Extend returns the smallest box that holds b and p.
 func (b Box) Extend(p Point) Box {
 	return b.Union(Box{p, p})

@@ -2,6 +2,8 @@ package cut
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"freshet/core/osm"
 	"freshet/core/osm/internal/parallel"
@@ -51,22 +53,26 @@ func (s *Selection) Restore(ctx context.Context, file *pbf.File) error {
 // are missing.
 func (p *pass) gather(ctx context.Context, kind osm.Kind, columns pbf.Columns, visit func(n int, spans osm.Spans) func() error) error {
 	held := p.census(func(s *Selection) idSet { return s.held(kind) })
-	var search *nodeSearch
+	var sought []int64
 	if kind == osm.Node {
-		search = p.newNodeSearch()
+		sought = p.wayNodes()
 	}
-	return p.data.Scan(ctx, kind, columns, held.want(), func(spans osm.Spans) func() error {
-		var finishes parallel.Steps
+	met := idSet{}
+	err := p.data.Scan(ctx, kind, columns, held.want(), func(spans osm.Spans) func() error {
+		var found idList
+		for _, span := range spans {
+			span.Find(sought, func(i int) { found.add(span.Block.IDs[i]) })
+		}
+		finishes := parallel.Steps{func() error { met.merge(found); return nil }}
 		for n, selected := range p.divide(spans, held) {
 			if len(selected) > 0 {
 				finishes = append(finishes, visit(n, selected))
 			}
 		}
-		if search != nil {
-			finishes = append(finishes, search.tick(spans))
-		}
 		return finishes.Run
 	})
+	p.noteMissing(slices.DeleteFunc(sought, met.has))
+	return err
 }
 
 // divide returns, for each selection, the objects that it holds.
@@ -90,33 +96,18 @@ func (p *pass) divide(spans osm.Spans, held *census) []osm.Spans {
 	return selected
 }
 
-// nodeSearch counts each node of a border as missing until a scan meets it.
-type nodeSearch struct {
-	selections []*Selection
-	sought     []int64
-}
-
-func (p *pass) newNodeSearch() *nodeSearch {
-	var sought []int64
+func (p *pass) wayNodes() []int64 {
+	var ids []int64
 	for _, s := range p.selections {
-		for id := range s.wayNodes {
-			s.missing[id], sought = true, append(sought, id)
-		}
+		ids = slices.AppendSeq(ids, maps.Keys(s.wayNodes))
 	}
-	return &nodeSearch{p.selections, distinct(sought)}
+	return distinct(ids)
 }
 
-func (n *nodeSearch) tick(spans osm.Spans) func() error {
-	var met []int64
-	for _, span := range spans {
-		span.Find(n.sought, func(i int) { met = append(met, span.Block.IDs[i]) })
-	}
-	return func() error {
-		for _, s := range n.selections {
-			for _, id := range met {
-				delete(s.missing, id)
-			}
+func (p *pass) noteMissing(nodes []int64) {
+	for _, s := range p.selections {
+		for _, id := range nodes {
+			setOrDelete(s.missing, id, true, s.wayNodes[id] > 0)
 		}
-		return nil
 	}
 }

@@ -33,6 +33,9 @@ func NewView(layers ...*Layer) *View {
 	return &View{layers: layers, cache: map[blockKey]func() (*osm.Block, error){}}
 }
 
+// Shows reports whether the view is of exactly these layers.
+func (v *View) Shows(layers []*Layer) bool { return slices.Equal(v.layers, layers) }
+
 // Files returns the layers' files, for scanning.
 func Files(layers []*Layer) Stack {
 	stack := make(Stack, len(layers))

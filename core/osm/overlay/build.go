@@ -43,10 +43,14 @@ func (o *Overlay) add(ctx context.Context, s segment, steps []replication.Step) 
 	if err := o.write(ctx, s, func(out *pbf.Writer) error { return sorter.finish(ctx, out) }); err != nil {
 		return 0, err
 	}
+	o.forget(steps)
+	return len(steps), nil
+}
+
+func (o *Overlay) forget(steps []replication.Step) {
 	for _, step := range steps {
 		_ = os.Remove(o.incoming(step)) // or else at the next start
 	}
-	return len(steps), nil
 }
 
 // incoming is where a diff waits, so that trouble with another does not cause

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"freshet/core/fetch"
@@ -11,7 +13,9 @@ import (
 )
 
 const (
-	chunkDiffs    = 120 // minutely diffs in one new segment
+	chunkDiffs    = 120  // minutely diffs in one new segment
+	shortcutDiffs = 4500 // the same, about three days, when they come as daily and hourly ones
+	staleHead     = 10   // diffs by which a cached state.txt may lag
 	shortcutPause = 10 * time.Minute
 )
 
@@ -22,22 +26,20 @@ type poll struct {
 	err   error
 }
 
-// Cover extends the overlay backwards until it starts at a state or earlier.
-// It gives an empty overlay its start.
-func (o *Overlay) Cover(ctx context.Context, from replication.State) error {
+// Cover adds one segment on the way back to a state, and reports whether more is
+// to come. It gives an empty overlay its start.
+func (o *Overlay) Cover(ctx context.Context, from replication.State) (more bool, err error) {
 	if o.startAt(from).Covers(from.Sequence) {
-		return nil
+		return false, nil
 	}
 	if err := o.backwards.Acquire(ctx, 1); err != nil {
-		return err
+		return false, err
 	}
 	defer o.backwards.Release(1)
-	for now := o.startAt(from); !now.Covers(from.Sequence); now = o.startAt(from) {
-		if err := o.stepBack(ctx, from, now.start); err != nil {
-			return err
-		}
+	if now := o.startAt(from); !now.Covers(from.Sequence) {
+		err = o.stepBack(ctx, from, now.start)
 	}
-	return nil
+	return err == nil && !o.Snapshot().Covers(from.Sequence), err
 }
 
 func (o *Overlay) startAt(state replication.State) Snapshot {
@@ -63,24 +65,38 @@ func (o *Overlay) stepBack(ctx context.Context, from replication.State, start in
 	return err
 }
 
-// takeShortcut tries to add a segment from daily and hourly diffs, and if so
-// asked from minutely ones for the rest of the way. Minutely diffs alone get
-// there too, so a failure only puts the other feeds aside for a while.
-func (o *Overlay) takeShortcut(ctx context.Context, from, to replication.State, allTheWay bool) bool {
+// takeShortcut tries to add a segment from daily and hourly diffs. Minutely ones
+// get there too, so a failure only puts the other feeds aside for a while.
+func (o *Overlay) takeShortcut(ctx context.Context, from, to replication.State, backwards bool) bool {
 	if time.Now().Unix() < o.noShortcutUntil.Load() {
 		return false
 	}
-	steps, end, err := o.feed.Shortcut(ctx, from, to)
+	s, steps, err := o.planShortcut(ctx, from, to, backwards)
 	if err == nil && len(steps) > 0 {
-		if allTheWay {
-			steps, end = append(steps, o.minutes(end.Sequence, to.Sequence)...), to
-		}
-		_, err = o.add(ctx, segment{from: from.Sequence, to: end}, steps)
+		_, err = o.add(ctx, s, steps)
 	}
 	if err != nil && ctx.Err() == nil {
 		o.noShortcutUntil.Store(time.Now().Add(shortcutPause).Unix())
+		o.forget(slices.DeleteFunc(steps, func(step replication.Step) bool { return step.Feed == o.feed }))
 	}
 	return err == nil && len(steps) > 0
+}
+
+// planShortcut covers the part of the way that adjoins the overlay.
+func (o *Overlay) planShortcut(ctx context.Context, from, to replication.State, backwards bool) (s segment, steps []replication.Step, err error) {
+	if far := to.Sequence-from.Sequence > shortcutDiffs; far && backwards {
+		from, err = o.feed.State(ctx, to.Sequence-shortcutDiffs)
+	} else if far {
+		to, err = o.feed.State(ctx, from.Sequence+shortcutDiffs)
+	}
+	if err != nil {
+		return s, nil, err
+	}
+	steps, end, err := o.feed.Shortcut(ctx, from, to)
+	if backwards && len(steps) > 0 {
+		steps, end = append(steps, o.minutes(end.Sequence, to.Sequence)...), to
+	}
+	return segment{from: from.Sequence, to: end}, steps, err
 }
 
 // Advance adds one segment on the way to the feed's head, and reports whether
@@ -96,7 +112,9 @@ func (o *Overlay) Advance(ctx context.Context, since time.Time) (more bool, err 
 		p.began = time.Now()
 		p.head, p.err = o.feed.Head(ctx)
 	}
-	if now := o.Snapshot(); p.err == nil && now.started() && now.Head.Sequence < p.head.Sequence {
+	if now := o.Snapshot(); p.err == nil && now.Head.Sequence > p.head.Sequence+staleHead {
+		p.err = fmt.Errorf("it has gone back from sequence %d to %d", now.Head.Sequence, p.head.Sequence)
+	} else if p.err == nil && now.started() && now.Head.Sequence < p.head.Sequence {
 		p.err = o.stepForward(ctx, now.Head, p.head)
 		more = p.err == nil && o.Snapshot().Head.Sequence < p.head.Sequence
 	}

@@ -54,9 +54,8 @@ func (r *rig) check(err error) {
 func (r *rig) reopen(dir string) { r.Overlay = must(Open(r.Context(), dir, fetch.New("test"), r.url)) }
 
 func (r *rig) catchUp(from replication.State) {
-	r.check(r.Cover(r.Context(), from))
 	for more := true; more; {
-		more = must(r.Advance(r.Context(), time.Now()))
+		more = must(r.Cover(r.Context(), from)) || must(r.Advance(r.Context(), time.Now()))
 	}
 }
 
@@ -117,7 +116,7 @@ func TestAnOlderSourceExtendsItBackwards(t *testing.T) {
 
 func TestADiffLargerThanMemoryIsSortedInRuns(t *testing.T) {
 	r := newRig(t)
-	r.check(r.Cover(t.Context(), r.start))
+	must(r.Cover(t.Context(), r.start))
 	s := &sorter{dir: r.dir}
 	defer s.discard()
 	var all []osmtest.Object
@@ -159,10 +158,38 @@ func TestAMissingStateDoesNotStopTheCatchUp(t *testing.T) {
 	}
 	r.planet.Break("/hour", http.NotFound)
 	r.planet.Break(replication.Path(r.start.Sequence+chunkDiffs)+".state.txt", http.NotFound)
-	r.check(r.Cover(t.Context(), r.start))
+	must(r.Cover(t.Context(), r.start))
 	if _, err := r.Advance(t.Context(), time.Now()); err == nil {
 		t.Error("the missing state went unmentioned")
 	}
 	r.catchUp(r.start)
 	r.expect()
+}
+
+func TestALongGapIsClosedInBoundedSegments(t *testing.T) {
+	r := newRig(t)
+	for n := range 2*shortcutDiffs + 500 {
+		r.planet.Commit(r.editor.Edit(max(0, n%50-48))...)
+	}
+	for _, first := range []replication.State{r.start, r.planet.Head()} {
+		r.check(r.Clear())
+		r.catchUp(first)
+		r.catchUp(r.start)
+		r.expect()
+		if n := len(r.Snapshot().segments); n < 3 || n > 6 {
+			t.Errorf("%d segments", n)
+		}
+	}
+}
+
+func TestAFeedThatGoesBackIsTrouble(t *testing.T) {
+	r := newRig(t)
+	for range 20 {
+		r.planet.Commit()
+	}
+	r.catchUp(r.start)
+	r.planet.Break("/state.txt", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(r.start.Text()) })
+	if _, err := r.Advance(t.Context(), time.Now()); err == nil {
+		t.Error("no error")
+	}
 }

@@ -31,6 +31,9 @@ func (o *Overlay) Tidy(ctx context.Context, sources []int64) error {
 	return nil
 }
 
+// Clear drops everything.
+func (o *Overlay) Clear() error { return o.trim(math.MaxInt64) }
+
 func (o *Overlay) trim(oldest int64) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -51,7 +51,7 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, handle.Close())
 	}
-	file, err := newFile(filepath.Base(path), handle, info.Size())
+	file, err := newFile(path, handle, info.Size())
 	if err != nil {
 		return nil, errors.Join(err, handle.Close())
 	}
@@ -146,9 +146,21 @@ func (f *File) Scan(ctx context.Context, kind osm.Kind, columns Columns, want Wa
 	})
 }
 
+// FormatError says that a file's bytes are at fault, and not the reading of them.
+type FormatError struct {
+	Path  string
+	cause error
+}
+
+func (e *FormatError) Error() string {
+	return fmt.Sprintf("cannot read %s: %v", filepath.Base(e.Path), e.cause)
+}
+
+func (e *FormatError) Unwrap() error { return e.cause }
+
 func (f *File) refuse(err error) error {
-	if err == nil {
-		return nil
+	if _, isSystem := errors.AsType[*os.PathError](err); err == nil || isSystem {
+		return err
 	}
-	return fmt.Errorf("cannot read %s: %w", f.name, err)
+	return &FormatError{f.name, err}
 }

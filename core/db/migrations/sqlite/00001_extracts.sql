@@ -5,7 +5,6 @@ CREATE TABLE tasks (
     id              INTEGER PRIMARY KEY AUTOINCREMENT,
     name            TEXT NOT NULL,
     url             TEXT NOT NULL DEFAULT '', -- below the public URL
-    coverage        TEXT NOT NULL,            -- WKT
     box             TEXT NOT NULL,            -- if the coverage is one: unlike a polygon, it includes its edges
     region          TEXT NOT NULL,            -- if the coverage is one
     strategy        TEXT NOT NULL,
@@ -21,6 +20,7 @@ CREATE TABLE tasks (
     sequence        INTEGER NOT NULL DEFAULT 0,
     data_time       TIMESTAMP,
     missing_nodes   INTEGER NOT NULL DEFAULT 0,
+    outside         BOOLEAN NOT NULL DEFAULT FALSE, -- its sources have nothing there
     checked_at      TIMESTAMP,
     lastUpdated     TIMESTAMP,
     averageRuntime  INTEGER,
@@ -35,7 +35,9 @@ CREATE TABLE tasks (
     asked_at        TIMESTAMP,
     claim           TEXT NOT NULL DEFAULT '', -- the round that alone may work on the task
     stage           TEXT NOT NULL DEFAULT '', -- of that round
-    revoked         BOOLEAN NOT NULL DEFAULT FALSE -- the task changed under that round
+    revoked         BOOLEAN NOT NULL DEFAULT FALSE, -- the task changed under that round
+
+    coverage        TEXT NOT NULL -- WKT; last, so that reading the rest does not page through it
 );
 
 CREATE TABLE taskstats (
@@ -70,7 +72,7 @@ CREATE INDEX task_versions_with_file ON task_versions (task_id, number) WHERE ha
 CREATE TABLE sources (
     id              TEXT PRIMARY KEY,
     generation      INTEGER NOT NULL, -- names its file; 0 is the operator's own
-    origin          TEXT NOT NULL,    -- which file of the operator's it stems from
+    origin          TEXT NOT NULL,    -- which download, or which file of the operator's, it stems from
     sequence        INTEGER NOT NULL, -- in the region's own feed
     data_time       TIMESTAMP NOT NULL,
     feed_url        TEXT NOT NULL,    -- of the next two; empty until they are known

@@ -15,31 +15,29 @@ import (
 	"freshet/core/osm/replication"
 )
 
-// patchObjects is how many changes are gathered before a source is rewritten.
-const patchObjects = 1_000_000
+const (
+	patchObjects = 1_000_000 // changes gathered before a source is rewritten
+
+	// A 404 may be passing, so it is confirmed before it costs a download.
+	confirmAfter = 15 * time.Second
+	// Geofabrik's newest file can be 64 hours old. A source much older than that
+	// is replaced, whatever is wrong with its diffs.
+	overdue = 4 * 24 * time.Hour
+)
 
 var errDiffsGone = errors.New("the daily diffs no longer reach back to the source")
 
-// MoveForward moves each source of the sets forward, if that is due: a region by
+// MoveForward moves each source of the set forward, if that is due: a region by
 // its daily diffs, and the local source by the changes above it. bounds returns
-// a box around all extracts. One call at a time may run.
-func (l *Library) MoveForward(ctx context.Context, sets []Set, bounds func() (osm.Box, error)) (err error) {
-	for id := range idsOf(sets) {
+// a box around all extracts.
+func (l *Library) MoveForward(ctx context.Context, set Set, bounds func() (osm.Box, error)) (err error) {
+	for _, id := range set.IDs() {
 		if moveErr := l.moveForward(ctx, id, bounds); moveErr != nil {
+			l.Heal(moveErr)
 			err = errors.Join(err, fmt.Errorf("move source %s forward: %w", id, moveErr))
 		}
 	}
 	return err
-}
-
-func idsOf(sets []Set) map[string]bool {
-	ids := map[string]bool{}
-	for _, set := range sets {
-		for _, id := range set.IDs() {
-			ids[id] = true
-		}
-	}
-	return ids
 }
 
 func (l *Library) moveForward(ctx context.Context, id string, bounds func() (osm.Box, error)) error {
@@ -49,23 +47,46 @@ func (l *Library) moveForward(ctx context.Context, id string, bounds func() (osm
 	}
 	defer s.moving.Unlock()
 	r, ready, err := l.record(ctx, id)
-	if !ready || time.Since(s.checked) < l.cfg.Check {
+	if !ready || time.Now().Before(s.due) {
 		return err
 	}
 	if id == local {
 		if err = l.fold(ctx, r, bounds); err != nil {
-			s.checked = time.Now()
+			s.due = time.Now().Add(l.cfg.Check)
 		}
 		return err
 	}
-	s.checked = time.Now()
-	if err = l.applyDailies(ctx, r); errors.Is(err, errDiffsGone) {
-		l.log.Info("downloading a source afresh", "source", id, "reason", err)
-		if r, _, err = l.record(ctx, id); err == nil {
-			err = l.download(ctx, r)
-		}
+	err = l.applyDailies(ctx, r)
+	hopeless := errors.Is(err, errDiffsGone) || err != nil && l.overlay.Snapshot().Head.Time.Sub(r.time) > overdue
+	confirmed := hopeless && s.doubted
+	s.doubted, s.due = hopeless, time.Now().Add(l.cfg.Check)
+	switch {
+	case confirmed:
+		return l.replace(ctx, id, err)
+	case hopeless:
+		s.due = time.Now().Add(max(min(l.cfg.Check, confirmAfter), fetch.RetryAfter(err)))
+		return nil
+	case errors.Is(err, ErrRegionGone): // it may come back before it is overdue
+		return nil
 	}
 	return err
+}
+
+// replace downloads a source afresh, unless the server has the file that it had.
+func (l *Library) replace(ctx context.Context, id string, reason error) error {
+	r, _, err := l.record(ctx, id)
+	if err != nil {
+		return err
+	}
+	region, err := l.region(ctx, id, false)
+	if err != nil {
+		return err
+	}
+	if size, err := l.client.Size(ctx, region.PBF); err == nil && fmt.Sprint(size) == r.origin {
+		return reason
+	}
+	l.log.Info("replacing a source", "source", id, "reason", reason)
+	return l.download(ctx, r)
 }
 
 func (l *Library) applyDailies(ctx context.Context, r record) error {
@@ -78,6 +99,12 @@ func (l *Library) applyDailies(ctx context.Context, r record) error {
 	}
 	if r.sequence == 0 || head.Sequence <= r.sequence {
 		return errDiffsGone
+	}
+	// A region that has moved may count differently.
+	if own, err := feed.State(ctx, r.sequence); err == nil && own.Time.Sub(r.time).Abs() > 12*time.Hour {
+		return errDiffsGone
+	} else if err != nil && !errors.Is(err, fetch.ErrNotFound) {
+		return err
 	}
 	for r.sequence < head.Sequence {
 		changes, reached, readErr := readDailies(ctx, feed, r.sequence, head.Sequence)
@@ -93,10 +120,12 @@ func (l *Library) applyDailies(ctx context.Context, r record) error {
 	return nil
 }
 
-// dailyFeed returns a zero head for a region that has no feed.
 func (l *Library) dailyFeed(ctx context.Context, id string, freshIndex bool) (*replication.Feed, replication.State, error) {
 	region, err := l.region(ctx, id, freshIndex)
-	if err != nil || region.Updates == "" {
+	if err == nil && region.Updates == "" {
+		err = errors.New("the index names no diffs for it")
+	}
+	if err != nil {
 		return nil, replication.State{}, err
 	}
 	feed := replication.NewFeed(l.client, region.Updates)
@@ -145,7 +174,7 @@ func (l *Library) patch(ctx context.Context, r record, changes osm.Batch, feed *
 		return r, err
 	}
 	header := pbf.Header{Bounds: old.File.Header.Bounds, Time: state.Time, Sequence: sequence}
-	next := record{id: r.id, generation: r.generation + 1, sequence: sequence}
+	next := record{id: r.id, generation: r.generation + 1, origin: r.origin, sequence: sequence}
 	return next, l.rewrite(ctx, next, old.File.Size(), header, func(out *pbf.Writer) error {
 		return pbf.Patch(ctx, old.File, changes, out, func(osm.Action, *osm.Block, int) error { return nil })
 	})

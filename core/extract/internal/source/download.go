@@ -82,6 +82,11 @@ func (l *Library) download(ctx context.Context, r record) error {
 			return err
 		}
 	}
+	info, err := os.Stat(l.path(next.id, next.generation))
+	if err != nil {
+		return err
+	}
+	next.origin = fmt.Sprint(info.Size())
 	return l.adopt(ctx, next)
 }
 
@@ -95,10 +100,21 @@ func (l *Library) transfer(ctx context.Context, r record, freshIndex bool) error
 	}
 	s := l.shelf(r.id)
 	defer s.size.Store(0)
+	var uncounted bool // a download counts once bytes flow, so that a bad gateway uses up nothing
 	return l.client.Download(ctx, fetch.Download{
 		URL: region.PBF, Path: l.path(r.id, r.generation),
-		Begin:    func(size, have int64) error { return l.allow(ctx, r.id, size, have) },
-		Progress: func(have, size int64) { s.have.Store(have); s.size.Store(size) },
+		Begin: func(size, have int64) error {
+			uncounted = have == 0
+			return l.allow(ctx, r.id, size, have)
+		},
+		Progress: func(have, size int64) {
+			if uncounted && have > 0 {
+				uncounted = false
+				l.count(ctx, r.id, size)
+			}
+			s.have.Store(have)
+			s.size.Store(size)
+		},
 	})
 }
 
@@ -118,21 +134,21 @@ func (l *Library) allow(ctx context.Context, id string, size, have int64) error 
 	if err := l.Reserve(Room(max(0, size)) - have); err != nil || have > 0 {
 		return err
 	}
-	return l.db.Tx(ctx, func(tx *db.Tx) error {
-		if _, err := tx.Exec(ctx, `DELETE FROM source_downloads WHERE started_at < $1`, time.Now().Add(-24*time.Hour)); err != nil {
-			return err
-		}
-		started, err := db.One(ctx, tx, db.Value[int64], `SELECT count(*) FROM source_downloads WHERE source_id = $1`, id)
-		if err != nil {
-			return err
-		}
-		if started >= min(max(dailyBytes/max(1, size), fewestDownloads), mostDownloads) {
-			return fault.New(fault.Unavailable, "its download was started %d times in the last day; waiting, to spare the server", started)
-		}
-		tx.AfterCommit(func() { l.log.Info("downloading a source", "source", id, "bytes", size) })
-		_, err = tx.Exec(ctx, `INSERT INTO source_downloads (source_id, started_at) VALUES ($1, $2)`, id, time.Now())
+	if _, err := l.db.Exec(ctx, `DELETE FROM source_downloads WHERE started_at < $1`, time.Now().Add(-24*time.Hour)); err != nil {
 		return err
-	})
+	}
+	started, err := db.One(ctx, l.db, db.Value[int64], `SELECT count(*) FROM source_downloads WHERE source_id = $1`, id)
+	if started >= min(max(dailyBytes/max(1, size), fewestDownloads), mostDownloads) {
+		return fault.New(fault.Unavailable, "its download was started %d times in the last day; waiting, to spare the server", started)
+	}
+	return err
+}
+
+func (l *Library) count(ctx context.Context, id string, size int64) {
+	l.log.Info("downloading a source", "source", id, "bytes", size)
+	if _, err := l.db.Exec(ctx, `INSERT INTO source_downloads (source_id, started_at) VALUES ($1, $2)`, id, time.Now()); err != nil {
+		l.log.Warn("a download goes uncounted", "source", id, "error", err)
+	}
 }
 
 // Room is the disk that a source takes at its peak: two generations, with indexes.

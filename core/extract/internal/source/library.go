@@ -14,10 +14,12 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"weak"
 
 	"freshet/core/db"
 	"freshet/core/disk"
 	"freshet/core/fetch"
+	"freshet/core/osm/layer"
 	"freshet/core/osm/overlay"
 )
 
@@ -57,8 +59,9 @@ type Library struct {
 	overlay *overlay.Overlay
 	regions regions
 
-	mu      sync.Mutex
-	shelves map[string]*shelf
+	mu       sync.Mutex
+	shelves  map[string]*shelf
+	lastView weak.Pointer[layer.View]
 
 	unused map[string]time.Time // by folder: since when; only Tidy uses it
 }
@@ -74,11 +77,13 @@ func Open(ctx context.Context, cfg Config, database *db.DB, log *slog.Logger) (*
 		return nil, err
 	}
 	var err error
-	if l.overlay, err = overlay.Open(ctx, filepath.Join(cfg.DataDir, "overlay"), l.client, cfg.FeedURL); err != nil {
+	if l.overlay, err = overlay.Open(ctx, l.overlayDir(), l.client, cfg.FeedURL); err != nil {
 		return nil, fmt.Errorf("open the overlay: %w", err)
 	}
 	return l, l.sweepAll(ctx)
 }
+
+func (l *Library) overlayDir() string { return filepath.Join(l.cfg.DataDir, "overlay") }
 
 // folder escapes dots too, because an id is text from the index.
 func (l *Library) folder(id string) string {

@@ -14,6 +14,7 @@ import (
 
 	"freshet/core/disk"
 	"freshet/core/osm/layer"
+	"freshet/core/osm/pbf"
 )
 
 // shelf is what this process holds in memory about a source.
@@ -22,11 +23,12 @@ type shelf struct {
 	opened  string // the generation that layer is
 	layer   *layer.Layer
 
-	moving  sync.Mutex // held to write or remove a generation; guards the next four
+	moving  sync.Mutex // held to write or remove a generation; guards the next five
 	failure error      // of the last download
 	failed  time.Time
 	delay   time.Duration
-	checked time.Time // for daily diffs
+	due     time.Time // of the next attempt to move it forward
+	doubted bool      // the last attempt found no way
 
 	have, size atomic.Int64 // of a download under way
 }
@@ -65,13 +67,10 @@ func (l *Library) read(ctx context.Context, r record) (*layer.Layer, error) {
 }
 
 // adopt makes the file of r's generation the source, and removes the others.
-// A file of ours that cannot be read is removed instead, to be made again.
 func (l *Library) adopt(ctx context.Context, r record) error {
 	opened, err := l.read(ctx, r)
 	if err != nil {
-		if _, isSystem := errors.AsType[*os.PathError](err); r.generation > 0 && !isSystem && ctx.Err() == nil {
-			err = errors.Join(err, os.Remove(l.path(r.id, r.generation)))
-		}
+		l.Heal(err)
 		return err
 	}
 	header := opened.File.Header
@@ -94,6 +93,23 @@ func (l *Library) adopt(ctx context.Context, r record) error {
 	}
 	l.log.Info("source ready", "source", r.id, "dataTimestamp", r.time, "objects", opened.Objects)
 	return l.sweep(r)
+}
+
+// Heal removes the source or the overlay in which err found damage, so that it
+// is fetched again. It leaves the operator's own file alone.
+func (l *Library) Heal(err error) {
+	damage, found := errors.AsType[*pbf.FormatError](err)
+	switch {
+	case !found || damage.Path == l.cfg.LocalPath:
+		return
+	case filepath.Dir(filepath.Dir(damage.Path)) == l.dir:
+		err = os.RemoveAll(damage.Path)
+	case filepath.Dir(damage.Path) == l.overlayDir():
+		err = l.overlay.Clear()
+	default:
+		return
+	}
+	l.log.Warn("dropping damaged data, to fetch it again", "damage", damage, "error", err)
 }
 
 // sweep keeps the present generation and what a download has of the next.

@@ -7,7 +7,9 @@ import (
 	"os"
 	"slices"
 	"time"
+	"weak"
 
+	"freshet/core/osm"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/overlay"
 	"freshet/core/osm/replication"
@@ -27,6 +29,7 @@ type Standing struct {
 	Layers   []*layer.Layer // none if the sources are of different days and the overlay cannot bridge them yet
 	Sequence int64          // of the planet diff that the data is current with; 0 if unknown
 	Time     time.Time
+	Bounds   osm.Box // of the sources' nodes
 
 	// Basis is equal for two standings if they differ only by the diffs between
 	// their sequences.
@@ -39,6 +42,19 @@ type Standing struct {
 func (s *Standing) ChangedSince(sequence int64) []*layer.Layer {
 	layers, _ := s.changes.After(sequence)
 	return slices.DeleteFunc(layers, func(l *layer.Layer) bool { return !slices.Contains(s.Layers, l) })
+}
+
+// View returns the standing's layers for looking up. Rounds that follow closely
+// get the same view, and so the blocks that it has decoded.
+func (l *Library) View(s *Standing) *layer.View {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	view := l.lastView.Value()
+	if view == nil || !view.Shows(s.Layers) {
+		view = layer.NewView(s.Layers...)
+		l.lastView = weak.Make(view)
+	}
+	return view
 }
 
 func (l *Library) readySet(ctx context.Context, set Set) ([]record, error) {
@@ -61,7 +77,7 @@ func byTime(a, b record) int   { return a.time.Compare(b.time) }
 // Stand returns the set's data as it is on disk. It contacts no host.
 func (l *Library) Stand(ctx context.Context, set Set) (*Standing, error) {
 	// Taken first: the overlay is trimmed only after a source has moved on.
-	s := &Standing{changes: l.overlay.Snapshot()}
+	s := &Standing{Bounds: osm.NoBox, changes: l.overlay.Snapshot()}
 	records, err := l.readySet(ctx, set)
 	if err != nil {
 		return nil, err
@@ -73,7 +89,7 @@ func (l *Library) Stand(ctx context.Context, set Set) (*Standing, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("source %s: %w", r.id, err)
 		}
-		s.Layers = append(s.Layers, opened)
+		s.Layers, s.Bounds = append(s.Layers, opened), s.Bounds.Union(opened.Bounds)
 		s.Basis += fmt.Sprintln(r.id, r.origin, r.time.Unix(), opened.File.Size())
 	}
 	s.Time = slices.MaxFunc(records, byTime).time
@@ -107,17 +123,19 @@ func (l *Library) Follow(ctx context.Context, set Set, since time.Time) (more bo
 			return false, err
 		}
 	}
-	if err := l.Reserve(0); err != nil {
-		return false, err
-	}
-	err = l.overlay.Cover(ctx, slices.MinFunc(records, byPlanet).planet)
-	for began := time.Now(); err == nil; {
-		if more, err = l.overlay.Advance(ctx, since); !more || time.Since(began) > followBudget {
+	oldest := slices.MinFunc(records, byPlanet).planet
+	for began := time.Now(); time.Since(began) < followBudget; {
+		if err := l.Reserve(0); err != nil {
+			return false, err
+		}
+		if more, err = l.overlay.Cover(ctx, oldest); err == nil && !more {
+			more, err = l.overlay.Advance(ctx, since)
+		}
+		if err != nil {
+			return false, upstream(fmt.Errorf("planet feed: %w", err))
+		} else if !more {
 			break
 		}
-	}
-	if err != nil {
-		return false, upstream(fmt.Errorf("planet feed: %w", err))
 	}
 	return more, nil
 }

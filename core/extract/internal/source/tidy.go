@@ -30,7 +30,19 @@ func (l *Library) Tidy(ctx context.Context, used []Set) error {
 		}
 		sequences = append(sequences, r.planet.Sequence)
 	}
-	return errors.Join(l.removeUnused(ctx, records, inUse), l.overlay.Tidy(ctx, sequences))
+	err = errors.Join(l.removeUnused(ctx, records, inUse), l.overlay.Tidy(ctx, sequences))
+	l.Heal(err)
+	return err
+}
+
+func idsOf(sets []Set) map[string]bool {
+	ids := map[string]bool{}
+	for _, set := range sets {
+		for _, id := range set.IDs() {
+			ids[id] = true
+		}
+	}
+	return ids
 }
 
 // removeUnused goes by folders too, since a partial download has no row.
@@ -69,7 +81,7 @@ func (l *Library) remove(ctx context.Context, id, folder string) error {
 	}
 	s.opening.Lock()
 	defer s.opening.Unlock()
-	s.layer, s.checked = nil, time.Time{}
+	s.layer, s.due = nil, time.Time{}
 	delete(l.unused, folder)
 	l.log.Info("removing an unused source", "source", filepath.Base(folder))
 	return os.RemoveAll(folder)

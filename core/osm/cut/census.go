@@ -1,11 +1,11 @@
 package cut
 
 import (
+	"cmp"
 	"iter"
+	"math"
 	"math/bits"
 	"slices"
-
-	"freshet/core/osm/pbf"
 )
 
 // mask has a bit for each selection of a pass.
@@ -19,20 +19,19 @@ func (m mask) each() iter.Seq[int] {
 	}
 }
 
-// census answers, with one lookup, which of up to 64 sets hold an id. It is an
-// open hash table that keeps neighbouring words in one cache line, since a map
-// spends a tenth of a large cut on cache misses.
+// census answers, with one lookup, which of up to 64 sets hold an id. Lookups
+// mostly come in order or near each other, so sorted words under a small
+// directory stay in the CPU's cache where a hash table does not.
 type census struct {
-	slots []entry // a power of two, at most half full
-	more  []entry // of the further sets that share a word; entry 0 is unused
-	keys  []int64
+	entries []entry // by key
+	starts  []int32 // for each stretch of keys, its first entry
+	shift   uint    // turns a key into a stretch
 }
 
-// entry is one set's word. An empty slot has no bits.
+// entry is one set's word.
 type entry struct {
 	word
-	next int32
-	set  uint8
+	set uint8
 }
 
 func newCensus(sets []idSet) *census {
@@ -40,56 +39,73 @@ func newCensus(sets []idSet) *census {
 	for _, set := range sets {
 		words += len(set)
 	}
-	c := &census{slots: make([]entry, 8<<bits.Len(uint(words/4))), more: make([]entry, 1)}
+	c := &census{entries: make([]entry, 0, words)}
 	for n, set := range sets {
 		for key, bits := range set {
-			slot, next := c.slot(key), int32(0)
-			if slot.bits == 0 {
-				c.keys = append(c.keys, key)
-			} else {
-				next, c.more = int32(len(c.more)), append(c.more, *slot)
-			}
-			*slot = entry{word{key, bits}, next, uint8(n)}
+			c.entries = append(c.entries, entry{word{key, bits}, uint8(n)})
 		}
 	}
+	slices.SortFunc(c.entries, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
+	if words > 0 {
+		c.shift = uint(bits.Len64(uint64(max(0, c.entries[words-1].key)) / uint64(words+1024)))
+	}
+	for i, e := range c.entries {
+		for len(c.starts) <= c.stretch(e.key) {
+			c.starts = append(c.starts, int32(i))
+		}
+	}
+	c.starts = append(c.starts, int32(words))
 	return c
 }
 
-// slot returns the place of a key, or the empty one where it would go.
-func (c *census) slot(key int64) *entry {
-	const golden = 0x9e3779b97f4a7c15
-	for i := uint64(key>>2)*golden>>32 + uint64(key&3); ; i++ {
-		if slot := &c.slots[i&uint64(len(c.slots)-1)]; slot.key == key || slot.bits == 0 {
-			return slot
+func (c *census) stretch(key int64) int { return int(max(0, key) >> (c.shift & 63)) }
+
+// from returns the entries whose keys are not below the given one.
+func (c *census) from(key int64) []entry {
+	stretch := c.stretch(key)
+	if stretch >= len(c.starts)-1 {
+		return nil
+	}
+	low, high := c.starts[stretch], c.starts[stretch+1]
+	for low < high { // by hand, to spare a call for each step
+		if middle := low + (high-low)/2; c.entries[middle].key < key {
+			low = middle + 1
+		} else {
+			high = middle
 		}
 	}
+	return c.entries[low:]
 }
 
-// want lets a scan skip the blocks that hold no id of any set.
-func (c *census) want() pbf.Want {
-	slices.Sort(c.keys)
-	return func(first, last int64) bool {
-		i, _ := slices.BinarySearch(c.keys, first>>wordShift)
-		return i < len(c.keys) && c.keys[i] <= last>>wordShift
-	}
+// wants is the pbf.Want that skips what no set holds.
+func (c *census) wants(first, last int64) bool {
+	rest := c.from(first >> wordShift)
+	return len(rest) > 0 && rest[0].key <= last>>wordShift
 }
 
 // probe asks a census, and saves the lookup when an id is near the last one.
 type probe struct {
 	census *census
 	key    int64
-	slot   *entry
+	words  []entry // with that key
 }
 
-func (c *census) probe() probe { return probe{c, 0, c.slot(0)} }
+func (c *census) probe() probe { return probe{census: c, key: math.MinInt64} }
 
 func (p *probe) holders(id int64) (holders mask) {
 	if id>>wordShift != p.key {
-		p.key, p.slot = id>>wordShift, p.census.slot(id>>wordShift)
+		p.seek(id >> wordShift)
 	}
-	for e := p.slot; ; e = &p.census.more[e.next] {
-		if holders |= mask(e.bits>>(id&63)&1) << (e.set & 63); e.next == 0 {
-			return holders
-		}
+	for i := range p.words {
+		holders |= mask(p.words[i].bits>>(id&63)&1) << (p.words[i].set & 63)
 	}
+	return holders
+}
+
+func (p *probe) seek(key int64) {
+	rest, n := p.census.from(key), 0
+	for n < len(rest) && rest[n].key == key {
+		n++
+	}
+	p.key, p.words = key, rest[:n]
 }

@@ -58,7 +58,7 @@ func (p *pass) gather(ctx context.Context, kind osm.Kind, columns pbf.Columns, v
 		sought = p.wayNodes()
 	}
 	met := idSet{}
-	err := p.data.Scan(ctx, kind, columns, held.want(), func(spans osm.Spans) func() error {
+	err := p.data.Scan(ctx, kind, columns, held.wants, func(spans osm.Spans) func() error {
 		var found idList
 		for _, span := range spans {
 			span.Find(sought, func(i int) { found.add(span.Block.IDs[i]) })

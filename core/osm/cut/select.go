@@ -170,7 +170,7 @@ func (p *pass) memberWays(ctx context.Context) error {
 		}
 		return ways
 	})
-	return p.scan(ctx, osm.Way, pbf.Shape, wanted.want(), func(span osm.Span, found *findings) {
+	return p.scan(ctx, osm.Way, pbf.Shape, wanted.wants, func(span osm.Span, found *findings) {
 		ways := wanted.probe()
 		for i := span.From; i < span.To; i++ {
 			for n := range ways.holders(span.Block.IDs[i]).each() {

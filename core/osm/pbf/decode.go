@@ -38,6 +38,7 @@ type decoder struct {
 
 	out        *osm.Block
 	columns    Columns
+	want       Want
 	tombstones bool
 	scale      scale
 }

@@ -11,6 +11,9 @@ import (
 // decodeObject appends a way, a relation or a node that is not dense. The three
 // messages share their first four fields.
 func (d *decoder) decodeObject(raw []byte) error {
+	if d.unwanted(raw) {
+		return nil
+	}
 	parts, err := packed(raw)
 	if err != nil {
 		return err
@@ -44,6 +47,16 @@ func (d *decoder) decodeObject(raw []byte) error {
 		return errors.New("a node has no position")
 	}
 	return nil
+}
+
+// unwanted looks at the id where writers put it: first.
+func (d *decoder) unwanted(raw []byte) bool {
+	const idTag = 1 << 3
+	if d.want == nil || d.out.Kind == osm.Node || len(raw) == 0 || raw[0] != idTag {
+		return false
+	}
+	id, size := protowire.ConsumeVarint(raw[1:])
+	return size > 0 && !d.want(int64(id), int64(id))
 }
 
 // unpackPair decodes two packed fields of equal length.

@@ -94,21 +94,21 @@ func (f *File) SetLayout(layout Layout) { f.layout, f.surveyed = layout, len(lay
 
 // Read replaces the content of into with the objects of one kind in a block.
 func (f *File) Read(kind osm.Kind, frame Frame, columns Columns, into *osm.Block) error {
-	_, err := f.read(kind, frame, columns, into)
+	_, err := f.read(kind, frame, columns, nil, into)
 	return err
 }
 
-func (f *File) read(kind osm.Kind, frame Frame, columns Columns, into *osm.Block) (kindSet, error) {
+func (f *File) read(kind osm.Kind, frame Frame, columns Columns, want Want, into *osm.Block) (kindSet, error) {
 	d := decoders.Get().(*decoder)
 	defer decoders.Put(d)
 	into.Reset(kind)
-	d.out, d.columns, d.tombstones = into, columns, f.Header.Tombstones
+	d.out, d.columns, d.want, d.tombstones = into, columns, want, f.Header.Tombstones
 	var held kindSet
 	raw, err := d.blobs.read(f.data, frame)
 	if err == nil {
 		held, err = d.decode(raw)
 	}
-	d.out = nil
+	d.out, d.want = nil, nil
 	if err != nil {
 		return 0, f.refuse(fmt.Errorf("block at byte %d: %w", frame.Offset, err))
 	}
@@ -123,8 +123,8 @@ type Visit func(*osm.Block) (inOrder func() error)
 type Want func(first, last int64) bool
 
 // Scan visits the blocks of one kind. The first scan of a kind visits them all,
-// learning their layout and checking their order; later ones skip the blocks
-// that are not wanted.
+// learning their layout and checking their order; later ones skip the blocks,
+// and the ways and relations, that are not wanted.
 func (f *File) Scan(ctx context.Context, kind osm.Kind, columns Columns, want Want, visit Visit) error {
 	if f.surveyed <= int(kind) {
 		return f.survey(ctx, kind, columns, visit)
@@ -138,7 +138,7 @@ func (f *File) Scan(ctx context.Context, kind osm.Kind, columns Columns, want Wa
 	return parallel.Run(ctx, len(frames), func() parallel.Work {
 		var block osm.Block
 		return func(i int) (parallel.Finish, error) {
-			if err := f.Read(kind, frames[i], columns, &block); err != nil {
+			if _, err := f.read(kind, frames[i], columns, want, &block); err != nil {
 				return nil, err
 			}
 			return visit(&block), nil

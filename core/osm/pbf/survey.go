@@ -33,7 +33,7 @@ func (f *File) survey(ctx context.Context, kind osm.Kind, columns Columns, visit
 	err := parallel.Run(ctx, len(frames), func() parallel.Work {
 		var block osm.Block
 		return func(i int) (parallel.Finish, error) {
-			held, err := f.read(kind, frames[i], columns, &block)
+			held, err := f.read(kind, frames[i], columns, nil, &block)
 			if err != nil {
 				return nil, err
 			}

@@ -79,7 +79,7 @@ func unpack(dst []int64, packed []byte) ([]int64, bool) { return unpackAs(dst, p
 // unpackDeltas is unpack for a zigzag, delta-coded field.
 func unpackDeltas(dst []int64, packed []byte) ([]int64, bool) { return unpackAs(dst, packed, true) }
 
-// unpackAs is where reading spends its time. Most values take one byte, which
+// unpackAs is where reading spends its time. Most values take a byte or two, which
 // makes this plain loop faster than those that decode a word without branches.
 func unpackAs(dst []int64, packed []byte, deltas bool) ([]int64, bool) {
 	dst = slices.Grow(dst, len(packed))
@@ -87,13 +87,13 @@ func unpackAs(dst []int64, packed []byte, deltas bool) ([]int64, bool) {
 	for i := 0; i < len(packed); i++ {
 		value := uint64(packed[i])
 		if value >= 0x80 {
-			value &= 0x7f
-			for shift, b := uint(7), byte(0x80); b >= 0x80; shift += 7 {
-				if i++; i >= len(packed) || shift > 63 {
-					return dst, false
-				}
-				b = packed[i]
-				value |= uint64(b&0x7f) << shift
+			if i+1 < len(packed) && packed[i+1] < 0x80 {
+				i++
+				value = value&0x7f | uint64(packed[i])<<7
+			} else if long, size := protowire.ConsumeVarint(packed[i:]); size > 0 {
+				value, i = long, i+size-1
+			} else {
+				return dst, false
 			}
 		}
 		if deltas {

@@ -5,9 +5,7 @@ package parallel
 import (
 	"context"
 	"runtime"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 )
 
 // Finish is the part of a piece that must run alone and in order. It may be nil.
@@ -38,52 +36,73 @@ const window = 8
 // Run does pieces 0 to n-1, each worker with a Work of its own from newWork.
 // It returns the error of the first piece that fails, once all workers stop.
 func Run(ctx context.Context, n int, newWork func() Work) error {
-	type result struct {
-		finish Finish
-		err    error
-	}
 	workers := min(n, runtime.GOMAXPROCS(0))
-	slots := make([]chan result, min(n, workers*window))
-	tickets := make(chan struct{}, len(slots))
-	for i := range slots {
-		slots[i] = make(chan result, 1)
-		tickets <- struct{}{}
+	r := &run{pieces: n, results: make([]result, min(n, workers*window))}
+	r.room.L = &r.mu
+	var others sync.WaitGroup
+	for range workers - 1 {
+		others.Go(func() { r.work(ctx, newWork()) })
 	}
-
-	var next atomic.Int64
-	var group errgroup.Group
-	defer group.Wait() //nolint:errcheck // workers report through the slots
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	defer close(tickets)
-	for range workers {
-		group.Go(func() error {
-			work := newWork()
-			for range tickets {
-				i := int(next.Add(1)) - 1
-				if i >= n || ctx.Err() != nil {
-					break
-				}
-				finish, err := work(i)
-				slots[i%len(slots)] <- result{finish, err}
-			}
-			return nil
-		})
+	if workers > 0 {
+		r.work(ctx, newWork())
 	}
+	others.Wait()
+	return r.err
+}
 
-	for i := range n {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case r := <-slots[i%len(slots)]:
-			if r.err == nil && r.finish != nil {
-				r.err = r.finish()
-			}
-			if r.err != nil {
-				return r.err
-			}
-			tickets <- struct{}{}
+// run has no goroutine for the finishes: with every CPU busy, it would wait for
+// its turn while the workers ran dry. A worker takes on those that are due.
+type run struct {
+	pieces int
+
+	mu                sync.Mutex
+	room              sync.Cond // in results
+	results           []result  // a ring
+	started, finished int
+	finishing         bool
+	err               error
+}
+
+type result struct {
+	ready  bool
+	finish Finish
+	err    error
+}
+
+func (r *run) work(ctx context.Context, work Work) {
+	r.mu.Lock()
+	for r.err == nil && r.started < r.pieces {
+		if r.started-r.finished == len(r.results) {
+			r.room.Wait()
+			continue
+		}
+		i, done := r.started, result{ready: true}
+		r.started++
+		r.mu.Unlock()
+		if done.err = context.Cause(ctx); done.err == nil {
+			done.finish, done.err = work(i)
+		}
+		r.mu.Lock()
+		if r.results[i%len(r.results)] = done; !r.finishing {
+			r.finishDue()
 		}
 	}
-	return nil
+	r.mu.Unlock()
+}
+
+// finishDue is entered and left with mu held.
+func (r *run) finishDue() {
+	r.finishing = true
+	for r.err == nil && r.results[r.finished%len(r.results)].ready {
+		due := r.results[r.finished%len(r.results)]
+		r.mu.Unlock()
+		if due.err == nil && due.finish != nil {
+			due.err = due.finish()
+		}
+		r.mu.Lock()
+		r.results[r.finished%len(r.results)], r.err = result{}, due.err
+		r.finished++
+		r.room.Broadcast()
+	}
+	r.finishing = false
 }

@@ -70,7 +70,7 @@ func decode[T any](tb testing.TB, body []byte) (value T) {
 // task has the fields of the API's task that the tests look at.
 type task struct {
 	ID, Sequence, Version, Size, UpdateInterval int64
-	Name, State, Error, Warning                 string
+	Name, Coverage, State, Error, Warning       string
 	URL, VersionURL, ReplicationURL             string
 	Sources                                     []string
 	DataTimestamp, LastChecked                  time.Time
@@ -99,7 +99,7 @@ func (s *server) await(t task, wanted string, is func(task) bool) task {
 		if t = decode[[]task](s.tb, get(s.tb, s.taskURL(t)))[0]; t.State == "failed" {
 			s.tb.Fatalf("task %s failed: %s", t.Name, t.Error)
 		}
-		return unless(is(t), "want %s, have %+v", wanted, t)
+		return unless(is(t), "want %s; task %s is %s at sequence %d, version %d. %s", wanted, t.Name, t.State, t.Sequence, t.Version, t.Error)
 	})
 	return t
 }

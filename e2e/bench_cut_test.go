@@ -18,7 +18,7 @@ func benchmarkCut(b *testing.B, source, polygon string) {
 	var walls []time.Duration
 	for range 3 {
 		ourFile = outFile(b)
-		run := measure(b, binary(b), "cut", source, "--coverage", polygon, "-o", ourFile)
+		run := measure(b, freshet(b), "cut", source, "--coverage", polygon, "-o", ourFile)
 		walls, ours.peakMB = append(walls, run.wall), max(ours.peakMB, run.peakMB)
 	}
 	ours.wall = median(walls)

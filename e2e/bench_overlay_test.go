@@ -87,7 +87,7 @@ func (f *foreigner) upload() {
 	}
 	for part := range slices.Chunk(nodes, 6) {
 		way := f.add(f.ids.free(f.random, osm.Way))
-		way.Tags, way.Members = someTags(f.random), append(part, f.members(osm.Node, 4)...)
+		way.Tags, way.Members = someTags(f.random), slices.Concat(part, f.members(osm.Node, 4))
 	}
 	if f.random.IntN(16) == 0 {
 		relation := f.add(f.ids.free(f.random, osm.Relation))

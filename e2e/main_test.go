@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -20,10 +22,15 @@ var scratch string
 func TestMain(m *testing.M) {
 	var err error
 	if scratch, err = os.MkdirTemp("", "freshet-e2e-"); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		panic(err)
 	}
 	defer os.RemoveAll(scratch)
+	// freshet cut looks up in the index whatever coverage it cannot read.
+	noIndex := httptest.NewServer(http.NotFoundHandler())
+	defer noIndex.Close()
+	if err := os.Setenv("FRESHET_OSM_INDEX_URL", noIndex.URL); err != nil {
+		panic(err)
+	}
 	m.Run()
 }
 
@@ -47,8 +54,8 @@ func (s *shared[T]) get(build func() T) T {
 
 var builtBinary shared[string]
 
-// binary returns the product, built with the test's tags and no race detector.
-func binary(tb testing.TB) string {
+// freshet returns the path of the binary, built with the test's tags and no race detector.
+func freshet(tb testing.TB) string {
 	tb.Helper()
 	return builtBinary.get(func() string {
 		dependOnSources(tb)

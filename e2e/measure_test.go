@@ -29,7 +29,7 @@ func benchWorld(b *testing.B, variable string) *world {
 
 // town is most of one tile.
 func (w *world) town(tile int, phase float64) shape {
-	return shape{wavy(w.TileBoxes[tile], 0.72, phase)}
+	return shape{wavy(w.TileBoxes[tile], 0.8, phase)}
 }
 
 // country is the middle half of the grid.

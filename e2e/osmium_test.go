@@ -47,7 +47,7 @@ func osmiumCut(tb testing.TB, source string, s shape, strategy string) string {
 func freshetCut(tb testing.TB, source, coverage string, options ...string) string {
 	tb.Helper()
 	out := outFile(tb)
-	testenv.Run(tb, binary(tb), append([]string{"cut", source, "--coverage", coverage, "-o", out}, options...)...)
+	testenv.Run(tb, freshet(tb), append([]string{"cut", source, "--coverage=" + coverage, "-o", out}, options...)...)
 	return out
 }
 

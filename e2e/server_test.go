@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -59,7 +60,7 @@ func (s *server) start() {
 	check(s.tb, err)
 	defer log.Close()
 	earlier := len(s.log())
-	cmd := exec.Command(binary(s.tb), "serve") //nolint:noctx // stop ends it, in order
+	cmd := exec.Command(freshet(s.tb), "serve") //nolint:noctx // stop ends it, in order
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = s.env, filepath.Dir(s.logPath), log, log
 	check(s.tb, cmd.Start())
 	exited := make(chan error, 1)
@@ -112,4 +113,15 @@ func (s *server) signal(signal syscall.Signal) error {
 func (s *server) log() string {
 	text, _ := os.ReadFile(s.logPath) // there is none before the first start
 	return string(text)
+}
+
+// files returns the paths in the data folder that match any of the patterns.
+func (s *server) files(patterns ...string) (paths []string) {
+	s.tb.Helper()
+	for _, pattern := range patterns {
+		matches, err := fs.Glob(os.DirFS(s.dataDir), pattern)
+		check(s.tb, err)
+		paths = append(paths, matches...)
+	}
+	return paths
 }

@@ -61,6 +61,13 @@ func (up *upstream) addFile(route, file string) {
 	up.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, file) })
 }
 
+// addSource serves a file with its checksum beside it.
+func (up *upstream) addSource(tb testing.TB, route, file string) {
+	tb.Helper()
+	up.addFile(route, file)
+	up.addText(route+".md5", md5Of(readFile(tb, file))+"  "+path.Base(route)+"\n")
+}
+
 func (up *upstream) addFeed(route string) *feed {
 	f := new(feed)
 	up.Handle(route+"/", http.StripPrefix(route+"/", f))

@@ -21,6 +21,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/core/jobs"
+	"freshet/handlers"
 	"freshet/web"
 )
 
@@ -85,7 +86,12 @@ func (a *app) wire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.web = web.New(web.Options{PublicURL: a.publicURL, Token: token, Log: a.log, Extracts: extracts})
+	site := handlers.Site{PublicURL: a.publicURL}
+	a.web = web.New(web.Options{
+		PublicURL: a.publicURL, Token: token, Log: a.log,
+		Pages:    web.Pages{Error: site.Error, SignIn: site.SignIn},
+		Extracts: extracts,
+	})
 	return nil
 }
 

@@ -68,20 +68,21 @@ func formFields(form string, names ...string) (fields, error) {
 
 // pick keeps the fields that have one of the names. It ignores the others, but
 // for slips of the pen, since ignoring those would lose what the user meant.
-func pick(sent []field, names []string) (fields, error) {
-	picked := fields{}
+// Beside an error it returns the rest, so that a form can be drawn again.
+func pick(sent []field, names []string) (picked fields, err error) {
+	picked = fields{}
 	for _, f := range sent {
 		switch name, exact := match(f.name, names); {
 		case name == "":
 		case !exact:
-			return nil, fault.Field(name, "there is no field %q; did you mean %s?", f.name, name)
+			err = fault.Field(name, "there is no field %q; did you mean %s?", f.name, name)
 		case picked.text(name) == "":
 			picked[name] = &f.value
 		case strings.TrimSpace(f.value) != "" && strings.TrimSpace(f.value) != picked.text(name):
-			return nil, fault.Field(name, "is given twice, with different values; give only one")
+			err = fault.Field(name, "is given twice, with different values; give only one")
 		}
 	}
-	return picked, nil
+	return picked, err
 }
 
 // match returns the name that was sent, or else one that it nearly is, or "".
@@ -103,7 +104,8 @@ func match(sent string, names []string) (name string, exact bool) {
 // nearly allows a slip for each four letters, up to two, or a missing word, as
 // in "interval".
 func nearly(sent, known string) bool {
-	return levenshtein.ComputeDistance(sent, known) <= min(2, len(known)/4) || len(sent) > len(known)/2 && len(sent) > 4 && strings.Contains(known, sent)
+	mostOfIt := len(sent) > max(4, len(known)/2) && strings.Contains(known, sent)
+	return mostOfIt || levenshtein.ComputeDistance(sent, known) <= min(2, len(known)/4)
 }
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")

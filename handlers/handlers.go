@@ -6,7 +6,6 @@
 package handlers
 
 import (
-	"net/url"
 	"time"
 
 	"freshet/core/extract"
@@ -14,8 +13,8 @@ import (
 
 // Extracts answers for OpenStreetMap extracts, which the routes call tasks.
 type Extracts struct {
-	Service   *extract.Service
-	PublicURL *url.URL
+	Site
+	Service *extract.Service
 }
 
 // outcome is the JSON reply to a request that has nothing else to return.

@@ -11,15 +11,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/fault"
-)
-
-// Handlers find the caller's role under roleKey, to show the right controls.
-const (
-	roleKey = "role"
-
-	roleLocal = "local" // the server has no token, so everything is open
-	roleAdmin = "admin" // sent the token, or is signed in
-	roleGuest = "guest"
+	"freshet/handlers"
 )
 
 var (
@@ -78,11 +70,11 @@ func (s *Server) identify(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		switch {
 		case s.opts.Token == "":
-			c.Set(roleKey, roleLocal)
+			c.Set(handlers.RoleKey, handlers.RoleLocal)
 		case s.hasSession(c.Request()) && s.mayUseSession(c.Request()), s.hasToken(c):
-			c.Set(roleKey, roleAdmin)
+			c.Set(handlers.RoleKey, handlers.RoleAdmin)
 		default:
-			c.Set(roleKey, roleGuest)
+			c.Set(handlers.RoleKey, handlers.RoleGuest)
 		}
 		return next(c)
 	}
@@ -99,7 +91,7 @@ func (s *Server) requireAdmin(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
 		switch {
-		case c.Get(roleKey) != roleGuest:
+		case c.Get(handlers.RoleKey) != handlers.RoleGuest:
 			return next(c)
 		case s.hasSession(c.Request()):
 			return errOtherOrigin

@@ -14,8 +14,11 @@ func (s *Server) routes() {
 	s.public(http.MethodGet, "/signin", s.showSignIn)
 	s.public(http.MethodPost, "/signin", s.signIn)
 	s.public(http.MethodPost, "/signout", s.signOut)
+	s.public(http.MethodGet, "/static/*", handlers.Static)
+
+	site := handlers.Site{PublicURL: s.opts.PublicURL}
 	if s.opts.Extracts != nil {
-		s.extractRoutes(handlers.Extracts{Service: s.opts.Extracts, PublicURL: s.opts.PublicURL})
+		s.extractRoutes(handlers.Extracts{Site: site, Service: s.opts.Extracts})
 	}
 }
 
@@ -37,6 +40,15 @@ func (s *Server) extractRoutes(h handlers.Extracts) {
 	s.shared("/data/:file", h.Download)
 	s.shared("/replication/:id", h.Feed)
 	s.shared("/replication/:id/*", h.Feed)
+
+	s.public(http.MethodGet, "/", h.ListPage)
+	s.public(http.MethodGet, "/tasks", h.ListPage)
+	s.guarded(http.MethodPost, "/tasks", h.SubmitNew)
+	s.guarded(http.MethodGet, "/tasks/new", h.NewPage)
+	s.public(http.MethodGet, "/tasks/:id", h.Page)
+	s.guarded(http.MethodPost, "/tasks/:id/update", h.SubmitUpdate)
+	s.guarded(http.MethodGet, "/tasks/:id/delete", h.DeletePage)
+	s.guarded(http.MethodPost, "/tasks/:id/delete", h.SubmitDelete)
 }
 
 // public adds a route that needs no token.

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+
+	"freshet/handlers"
 )
 
 const (
@@ -45,7 +47,7 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 	}})
 	echoBody := func(c echo.Context) error {
 		body, _ := io.ReadAll(c.Request().Body)
-		return c.String(200, fmt.Sprintf("%s:%s", c.Get(roleKey), body))
+		return c.String(200, fmt.Sprintf("%s:%s", c.Get(handlers.RoleKey), body))
 	}
 	for _, method := range []string{"GET", "POST", "DELETE"} {
 		f.public(method, "/test/public", echoBody)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+
+	"freshet/handlers"
 )
 
 const (
@@ -53,7 +55,7 @@ func (s *Server) setSession(c echo.Context, value string, life time.Duration) {
 }
 
 func (s *Server) showSignIn(c echo.Context) error {
-	if c.Get(roleKey) != roleGuest {
+	if c.Get(handlers.RoleKey) != handlers.RoleGuest {
 		return s.redirect(c, c.QueryParam("next"))
 	}
 	if s.opts.Pages.SignIn == nil {

@@ -1,0 +1,109 @@
+package handlers_test
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/db/dbtest"
+	"freshet/core/extract"
+	"freshet/core/jobs"
+	"freshet/core/osm"
+	"freshet/core/osm/osmtest"
+	"freshet/handlers"
+	"freshet/standin"
+	"freshet/web"
+)
+
+const (
+	base  = "https://maps.example/osm"
+	token = "let-me-in"
+)
+
+// rig is a whole server behind a path prefix, called with the token.
+type rig struct {
+	*testing.T
+	server http.Handler
+	editor *osmtest.Editor
+	planet *standin.Planet
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func each(t *testing.T, test func(*rig)) {
+	t.Parallel()
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		r := &rig{T: t, editor: osmtest.NewEditor(1, 100)}
+		r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
+		r.planet.AddRegion("land", osm.Box{Max: osm.Point{Lon: osmtest.Side * osm.Degree, Lat: osmtest.Side * osm.Degree}})
+		upstream := httptest.NewServer(r.planet)
+		defer upstream.Close()
+
+		log := slog.New(slog.NewTextHandler(t.Output(), nil))
+		runner, site := must(jobs.New(t.Context(), database, log)), handlers.Site{PublicURL: must(url.Parse(base))}
+		r.server = web.New(web.Options{
+			PublicURL: site.PublicURL, Token: token, Log: log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn},
+			Extracts: must(extract.New(t.Context(), extract.Config{
+				DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
+				Workers: 2, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
+			}, database, runner, log)),
+		})
+		ctx, stop := context.WithCancel(t.Context())
+		done := make(chan error)
+		go func() { done <- runner.Run(ctx) }()
+		defer func() { stop(); <-done }()
+		test(r)
+	})
+}
+
+// call takes "METHOD target", and headers as names and values in turn.
+func (r *rig) call(line, body string, headers ...string) *httptest.ResponseRecorder {
+	method, target, _ := strings.Cut(line, " ")
+	request := httptest.NewRequestWithContext(r.Context(), method, "https://maps.example"+strings.TrimPrefix(target, base), strings.NewReader(body))
+	request.Header.Set("Authorization", "Bearer "+token)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	reply := httptest.NewRecorder()
+	r.server.ServeHTTP(reply, request)
+	return reply
+}
+
+// expect calls, and checks the status and a part of the body.
+func (r *rig) expect(status int, part, line, body string, headers ...string) *httptest.ResponseRecorder {
+	r.Helper()
+	reply := r.call(line, body, headers...)
+	if reply.Code != status || !strings.Contains(reply.Body.String(), part) {
+		r.Errorf("%s %.80q: got %d %.600q, want %d with %q", line, body, reply.Code, reply.Body, status, part)
+	}
+	return reply
+}
+
+func (r *rig) await(line, part string) {
+	r.Helper()
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(r.call(line, "").Body.String(), part); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.Fatalf("%s still lacks %s: %s", line, part, r.call(line, "").Body)
+		}
+	}
+}
+
+type object = map[string]any
+
+func decode[T any](reply *httptest.ResponseRecorder) (value T) {
+	must(0, json.Unmarshal(reply.Body.Bytes(), &value))
+	return value
+}

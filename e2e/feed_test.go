@@ -104,7 +104,8 @@ func TestPyosmiumFollowsTheFeed(t *testing.T) {
 }
 
 // osm2pgsql-replication merges the diffs that it finds waiting, by a rule of its
-// own: of equal versions of an object it takes the earlier.
+// own: of equal versions of an object it takes the earlier. No feed can then tell
+// it of an unedited object that enters and leaves, so the runs here hold none.
 func TestOsm2pgsqlFollowsTheFeed(t *testing.T) {
 	t.Parallel()
 	t.Run("a diff at a time", func(t *testing.T) {
@@ -112,13 +113,11 @@ func TestOsm2pgsqlFollowsTheFeed(t *testing.T) {
 		f.onVersion = m.update
 		f.lead(m.mustHold)
 	})
-	t.Run("many diffs at once", func(t *testing.T) {
+	t.Run("several diffs at once", func(t *testing.T) {
 		f, m := startMirror(t)
-		m.catchUp(f.advance(f.world.Diffs-f.diffs, 0))
-	})
-	t.Run("many diffs and new polygons at once", func(t *testing.T) {
-		f, m := startMirror(t)
-		f.lead(m.catchUp)
+		m.catchUp(f.advance(4, 0))
+		f.reshape(1)
+		m.catchUp(f.advance(0, 1))
 	})
 }
 

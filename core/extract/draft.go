@@ -12,6 +12,7 @@ import (
 
 	"freshet/core/disk"
 	"freshet/core/osm"
+	"freshet/core/osm/layer"
 	"freshet/core/osm/osc"
 	"freshet/core/osm/pbf"
 )
@@ -27,6 +28,7 @@ type draft struct {
 	file, diffFile *disk.Draft
 	out            *pbf.Writer
 	diff           *osc.Writer
+	tombstones     tombstones
 }
 
 func (r *round) newDraft(e Extract, bounds osm.Box) (*draft, error) {
@@ -43,7 +45,10 @@ func (r *round) newDraft(e Extract, bounds osm.Box) (*draft, error) {
 		Sequence: r.standing.Sequence, DataTime: r.standing.Time, Objects: e.Current.Objects,
 	}
 	header := pbf.Header{Bounds: bounds, Time: version.DataTime, Sequence: version.Number, FeedURL: e.FeedURL}
-	return &draft{service: r.Service, id: e.ID, version: version, header: header, file: file, out: pbf.NewWriter(file.File, header)}, nil
+	return &draft{
+		service: r.Service, id: e.ID, version: version, header: header, file: file, out: pbf.NewWriter(file.File, header),
+		tombstones: tombstones{changes: layer.NewView(r.standing.ChangedSince(e.Sequence)...)},
+	}, nil
 }
 
 func (d *draft) startDiff() (err error) {
@@ -53,19 +58,25 @@ func (d *draft) startDiff() (err error) {
 	return err
 }
 
-// report is the pbf.Report that fills the diff.
-func (d *draft) report(action osm.Action, block *osm.Block, i int) error {
-	switch action {
-	case osm.Create:
-		d.version.Created++
-		d.version.Objects[block.Kind]++
-	case osm.Modify:
-		d.version.Modified++
-	case osm.Delete:
-		d.version.Deleted++
-		d.version.Objects[block.Kind]--
+// reporter returns the pbf.Report that fills the diff.
+func (d *draft) reporter(ctx context.Context) pbf.Report {
+	return func(action osm.Action, block *osm.Block, i int) (err error) {
+		switch action {
+		case osm.Create:
+			d.version.Created++
+			d.version.Objects[block.Kind]++
+		case osm.Modify:
+			d.version.Modified++
+		case osm.Delete:
+			d.version.Deleted++
+			d.version.Objects[block.Kind]--
+			if block, err = d.tombstones.of(ctx, block, i); err != nil {
+				return err
+			}
+			i = 0
+		}
+		return d.diff.Write(action, block, i)
 	}
-	return d.diff.Write(action, block, i)
 }
 
 func (d *draft) differs() bool { return d.version.Created+d.version.Modified+d.version.Deleted > 0 }
@@ -81,7 +92,7 @@ func (d *draft) compareWith(ctx context.Context, old *pbf.File, layout pbf.Layou
 	if err := d.startDiff(); err != nil {
 		return err
 	}
-	return pbf.Compare(ctx, old, fresh, d.report)
+	return pbf.Compare(ctx, old, fresh, d.reporter(ctx))
 }
 
 // keep makes both files durable and gives the version to the outcome. Nobody

@@ -109,7 +109,7 @@ func (r *round) applyEdits(ctx context.Context, edits osm.Batch, o *outcome) err
 	if err := d.startDiff(); err != nil {
 		return err
 	}
-	if err := pbf.Patch(ctx, base, edits, d.out, d.report); err != nil || !d.differs() {
+	if err := pbf.Patch(ctx, base, edits, d.out, d.reporter(ctx)); err != nil || !d.differs() {
 		return err
 	}
 	if o.memory.layout, err = d.out.Close(); err != nil {

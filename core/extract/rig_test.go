@@ -203,18 +203,23 @@ func (r *rig) expect(id int64, world osmtest.World) {
 func (r *rig) replay(id int64, snapshot osmtest.World, from int64) osmtest.World {
 	world := maps.Clone(snapshot)
 	for number := from + 1; number <= r.get(id).Current.Number; number++ {
-		diff := must(r.OpenDiff(r.Context(), id, number))
-		r.check(osc.Read(diff, 1000, func(batch osm.Batch) error {
-			for _, block := range batch {
-				for i := range block.IDs {
-					world.Apply(osmtest.ObjectAt(block, i))
-				}
-			}
-			return nil
-		}))
-		r.check(diff.Close())
+		world.Apply(r.diff(id, number)...)
 	}
 	return world
+}
+
+func (r *rig) diff(id, number int64) (changes []osmtest.Object) {
+	diff := must(r.OpenDiff(r.Context(), id, number))
+	defer diff.Close()
+	r.check(osc.Read(diff, 1000, func(batch osm.Batch) error {
+		for _, block := range batch {
+			for i := range block.IDs {
+				changes = append(changes, osmtest.ObjectAt(block, i))
+			}
+		}
+		return nil
+	}))
+	return changes
 }
 
 // files lists the files below a folder of the data folder whose names match.

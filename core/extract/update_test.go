@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -90,6 +91,25 @@ func TestVersionsCountWhatChanged(t *testing.T) {
 		v := must(r.Versions(r.Context(), id, extract.Page{Limit: 1}))[0]
 		if v.Created != 3 || v.Modified != 2 || v.Deleted != 1 {
 			r.Errorf("got %+v", v)
+		}
+	})
+}
+
+func TestADeleteIsLaterThanItsObjectUnlessThatMayComeBackUnchanged(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		moves, dies, stays := node(2, 1, 3, 3), node(3, 1, 3, 3), node(4, 1, 3, 3)
+		r.planet.Commit(moves, dies, stays)
+		id := r.add(town)
+		r.planet.Commit(node(2, 2, 9, 9), osmtest.Object{Head: osm.Head{ID: 3, Version: 2, Time: dies.Time + 60, Deleted: true}})
+		must(r.Ask(r.Context(), id))
+		r.current(id)
+		r.change(id, extract.Request{Coverage: new("6,6,7,7")})
+		last := r.current(id).Current.Number
+		for _, want := range []osm.Head{{ID: 2, Time: moves.Time + 1}, {ID: 3, Time: dies.Time + 60}, {ID: 4, Time: stays.Time}} {
+			want.Version, want.Deleted = 1, true
+			if !slices.ContainsFunc(append(r.diff(id, last-1), r.diff(id, last)...), func(o osmtest.Object) bool { return o.Head == want }) {
+				r.Errorf("the feed lacks %+v", want)
+			}
 		}
 	})
 }

@@ -47,6 +47,15 @@ func Files(layers []*Layer) Stack {
 
 // Lookup returns those of the objects that are live. The ids must be sorted.
 func (v *View) Lookup(ctx context.Context, kind osm.Kind, ids []int64) (*osm.Block, error) {
+	return v.lookup(ctx, kind, ids, false)
+}
+
+// LookupAll is Lookup with the tombstones.
+func (v *View) LookupAll(ctx context.Context, kind osm.Kind, ids []int64) (*osm.Block, error) {
+	return v.lookup(ctx, kind, ids, true)
+}
+
+func (v *View) lookup(ctx context.Context, kind osm.Kind, ids []int64, tombstones bool) (*osm.Block, error) {
 	keys, err := v.find(kind, itself(kind), ids)
 	if err != nil {
 		return nil, err
@@ -62,7 +71,7 @@ func (v *View) Lookup(ctx context.Context, kind osm.Kind, ids []int64) (*osm.Blo
 	for i, layer := range v.layers {
 		parts[i] = found[layer].Gather(kind).All()
 	}
-	return newest(parts, false).Gather(kind), err
+	return newest(parts, tombstones).Gather(kind), err
 }
 
 // Parents returns the ids of the ways or relations of which some version names

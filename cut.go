@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -47,6 +48,9 @@ func (c *cutCommand) Run(ctx context.Context, command *kong.Context) error {
 		return err
 	}
 	defer source.Close()
+
+	// One more worker than CPUs fills the gaps around calls into C, a tenth of the time.
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 
 	selection, header := cut.NewSelection(coverage, strategy), pbf.Header{Bounds: coverage.Bounds(), Time: source.Header.Time}
 	return disk.Write(c.Output, func(file *os.File) error {

@@ -26,7 +26,7 @@ type encoder struct {
 // encoders bounds both the CPUs and the memory spent on writing, however many
 // files are open.
 var encoders = func() chan *encoder {
-	pool := make(chan *encoder, runtime.GOMAXPROCS(0))
+	pool := make(chan *encoder, runtime.GOMAXPROCS(0)+1)
 	for range cap(pool) {
 		pool <- new(encoder)
 	}

@@ -119,7 +119,7 @@ func (w *Writer) submit(spans osm.Spans) {
 	result := make(chan encoded, 1)
 	go func() { result <- encodeBlock(spans) }()
 	w.queue = append(w.queue, result)
-	w.drain(2 * runtime.GOMAXPROCS(0))
+	w.drain(4 * runtime.GOMAXPROCS(0))
 }
 
 func (w *Writer) drain(leave int) {

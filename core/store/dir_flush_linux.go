@@ -1,0 +1,10 @@
+package store
+
+import "golang.org/x/sys/unix"
+
+// flushOne leaves the work to flushAll, which costs about as much for a whole batch.
+func flushOne(int) error { return nil }
+
+func flushAll(dir folder) error {
+	return uninterrupted(func() error { return unix.Syncfs(dir.fd) })
+}

@@ -1,0 +1,162 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
+)
+
+const (
+	requestAttempts = 5
+	idleConnections = 256
+	partSize        = 8 << 20
+)
+
+// bucket is a store under a prefix of an S3 bucket.
+type bucket struct {
+	name, prefix string
+	spec         Spec
+	client       func() (*s3.Client, error)
+
+	stallAfter   time.Duration // with no byte sent or received
+	firstPause   time.Duration // before a request is repeated; it doubles
+	partSize     int64
+	copyPartSize int64 // small enough that a server's copy does not look like a stall
+}
+
+func newBucket(name, prefix string, spec Spec) *bucket {
+	b := &bucket{
+		name: name, prefix: prefix, spec: spec,
+		stallAfter: time.Minute, firstPause: 200 * time.Millisecond,
+		partSize: partSize, copyPartSize: 256 << 20,
+	}
+	b.client = sync.OnceValues(b.connect)
+	return b
+}
+
+func (b *bucket) connect() (*s3.Client, error) {
+	options := []func(*config.LoadOptions) error{
+		config.WithRegion(b.spec.Region),
+		config.WithDefaultRegion("us-east-1"),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(b.tuneTransport)),
+		config.WithLogger(logging.Nop{}),
+	}
+	if b.spec.AccessKeyID != "" {
+		keys := credentials.NewStaticCredentialsProvider(b.spec.AccessKeyID, b.spec.SecretAccessKey, "")
+		options = append(options, config.WithCredentialsProvider(keys))
+	}
+	cfg, err := config.LoadDefaultConfig(context.Background(), options...)
+	if err != nil {
+		return nil, &failure{text: fmt.Sprintf("load the AWS settings: %v", err)}
+	}
+	return s3.NewFromConfig(cfg, b.tuneClient), nil
+}
+
+func (b *bucket) tuneClient(o *s3.Options) {
+	if b.spec.Endpoint != "" {
+		o.BaseEndpoint = &b.spec.Endpoint
+	}
+	o.UsePathStyle = o.BaseEndpoint != nil && !b.spec.VirtualHost
+	// Many compatible servers reject the SDK's own checksums. Content-MD5 does their work.
+	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts = requestAttempts
+		o.RateLimiter = ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(b.pause)
+		o.Retryables = append(o.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
+	})
+}
+
+// pause holds one of a fixed number of workers, so throttling also lowers the concurrency.
+func (b *bucket) pause(attempt int, _ error) (time.Duration, error) {
+	longest := b.firstPause << max(attempt-1, 0)
+	return longest/2 + rand.N(longest/2), nil
+}
+
+func (b *bucket) tuneTransport(t *http.Transport) {
+	t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
+	t.IdleConnTimeout = b.stallAfter / 2
+	t.DisableCompression = true
+	t.ForceAttemptHTTP2 = false // one request to a connection, so that its stall shows
+	t.WriteBufferSize = 32 << 10
+	dial := t.DialContext
+	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return watchedConn{conn, b.stallAfter}, nil
+	}
+}
+
+// watchedConn fails once nothing has moved either way for a while. The SDK sets
+// no limit, and one on a whole request would cut off large files.
+type watchedConn struct {
+	net.Conn
+	limit time.Duration
+}
+
+func (c watchedConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.limit)) // if it is closed, Read says so
+	return c.Conn.Read(p)
+}
+
+func (c watchedConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.limit)) // if it is closed, Write says so
+	return c.Conn.Write(p)
+}
+
+func (b *bucket) key(path string) string { return join(b.prefix, path) }
+
+func (b *bucket) check(path string) error { return cmp.Or(CheckPath(path), checkKey(b.key(path))) }
+
+// object returns a client and the key of a file, if the bucket can hold it.
+func (b *bucket) object(path string) (*s3.Client, *string, error) {
+	client, err := b.client()
+	return client, aws.String(b.key(path)), cmp.Or(b.check(path), err)
+}
+
+func (b *bucket) Location(path string) string {
+	u := url.URL{Scheme: "s3", Host: b.name}
+	if key := b.key(path); key != "" {
+		u.Path = "/" + key
+	}
+	// On AWS a name means one bucket, whichever endpoint reaches it.
+	if b.spec.Endpoint != "" && !strings.HasSuffix(b.spec.Endpoint, ".amazonaws.com") {
+		u.RawQuery = "endpoint=" + readableQuery.Replace(url.QueryEscape(b.spec.Endpoint))
+	}
+	return u.String()
+}
+
+var readableQuery = strings.NewReplacer("%3A", ":", "%2F", "/")
+
+// bucketBatch has nothing to commit: an object is whole and durable once it is put.
+type bucketBatch struct{ *bucket }
+
+func (b *bucket) Begin(_ context.Context, tag string) (Batch, error) {
+	if err := checkTag(tag); err != nil {
+		return nil, err
+	}
+	return bucketBatch{b}, nil
+}
+
+func (bucketBatch) Commit(context.Context) map[string]error { return nil }
+
+func (bucketBatch) Close() error { return nil }

@@ -1,0 +1,88 @@
+// Package store keeps files in a directory or under a prefix of an S3 bucket.
+//
+// A path is relative to its store, has slashes between its segments, and is
+// never cleaned: one that would leave the store, or that the store cannot hold
+// as it is, is refused. A file appears whole or not at all, and outlasts a power
+// cut once its batch has been committed.
+//
+// Errors are fit to show to an operator. One for a missing file or folder matches
+// fs.ErrNotExist; a refusal, such as a 403, never does.
+package store
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Store is safe for concurrent use.
+type Store interface {
+	// List visits every file below a folder, or "" for the whole store, in no
+	// order, one call at a time and in constant memory. A path that names a file
+	// visits that file. It returns nil only if the listing was whole.
+	List(ctx context.Context, folder string, visit func(Entry) error) error
+	// Browse returns up to limit of a folder's own entries, sorted by name, and
+	// whether there are more.
+	Browse(ctx context.Context, folder string, limit int) (children []Child, more bool, err error)
+	// Probe reports whether anything is stored below a folder. It fails if the
+	// bucket is missing or may not be listed.
+	Probe(ctx context.Context, folder string) (occupied bool, err error)
+	// RemoveAll removes a folder, which may be missing but may not be "".
+	RemoveAll(ctx context.Context, folder string) error
+
+	// Begin starts a batch. The tag, of up to 64 letters, digits and dashes, names
+	// its temporary files, so no two batches may share one.
+	Begin(ctx context.Context, tag string) (Batch, error)
+	// Discard removes what a killed batch left while writing any of the paths.
+	Discard(ctx context.Context, tag string, paths []string) error
+
+	// Location returns a URL for a path, with no credentials. Two stores that
+	// reach the same file give the same URL, so a directory reads its links.
+	Location(path string) string
+}
+
+// Batch reads and writes files that are made durable together. Stat, Open and
+// Put are safe for concurrent use.
+type Batch interface {
+	Stat(ctx context.Context, path string) (Info, error)
+	// Open returns a regular file's bytes as they are stored. Reading fails
+	// instead of ending if the file was cut short or changed meanwhile.
+	Open(ctx context.Context, path string) (io.ReadCloser, Info, error)
+	// Put writes info.Size bytes. The file may stay unseen until Commit.
+	Put(ctx context.Context, path string, body io.Reader, info Info) error
+	// Commit makes the files put so far visible and durable, but for those that
+	// it returns with their errors.
+	Commit(ctx context.Context) (failed map[string]error)
+	// Close drops whatever has not been committed.
+	Close() error
+}
+
+// Info describes a file.
+type Info struct {
+	Size     int64
+	Modified time.Time
+	Changed  time.Time // in a directory: when the content or the attributes last changed
+	ETag     string    // in S3
+
+	// Listings leave these empty.
+	ContentType, ContentEncoding string
+
+	stamp stamp  // in S3: what the object was copied from, if we copied it
+	md5   string // in S3: of the content, in hex, if we wrote it in one part
+}
+
+// Entry is a file in a listing.
+type Entry struct {
+	Path string
+	Info
+	// Problem says why what is at Path cannot be copied, as for a FIFO or a link
+	// that loops, dangles or leaves the store.
+	Problem string
+}
+
+// Child is a file or a folder directly inside a folder.
+type Child struct {
+	Name   string
+	Folder bool
+	Size   int64
+}

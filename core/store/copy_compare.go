@@ -80,7 +80,8 @@ func (r *run) sameAsFile(ctx context.Context, file File) (same bool, err error) 
 	} else {
 		same, source, err = r.sameBytes(ctx, file.Path, copied, there.Size)
 	}
-	if to, ok := r.to.(*dirBatch); ok && same && !r.DryRun && !there.Changed.Equal(source.Changed) {
+	hardLinked := there.Changed.Equal(source.Changed) // then the stamp would alter the source
+	if to, ok := r.to.(*dirBatch); ok && same && !r.DryRun && !hardLinked {
 		_ = to.setModified(file.Target, r.stampOf(file.Path, source).mtime(source.Modified)) // only saves time
 	}
 	return same, err

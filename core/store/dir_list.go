@@ -114,7 +114,7 @@ func (d *directory) List(ctx context.Context, path string, visit func(Entry) err
 		return failed("list", path, err)
 	}
 	dir, err := d.openFolder(path)
-	if errors.Is(err, errFileInWay) && path != "" {
+	if absent(err) && path != "" {
 		return d.listFile(path, visit)
 	} else if err != nil {
 		return failed("list", path, err)
@@ -140,7 +140,9 @@ func (d *directory) listFile(path string, visit func(Entry) error) error {
 		defer parent.Close()
 		_, err = d.stat(parent, path, &st)
 	}
-	if err != nil {
+	if errors.Is(err, errDangling) {
+		return visit(entryOf(path, &st, err))
+	} else if err != nil {
 		return readError("list", path, err)
 	}
 	return visit(entryOf(path, &st, checkRegular(&st)))

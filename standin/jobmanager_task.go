@@ -1,0 +1,109 @@
+package standin
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Task is a task of a JobManager's job.
+type Task struct {
+	ID               string          `json:"id"`
+	JobID            string          `json:"jobId"`
+	Type             string          `json:"type"`
+	Description      string          `json:"description"`
+	Parameters       json.RawMessage `json:"parameters,omitempty"`
+	Status           string          `json:"status"`
+	Percentage       int             `json:"percentage"`
+	Reason           string          `json:"reason"`
+	Attempts         int             `json:"attempts"`
+	Resettable       bool            `json:"resettable"`
+	BlockDuplication bool            `json:"blockDuplication"`
+	Created          time.Time       `json:"created"`
+	Updated          time.Time       `json:"updated"`
+
+	Body json.RawMessage `json:"-"` // the request that made it
+}
+
+// Paths returns the paths of a copying task, and none for any other.
+func (t Task) Paths() []string {
+	var parameters struct{ Paths []string }
+	if json.Unmarshal(t.Parameters, &parameters) != nil {
+		return nil
+	}
+	return parameters.Paths
+}
+
+func (j *Job) readTasks(bodies []json.RawMessage) ([]Task, error) {
+	tasks, now := make([]Task, len(bodies)), time.Now().UTC()
+	for i, body := range bodies {
+		tasks[i] = Task{ID: newUUID(), JobID: j.ID, Status: "Pending", Resettable: true, Created: now, Updated: now, Body: body}
+		if err := newTask.read(body, &tasks[i]); err != nil {
+			return nil, err
+		}
+	}
+	return tasks, nil
+}
+
+// add returns the ids of the tasks that it took. A job holds one task of a type
+// that blocks duplication.
+func (j *Job) add(tasks []Task) []string {
+	ids := []string{}
+	for _, task := range tasks {
+		blocks := func(other Task) bool { return other.BlockDuplication && other.Type == task.Type }
+		if !task.BlockDuplication || !slices.ContainsFunc(j.Tasks, blocks) {
+			j.Tasks, ids = append(j.Tasks, task), append(ids, task.ID)
+		}
+	}
+	return ids
+}
+
+func createTasks(job *Job, _ *http.Request, body []byte) answer {
+	var bodies []json.RawMessage
+	several := json.Unmarshal(body, &bodies) == nil && bodies != nil
+	if !several {
+		bodies = []json.RawMessage{body}
+	}
+	tasks, err := job.readTasks(bodies)
+	if err != nil {
+		return badBody(err)
+	}
+	switch ids := job.add(tasks); {
+	case several:
+		return answer{http.StatusCreated, map[string]any{"ids": ids}}
+	case len(ids) == 0:
+		return refusal(http.StatusConflict, "the job has a task of this type")
+	default:
+		return answer{http.StatusCreated, map[string]any{"id": ids[0]}}
+	}
+}
+
+// listTasks gives the newest first, since a client may rely on no order.
+func listTasks(job *Job, r *http.Request, _ []byte) answer {
+	tasks, bare := []Task{}, r.URL.Query().Get("shouldExcludeParameters") == "true"
+	if job == nil {
+		return answer{http.StatusOK, tasks}
+	}
+	for _, task := range slices.Backward(job.Tasks) {
+		if bare {
+			task.Parameters = nil
+		}
+		tasks = append(tasks, task)
+	}
+	return answer{http.StatusOK, tasks}
+}
+
+func updateTask(job *Job, r *http.Request, body []byte) answer {
+	i := slices.IndexFunc(job.Tasks, func(task Task) bool { return task.ID == r.PathValue("taskId") })
+	if i < 0 {
+		return refusal(http.StatusNotFound, "no such task")
+	}
+	changed := job.Tasks[i]
+	changed.Parameters, changed.Updated = slices.Clone(changed.Parameters), time.Now().UTC() // decoding writes over it
+	if err := taskChange.read(body, &changed); err != nil {
+		return badBody(err)
+	}
+	job.Tasks[i] = changed
+	return success("TASK_UPDATED")
+}

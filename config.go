@@ -21,11 +21,12 @@ type Config struct {
 	Storage StorageConfig `embed:"" group:"Storage"`
 	Log     LogConfig     `embed:"" group:"Log" prefix:"log-"`
 	OSM     OSMConfig     `embed:"" group:"Extracts" prefix:"osm-"`
+	Sync    SyncConfig    `embed:"" group:"Syncs"`
 }
 
 // ServerConfig says where the server is and who may use it.
 type ServerConfig struct {
-	Listen     string   `type:"address" default:"127.0.0.1:1234" help:"Address to serve on. Port 0 picks a free one."`
+	Listen     string   `type:"address" default:"127.0.0.1:1234" also:"SERVER_PORT" help:"Address to serve on. Port 0 picks a free one."`
 	PublicURL  *url.URL `type:"base-url" placeholder:"URL" help:"Base of every link. By default, the listen address."`
 	AdminToken string   `type:"line" placeholder:"TOKEN" help:"Token for guarded routes. By default one is made, unless only this machine can reach the server."`
 }
@@ -39,7 +40,7 @@ type StorageConfig struct {
 
 // LogConfig shapes the log.
 type LogConfig struct {
-	Level  slog.Level `default:"info" help:"debug, info, warn or error."`
+	Level  slog.Level `default:"info" also:"LOG_LEVEL" help:"debug, info, warn or error."`
 	Format string     `type:"log-format" default:"text" help:"text or json."`
 }
 
@@ -62,6 +63,31 @@ type ClientConfig struct {
 	Contact  string `type:"line" placeholder:"TEXT" help:"Your email address or URL, sent to OSM servers in the User-Agent."`
 }
 
+// SyncConfig is for syncs.
+type SyncConfig struct {
+	Stores         storeSpecs    `placeholder:"NAME=URL,..." help:"Folders and buckets that requests may name."`
+	Source         string        `name:"sync-source" type:"name" default:"inbox" help:"Store to copy from when a request names none."`
+	Destination    string        `name:"sync-destination" type:"name" default:"synced" help:"Store to copy to when a request names none."`
+	BatchNumber    int           `name:"sync-batch-number" type:"batch" default:"100" also:"INGESTION_TASK_BATCHES TASK_BATCHES" help:"Paths in a task."`
+	MaxConcurrency int           `name:"sync-max-concurrency" type:"concurrency" default:"5" also:"MAX_CONCURRENCY" help:"Task-creation requests in flight."`
+	Workers        int           `name:"sync-workers" type:"workers" default:"4" help:"Workers that copy, each several files at once."`
+	Keep           time.Duration `name:"sync-keep" default:"90d" help:"How long a sync is remembered after it ends."`
+	Blacklist      []string      `name:"sync-blacklist" type:"extensions" default:"tar,zip,rar,7z" also:"BLACK_LIST" help:"Extensions that Store Trigger's routes leave out."`
+	OpenRoutes     bool          `name:"sync-open-routes" help:"Let Store Trigger's routes be called without the token."`
+
+	Manager ManagerConfig `embed:"" prefix:"job-manager-"`
+}
+
+// ManagerConfig is filesync.ManagerConfig with tags.
+type ManagerConfig struct {
+	URL        string `type:"url" placeholder:"URL" also:"JOB_MANAGER_URL" help:"Job Manager whose workers do the copying. By default Freshet does it."`
+	CopyJob    string `type:"line" default:"Ingestion_New_3D" also:"JOB_INGESTION_TYPE JOB_TYPE" help:"Its type for a copy's job."`
+	CopyTask   string `type:"line" default:"tilesCopying" also:"TASK_INGESTION_TYPE TASK_TYPE" help:"Its type for a copy's tasks."`
+	DeleteJob  string `type:"line" default:"Delete_3D" also:"JOB_DELETE_TYPE" help:"Its type for a deletion's job."`
+	DeleteTask string `type:"line" default:"deleteModel" also:"TASK_DELETE_TYPE" help:"Its type for a deletion's task."`
+}
+
+// userAgent tells the operators of other servers who is calling.
 func (c ClientConfig) userAgent() string {
 	version := "dev"
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {

@@ -90,7 +90,12 @@ func flagValue(flag *kong.Flag, value any) (any, error) {
 	switch value := value.(type) {
 	case string:
 		return value, nil
-	case map[string]any, []any:
+	case []any:
+		if flag.Target.Kind() == reflect.Slice {
+			return fmt.Sprint(value), nil // which parseList reads
+		}
+		return nil, fmt.Errorf("%s takes one value, not a list or a table", flag.Name)
+	case map[string]any:
 		return nil, fmt.Errorf("%s takes one value, not a list or a table", flag.Name)
 	}
 	if flag.Target.Kind() == reflect.String {

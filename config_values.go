@@ -19,6 +19,8 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
+
+	"freshet/core/filesync"
 )
 
 const maxWorkers = 1024
@@ -32,6 +34,10 @@ func settingOptions() []kong.Option {
 		kong.TypeMapper(reflect.TypeFor[slog.Level](), mapper(parseLevel)),
 		kong.NamedMapper("address", mapper(parseAddress)),
 		kong.NamedMapper("base-url", mapper(parseBaseURL)),
+		kong.NamedMapper("batch", mapper(countUpTo(filesync.MaxBatchSize))),
+		kong.NamedMapper("concurrency", mapper(countUpTo(filesync.MaxConcurrency))),
+		kong.NamedMapper("extensions", mapper(parseExtensions)),
+		kong.NamedMapper("name", mapper(parseName)),
 		kong.NamedMapper("count", mapper(countUpTo(math.MaxInt32))),
 		kong.NamedMapper("file", mapper(parseFile)),
 		kong.NamedMapper("folder", mapper(parseFolder)),
@@ -68,6 +74,27 @@ func parseLine(text string) (string, error) {
 		return "", errors.New("must be one line, with no control characters")
 	}
 	return text, nil
+}
+
+func parseName(text string) (string, error) { return strings.ToLower(text), nil }
+
+// parseList takes commas, spaces, a JSON array, or [a b] as Helm writes a list.
+func parseList(text string) []string {
+	if inner, bracketed := strings.CutPrefix(text, "["); bracketed {
+		text = strings.TrimSuffix(inner, "]")
+	}
+	return strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,"'`, r) })
+}
+
+func parseExtensions(text string) (extensions []string, err error) {
+	for _, item := range parseList(text) {
+		extension := strings.TrimLeft(item, "*.")
+		if extension == "" || strings.ContainsAny(extension, "./") {
+			return nil, fmt.Errorf("%q is not what follows the last dot of a name, such as zip", item)
+		}
+		extensions = append(extensions, extension)
+	}
+	return extensions, nil
 }
 
 // parseAddress takes a bare port as one on loopback.
@@ -171,9 +198,9 @@ func parseDuration(text string) (time.Duration, error) {
 }
 
 func parseLevel(text string) (level slog.Level, err error) {
-	if strings.EqualFold(text, "warning") {
-		return slog.LevelWarn, nil
-	}
+	// Other loggers' words, which LOG_LEVEL may hold.
+	synonyms := map[string]string{"all": "debug", "trace": "debug", "log": "info", "warning": "warn", "fatal": "error", "silent": "error"}
+	text = cmp.Or(synonyms[strings.ToLower(text)], text)
 	if level.UnmarshalText([]byte(text)) != nil {
 		return 0, fmt.Errorf("%q is not debug, info, warn or error", text)
 	}

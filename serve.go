@@ -10,17 +10,18 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
-	"runtime/debug"
 	"strconv"
-	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/sync/errgroup"
 
 	"freshet/core/db"
 	"freshet/core/extract"
+	"freshet/core/filesync"
 	"freshet/core/jobs"
+	"freshet/core/store"
 	"freshet/handlers"
 	"freshet/web"
 )
@@ -86,11 +87,19 @@ func (a *app) wire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	stores, err := a.config.openStores()
+	if err != nil {
+		return err
+	}
+	syncs, err := filesync.New(a.syncConfig(stores), a.db, a.jobs, a.log)
+	if err != nil {
+		return err
+	}
 	site := handlers.Site{PublicURL: a.publicURL}
 	a.web = web.New(web.Options{
 		PublicURL: a.publicURL, Token: token, Log: a.log,
 		Pages:    web.Pages{Error: site.Error, SignIn: site.SignIn},
-		Extracts: extracts,
+		Extracts: extracts, Syncs: syncs, OpenTrigger: a.config.Sync.OpenRoutes,
 	})
 	return nil
 }
@@ -98,22 +107,19 @@ func (a *app) wire(ctx context.Context) error {
 func (a *app) extractConfig() extract.Config {
 	storage, osm := a.config.Storage, a.config.OSM
 	return extract.Config{
-		DataDir: storage.DataDir, MinFreeDisk: storage.MinFreeDisk, PublicURL: a.publicURL.String(), UserAgent: userAgent(osm.Contact),
+		DataDir: storage.DataDir, MinFreeDisk: storage.MinFreeDisk, PublicURL: a.publicURL.String(), UserAgent: osm.userAgent(),
 		IndexURL: osm.IndexURL, ReplicationURL: osm.ReplicationURL, Source: osm.Source, SourceCheck: osm.SourceCheck,
 		Workers: osm.Workers, KeepVersions: osm.KeepVersions, KeepDiffs: osm.KeepDiffs, FoldAfter: int64(osm.FoldAfter),
 	}
 }
 
-// userAgent tells the operators of other servers who is calling.
-func userAgent(contact string) string {
-	agent := "freshet/dev"
-	if build, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(build.Main.Version, "v") {
-		agent = "freshet/" + build.Main.Version
+func (a *app) syncConfig(stores map[string]store.Store) filesync.Config {
+	c := a.config.Sync
+	return filesync.Config{
+		DataDir: a.config.Storage.DataDir, Stores: stores, Source: c.Source, Destination: c.Destination,
+		BatchSize: c.BatchNumber, MaxConcurrency: c.MaxConcurrency, Workers: c.Workers, Backoff: time.Second, Keep: c.Keep,
+		Blacklist: c.Blacklist, Manager: filesync.ManagerConfig(c.Manager),
 	}
-	if contact != "" {
-		agent += " (" + contact + ")"
-	}
-	return agent
 }
 
 // Run serves and works until ctx ends or either half fails.

@@ -1,7 +1,9 @@
 package handlers
 
 import (
+	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -9,6 +11,9 @@ import (
 
 	"freshet/core/fault"
 )
+
+// TokenField is the parameter that may carry the admin token.
+const TokenField = "apikey"
 
 const (
 	maxFields    = 200
@@ -32,15 +37,72 @@ func (f fields) text(name string) string {
 	return strings.TrimSpace(*f[name])
 }
 
-// bodyFields reads the named fields from a form, multipart or JSON body.
-func bodyFields(c echo.Context, names ...string) (fields, error) {
+// listFields are those that a form may give several times.
+var listFields = []string{"paths", "include", "exclude"}
+
+// list reads a JSON array of strings, or else a value from each line.
+func (f fields) list(name string) (values []string, err error) {
+	if text := f.text(name); strings.HasPrefix(text, "[") && json.Valid([]byte(text)) {
+		if json.Unmarshal([]byte(text), &values) != nil {
+			return nil, fault.Field(name, "must hold only strings")
+		}
+		return values, nil
+	}
+	for line := range strings.Lines(strings.TrimPrefix(f.text(name), "\ufeff")) {
+		if line = strings.TrimSpace(line); line != "" {
+			values = append(values, line)
+		}
+	}
+	return values, nil
+}
+
+// flag is false for a field that was left out.
+func (f fields) flag(name string) (bool, error) {
+	switch strings.ToLower(f.text(name)) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0", "":
+		return false, nil
+	}
+	return false, fault.Field(name, "must be true or false, not %.40q", f.text(name))
+}
+
+func (f fields) require(names ...string) error {
+	for _, name := range names {
+		if f.text(name) == "" {
+			return fault.Field(name, "is required")
+		}
+	}
+	return nil
+}
+
+func sentFields(c echo.Context) ([]field, error) {
 	body, err := io.ReadAll(c.Request().Body)
 	if err != nil {
 		return nil, err
 	}
-	sent, err := parseBody(c.Request().Header.Get(echo.HeaderContentType), string(body))
+	return parseBody(c.Request().Header.Get(echo.HeaderContentType), string(body))
+}
+
+// bodyFields reads the named fields from a form, multipart or JSON body.
+func bodyFields(c echo.Context, names ...string) (fields, error) {
+	sent, err := sentFields(c)
 	if err != nil {
 		return nil, err
+	}
+	return pick(sent, names)
+}
+
+// onlyFields is bodyFields for a body that may hold nothing else but the token.
+func onlyFields(c echo.Context, names ...string) (fields, error) {
+	sent, err := sentFields(c)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range sent {
+		if name, _ := match(f.name, names); name == "" && f.name != TokenField {
+			return nil, fault.New(fault.Invalid, "there is no field %.40q; the fields are %s", f.name, strings.Join(names, ", "))
+		}
 	}
 	return pick(sent, names)
 }
@@ -78,6 +140,8 @@ func pick(sent []field, names []string) (picked fields, err error) {
 			err = fault.Field(name, "there is no field %q; did you mean %s?", f.name, name)
 		case picked.text(name) == "":
 			picked[name] = &f.value
+		case slices.Contains(listFields, name):
+			*picked[name] += "\n" + f.value
 		case strings.TrimSpace(f.value) != "" && strings.TrimSpace(f.value) != picked.text(name):
 			err = fault.Field(name, "is given twice, with different values; give only one")
 		}

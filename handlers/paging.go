@@ -9,10 +9,15 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/db"
 	"freshet/core/fault"
+	"freshet/views"
 )
 
-const defaultLimit, maxLimit = 1000, 10_000
+const (
+	defaultLimit, maxLimit = 1000, 10_000
+	rowsOnPage             = 50
+)
 
 // parseID reads the value of a field that must hold an id.
 func parseID(name, text string) (int64, error) {
@@ -50,7 +55,7 @@ func (f fields) number(name string, fallback, least, most int) (int, error) {
 // paged returns the page of a list that the query's limit and offset ask for,
 // and links to the next one if there is one. The link repeats only the fields
 // that the handler read, so never the token.
-func paged[T any](c echo.Context, base *url.URL, query fields, list func(limit, offset int) ([]T, error)) ([]T, error) {
+func paged[T any](c echo.Context, base *url.URL, query fields, list func(db.Page) ([]T, error)) ([]T, error) {
 	limit, err := query.number("limit", defaultLimit, 1, maxLimit)
 	if err != nil {
 		return nil, err
@@ -59,7 +64,7 @@ func paged[T any](c echo.Context, base *url.URL, query fields, list func(limit, 
 	if err != nil {
 		return nil, err
 	}
-	items, err := list(limit+1, offset)
+	items, err := list(db.Page{Limit: limit + 1, Offset: offset})
 	if err != nil || len(items) <= limit {
 		return items, err
 	}
@@ -70,4 +75,28 @@ func paged[T any](c echo.Context, base *url.URL, query fields, list func(limit, 
 	next.Set("offset", strconv.Itoa(offset+limit))
 	c.Response().Header().Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, base, c.Request().URL.EscapedPath(), next.Encode()))
 	return items[:limit], nil
+}
+
+// pageOf returns the rows that a page shows of a list, whose offset is in the
+// named parameter of the query.
+func pageOf[T any](c echo.Context, parameter string, list func(db.Page) ([]T, error)) (page views.Page[T], err error) {
+	offset, err := fields{parameter: new(c.QueryParam(parameter))}.number(parameter, 0, 0, math.MaxInt32)
+	if err != nil {
+		return page, err
+	}
+	if page.Rows, err = list(db.Page{Limit: rowsOnPage + 1, Offset: offset}); len(page.Rows) > rowsOnPage {
+		page.Rows, page.Next = page.Rows[:rowsOnPage], withQuery(c, parameter, strconv.Itoa(offset+rowsOnPage))
+	}
+	if offset > 0 {
+		page.Previous = withQuery(c, parameter, strconv.Itoa(max(0, offset-rowsOnPage)))
+	}
+	return page, err
+}
+
+// withQuery returns a link to this page with one parameter changed, and no token.
+func withQuery(c echo.Context, name, value string) string {
+	query := c.Request().URL.Query()
+	query.Del(TokenField)
+	query.Set(name, value)
+	return "?" + query.Encode()
 }

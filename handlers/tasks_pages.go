@@ -6,6 +6,7 @@ import (
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/views"
 )
@@ -27,7 +28,7 @@ func (h Extracts) Page(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	versions, err := h.Service.Versions(c.Request().Context(), e.ID, extract.Page{Limit: versionsOnPage})
+	versions, err := h.Service.Versions(c.Request().Context(), e.ID, db.Page{Limit: versionsOnPage})
 	if err != nil {
 		return err
 	}

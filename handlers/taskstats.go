@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/db"
 	"freshet/core/extract"
 )
 
@@ -25,8 +26,8 @@ func (h Extracts) Stats(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	runs, err := paged(c, h.PublicURL, query, func(limit, offset int) ([]extract.Run, error) {
-		return h.Service.Runs(c.Request().Context(), id, extract.Page{Limit: limit, Offset: offset})
+	runs, err := paged(c, h.PublicURL, query, func(page db.Page) ([]extract.Run, error) {
+		return h.Service.Runs(c.Request().Context(), id, page)
 	})
 	if err != nil {
 		return err

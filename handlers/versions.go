@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/db"
 	"freshet/core/extract"
 )
 
@@ -33,8 +34,8 @@ func (h Extracts) Versions(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	versions, err := paged(c, h.PublicURL, query, func(limit, offset int) ([]extract.Version, error) {
-		return h.Service.Versions(c.Request().Context(), e.ID, extract.Page{Limit: limit, Offset: offset})
+	versions, err := paged(c, h.PublicURL, query, func(page db.Page) ([]extract.Version, error) {
+		return h.Service.Versions(c.Request().Context(), e.ID, page)
 	})
 	if err != nil {
 		return err

@@ -36,6 +36,12 @@ func (f Form) attributes(name string) templ.Attributes {
 	return attributes
 }
 
+// Page is the part of a long list that is on show, with links to its neighbours.
+type Page[T any] struct {
+	Rows           []T
+	Previous, Next string
+}
+
 func count(n int64) string { return humanize.Comma(n) }
 
 func size(n int64) string { return humanize.Bytes(uint64(max(0, n))) }

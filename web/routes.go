@@ -11,6 +11,7 @@ import (
 // routes is the table of everything that the server answers.
 func (s *Server) routes() {
 	s.public(http.MethodGet, "/healthz", health)
+	s.public(http.MethodGet, "/liveness", health)
 	s.public(http.MethodGet, "/signin", s.showSignIn)
 	s.public(http.MethodPost, "/signin", s.signIn)
 	s.public(http.MethodPost, "/signout", s.signOut)
@@ -19,6 +20,9 @@ func (s *Server) routes() {
 	site := handlers.Site{PublicURL: s.opts.PublicURL}
 	if s.opts.Extracts != nil {
 		s.extractRoutes(handlers.Extracts{Site: site, Service: s.opts.Extracts})
+	}
+	if s.opts.Syncs != nil {
+		s.syncRoutes(handlers.Syncs{Site: site, Service: s.opts.Syncs})
 	}
 }
 
@@ -49,6 +53,45 @@ func (s *Server) extractRoutes(h handlers.Extracts) {
 	s.guarded(http.MethodPost, "/tasks/:id/update", h.SubmitUpdate)
 	s.guarded(http.MethodGet, "/tasks/:id/delete", h.DeletePage)
 	s.guarded(http.MethodPost, "/tasks/:id/delete", h.SubmitDelete)
+}
+
+func (s *Server) syncRoutes(h handlers.Syncs) {
+	s.guarded(http.MethodGet, "/api/syncs", h.List)
+	s.guarded(http.MethodPost, "/api/syncs", h.Create)
+	s.guarded(http.MethodGet, "/api/syncs/:id", h.Get)
+	s.guarded(http.MethodGet, "/api/syncs/:id/tasks", h.Tasks)
+	s.guarded(http.MethodGet, "/api/syncs/:id/failures", h.Failures)
+	s.guarded(http.MethodPost, "/api/syncs/:id/cancel", h.Cancel)
+	s.guarded(http.MethodPost, "/api/syncs/:id/retry", h.Retry)
+	s.guarded(http.MethodGet, "/api/stores", h.Stores)
+	s.guarded(http.MethodGet, "/api/stores/:name", h.Browse)
+
+	s.trigger(http.MethodPost, "/ingestion", h.Ingest)
+	s.trigger(http.MethodPost, "/jobOperations/ingestion", h.Ingest)
+	s.trigger(http.MethodPost, "/jobOperations/delete", h.DeleteModel)
+	s.trigger(http.MethodGet, "/jobStatus/:id", h.JobStatus)
+
+	s.guarded(http.MethodGet, "/syncs", h.ListPage)
+	s.guarded(http.MethodPost, "/syncs", h.SubmitNew)
+	s.guarded(http.MethodGet, "/syncs/new", h.NewPage)
+	s.guarded(http.MethodGet, "/syncs/:id", h.Page)
+	s.guarded(http.MethodPost, "/syncs/:id/cancel", h.SubmitCancel)
+	s.guarded(http.MethodPost, "/syncs/:id/retry", h.SubmitRetry)
+}
+
+// trigger adds a route of Store Trigger's. Opened to its callers, who send no
+// token, it is still shut to the pages of other sites.
+func (s *Server) trigger(method, path string, handler echo.HandlerFunc) {
+	if !s.opts.OpenTrigger {
+		s.guarded(method, path, handler)
+		return
+	}
+	s.public(method, path, func(c echo.Context) error {
+		if s.fromOtherOrigin(c.Request()) {
+			return errOtherOrigin
+		}
+		return handler(c)
+	})
 }
 
 // public adds a route that needs no token.

@@ -20,6 +20,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/extract"
+	"freshet/core/filesync"
 )
 
 // Options is what a Server needs.
@@ -35,6 +36,10 @@ type Options struct {
 
 	// A feature that is nil has no routes.
 	Extracts *extract.Service
+	Syncs    *filesync.Service
+
+	// OpenTrigger lets Store Trigger's routes be called without the token.
+	OpenTrigger bool
 }
 
 // Pages draws what the server itself shows to a browser. Where one is nil, the

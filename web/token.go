@@ -13,9 +13,10 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/disk"
+	"freshet/handlers"
 )
 
-const tokenParameter = "apikey"
+const tokenParameter = handlers.TokenField
 
 // LoadToken returns the token in the file at path. If there is no such file it
 // makes a token, and saves it there for its owner's eyes only.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/core/fault"
 	"freshet/standin"
@@ -140,7 +141,7 @@ func TestOldFilesArePruned(t *testing.T) {
 
 		// Versions 4 to 6 have files, and the state of 3 starts the diff to 4.
 		r.until("pruning", func() bool { return len(r.files("extracts", "*.pbf")) == 3 && len(r.files("extracts", "*.gz")) == 4 })
-		if runs := must(r.Runs(r.Context(), 0, extract.Page{Limit: 10})); len(runs) > 0 || r.get(expired).HasFile() {
+		if runs := must(r.Runs(r.Context(), 0, db.Page{Limit: 10})); len(runs) > 0 || r.get(expired).HasFile() {
 			r.Errorf("runs %v, expired extract %+v", runs, r.get(expired))
 		}
 		r.change(expired, extract.Request{Expiration: new("")})

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/core/osm"
 	"freshet/core/osm/osmtest"
@@ -38,7 +39,7 @@ func TestExtractsFollowTheFeedAndShareEachFetch(t *testing.T) {
 		if files := r.files("extracts/1", "*.pbf"); len(files) != r.cfg.KeepVersions {
 			r.Errorf("kept %v", files)
 		}
-		runs := must(r.Runs(r.Context(), ids[0], extract.Page{Limit: 100}))
+		runs := must(r.Runs(r.Context(), ids[0], db.Page{Limit: 100}))
 		var total time.Duration
 		for _, run := range runs {
 			total += run.Took
@@ -88,7 +89,7 @@ func TestVersionsCountWhatChanged(t *testing.T) {
 		r.planet.Commit(node(2, 2, 9, 9), node(3, 2, 4, 4), node(4, 2, 4, 3), node(5, 1, 3, 3), node(6, 1, 3, 3), node(7, 1, 3, 3))
 		must(r.Ask(r.Context(), id))
 		r.current(id)
-		v := must(r.Versions(r.Context(), id, extract.Page{Limit: 1}))[0]
+		v := must(r.Versions(r.Context(), id, db.Page{Limit: 1}))[0]
 		if v.Created != 3 || v.Modified != 2 || v.Deleted != 1 {
 			r.Errorf("got %+v", v)
 		}

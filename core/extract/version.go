@@ -54,11 +54,8 @@ func scanVersion(row db.Scanner) (v Version, err error) {
 	return v, err
 }
 
-// Page is a part of a long list.
-type Page struct{ Limit, Offset int }
-
 // Versions returns an extract's versions, newest first.
-func (s *Service) Versions(ctx context.Context, id int64, page Page) ([]Version, error) {
+func (s *Service) Versions(ctx context.Context, id int64, page db.Page) ([]Version, error) {
 	return db.All(ctx, s.db, scanVersion, selectVersions+` ORDER BY v.number DESC LIMIT $2 OFFSET $3`, id, page.Limit, page.Offset)
 }
 
@@ -102,7 +99,7 @@ type Run struct {
 }
 
 // Runs returns the runs of one extract, or with id 0 of all, newest first.
-func (s *Service) Runs(ctx context.Context, id int64, page Page) ([]Run, error) {
+func (s *Service) Runs(ctx context.Context, id int64, page db.Page) ([]Run, error) {
 	where := `taskID = $1`
 	if id == 0 {
 		where = `taskID <> $1`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -61,6 +62,14 @@ func (k *Kind[T]) Enqueue(ctx context.Context, tx *db.Tx, args T) error {
 	return nil
 }
 
+// Later is what work returns to give up its worker, and run again once the wait
+// is over and the jobs now waiting have had their turn.
+func Later(wait time.Duration) error { return later(wait) }
+
+type later time.Duration
+
+func (later) Error() string { return "the job is to go on later" }
+
 // envelope gives any arguments the Kind method that River asks for.
 type envelope struct {
 	kind string
@@ -81,6 +90,9 @@ func (w *worker) Work(ctx context.Context, job *river.Job[envelope]) error {
 	err := catchPanic(func() error { return w.work(ctx, job.Args.Args) })
 	if err == nil {
 		return nil
+	}
+	if wait, ok := errors.AsType[later](err); ok {
+		return river.JobSnooze(max(0, time.Duration(wait)))
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()

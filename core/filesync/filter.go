@@ -1,0 +1,93 @@
+package filesync
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"freshet/core/fault"
+)
+
+const (
+	maxPatterns      = 100
+	maxPatternLength = 500
+	// Each pair of braces and each ** multiplies the work of a match.
+	maxBranchings = 4
+)
+
+// parsePatterns returns globs for paths below the job's folder. One with no
+// slash stands for a name at any depth.
+func parsePatterns(field string, texts []string) (patterns []string, err error) {
+	for _, text := range texts {
+		if len(text) > maxPatterns*maxPatternLength || !utf8.ValidString(text) {
+			return nil, fault.Field(field, "is too long, or is not UTF-8 text")
+		}
+		for _, pattern := range splitAtCommas(text) {
+			if pattern = strings.TrimRight(strings.TrimSpace(pattern), "/"); pattern == "" {
+				continue
+			}
+			if err := checkPattern(field, pattern, len(patterns)); err != nil {
+				return nil, err
+			}
+			if !strings.Contains(pattern, "/") {
+				pattern = "**/" + pattern
+			}
+			patterns = append(patterns, strings.TrimPrefix(strings.TrimPrefix(pattern, "./"), "/"))
+		}
+	}
+	return patterns, nil
+}
+
+func checkPattern(field, pattern string, earlier int) error {
+	switch {
+	case earlier == maxPatterns:
+		return fault.Field(field, "has more than %d patterns", maxPatterns)
+	case len(pattern) > maxPatternLength || strings.Count(pattern, "{")+strings.Count(pattern, "**") > maxBranchings:
+		return fault.Field(field, "a pattern may have %d bytes, and %d of { and **; %.40q has more", maxPatternLength, maxBranchings, pattern)
+	case !doublestar.ValidatePattern(pattern):
+		return fault.Field(field, "%q is not a pattern such as *.b3dm or Data/**/*.json", pattern)
+	}
+	return nil
+}
+
+// splitAtCommas leaves alone the commas in braces and brackets, and escaped ones.
+func splitAtCommas(text string) (parts []string) {
+	depth, start := 0, 0
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		case ',':
+			if depth == 0 {
+				parts, start = append(parts, text[start:i]), i+1
+			}
+		}
+	}
+	return append(parts, text[start:])
+}
+
+// wants takes a path below the job's folder.
+func (o order) wants(file string) bool {
+	extension := strings.TrimPrefix(path.Ext(file), ".")
+	blacklisted := slices.ContainsFunc(o.Blacklist, func(banned string) bool { return strings.EqualFold(banned, extension) })
+	return !blacklisted && !matchesAny(o.Exclude, file) && (len(o.Include) == 0 || matchesAny(o.Include, file))
+}
+
+// matchesAny also tries the folders above the file.
+func matchesAny(patterns []string, file string) bool {
+	for _, pattern := range patterns {
+		for end := len(file); end > 0; end = strings.LastIndexByte(file[:end], '/') {
+			if doublestar.MatchUnvalidated(pattern, file[:end]) {
+				return true
+			}
+		}
+	}
+	return false
+}

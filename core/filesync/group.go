@@ -1,0 +1,151 @@
+package filesync
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/store"
+)
+
+// group is the batches that a lane holds under one claim.
+type group struct {
+	job         Job
+	claim       string
+	batches     []claimed
+	interrupted bool // so a file with an error has not had its chance
+}
+
+type claimed struct {
+	number   int64
+	attempts int
+	files    []file
+	outcomes []store.Outcome // by file
+}
+
+var errNotTried = errors.New("the copy was interrupted")
+
+// claim takes the next batches that are due, up to about so many files.
+func (s *Service) claim(ctx context.Context, l lane, files int) (*group, error) {
+	g := &group{claim: rand.Text()}
+	err := s.change(ctx, l.Sync, func(tx *db.Tx, j Job) error {
+		g.job = j
+		// The last batches are shared out, so that the lanes end together.
+		share := (j.Batches.Total - j.Batches.Done - j.Batches.Failed) / int64(s.cfg.Workers)
+		_, err := tx.Exec(ctx, `
+			UPDATE sync_batches SET status = $2, lane = $3, claim = $4 WHERE sync = $1 AND number IN (
+				SELECT number FROM sync_batches WHERE sync = $1 AND status = $5 AND (due_at IS NULL OR due_at <= $6)
+				ORDER BY number LIMIT $7)`,
+			j.number, InProgress, l.ID, g.claim, Pending, time.Now(), max(1, min(int64(files/j.BatchSize), share)))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return loadGroup(ctx, s.db, g.job, g.claim)
+}
+
+func loadGroup(ctx context.Context, q db.Querier, j Job, claim string) (*group, error) {
+	batches, err := db.All(ctx, q, func(row db.Scanner) (b claimed, err error) {
+		var packed []byte
+		if err := row.Scan(&b.number, &b.attempts, &packed); err != nil {
+			return b, err
+		}
+		if b.files, err = unpackFiles(packed); err != nil {
+			return b, fmt.Errorf("read task %d of sync %s: %w", b.number, j.ID, err)
+		}
+		b.outcomes = make([]store.Outcome, len(b.files))
+		for i := range b.outcomes {
+			b.outcomes[i].Err = errNotTried
+		}
+		return b, nil
+	}, `SELECT b.number, b.attempts, f.files FROM sync_batches b JOIN sync_batch_files f ON f.sync = b.sync AND f.batch = b.number
+		WHERE b.sync = $1 AND b.status = $2 AND b.claim = $3 ORDER BY b.number`, j.number, InProgress, claim)
+	return &group{job: j, claim: claim, batches: batches}, err
+}
+
+func (g *group) size() (files int) {
+	for _, b := range g.batches {
+		files += len(b.files)
+	}
+	return files
+}
+
+// due returns the files to copy, and where to note the outcome of each. Those
+// that the listing found fault with get theirs at once.
+func (g *group) due() (files []store.File, outcomes []*store.Outcome) {
+	files, outcomes = make([]store.File, 0, g.size()), make([]*store.Outcome, 0, g.size())
+	for _, b := range g.batches {
+		for i, f := range b.files {
+			switch {
+			case f.FailedIn == g.job.round:
+			case f.Problem != "" && f.FailedIn == 0:
+				b.outcomes[i].Err = errors.New(f.Problem)
+			default:
+				files = append(files, store.File{Path: f.Path, Target: g.job.target(f.Path), Listed: f.listed()})
+				outcomes = append(outcomes, &b.outcomes[i])
+			}
+		}
+	}
+	return files, outcomes
+}
+
+func (s *Service) copyGroup(ctx context.Context, g *group) {
+	ctx, stop := s.watch(ctx, g.job.number, Job.Active)
+	defer stop()
+	files, outcomes := g.due()
+	from, to, err := s.ends(g.job)
+	if err != nil {
+		for _, outcome := range outcomes {
+			outcome.Err = err
+		}
+		return
+	}
+	run := store.Copy{From: from, To: to, Tag: g.claim, DryRun: g.job.DryRun, Fresh: g.job.fresh && g.job.round == 1}
+	for i, outcome := range run.Run(ctx, files) {
+		*outcomes[i] = outcome
+	}
+	g.reviewProblems(ctx, from)
+	g.interrupted = ctx.Err() != nil
+}
+
+// reviewProblems looks again at what the listing found fault with and a retry
+// could not copy. To remove a stray link or FIFO is to mend it.
+func (g *group) reviewProblems(ctx context.Context, from store.Store) {
+	for _, b := range g.batches {
+		for i, f := range b.files {
+			if f.Problem == "" || f.FailedIn == 0 || f.FailedIn == g.job.round || b.outcomes[i].Err == nil {
+				continue
+			}
+			if err := from.List(ctx, f.Path, func(store.Entry) error { return fs.SkipAll }); errors.Is(err, fs.ErrNotExist) {
+				b.outcomes[i] = store.Outcome{Skipped: true}
+			} else {
+				b.outcomes[i].Err = errors.New(f.Problem)
+			}
+		}
+	}
+}
+
+// discard removes the temporary files of a group whose lane was killed. Only
+// trouble that may pass is worth holding up the job for.
+func (s *Service) discard(ctx context.Context, g *group) error {
+	_, to, err := s.ends(g.job)
+	if err == nil && !g.job.DryRun {
+		var targets []string
+		for _, b := range g.batches {
+			for _, f := range b.files {
+				targets = append(targets, g.job.target(f.Path))
+			}
+		}
+		err = to.Discard(ctx, g.claim, targets)
+	}
+	if err == nil || store.Transient(err) || ctx.Err() != nil {
+		return err
+	}
+	s.log.Warn("temporary files may remain at a destination", "sync", g.job.ID, "error", err)
+	return nil
+}

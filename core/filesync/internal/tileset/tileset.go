@@ -1,0 +1,132 @@
+// Package tileset reads the references of a 3D Tiles tileset as a stream, since
+// one file can name every tile of a model.
+package tileset
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxSize      = 1 << 30 // unpacked
+	maxToken     = 16 << 20
+	maxReference = 4096
+)
+
+var errTooLarge = fmt.Errorf("it is over %d MiB, or has a value over %d MiB", maxSize>>20, maxToken>>20)
+
+// References visits the path of each content file, relative to the tileset. It
+// leaves out absolute URLs, and the templates of implicit tiling.
+func References(file io.Reader, visit func(path string) error) error {
+	text, err := unpack(file)
+	if err != nil {
+		return err
+	}
+	// The limit moves on with each token, which bounds the decoder's buffer.
+	limited := &io.LimitedReader{R: text}
+	decoder := jsontext.NewDecoder(limited, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	w := walker{decoder, limited, visit}
+	if err = w.value(tilesetPart); err != nil && limited.N <= 0 {
+		return errTooLarge
+	}
+	return err
+}
+
+// unpack allows for tilesets stored gzipped under their usual names.
+func unpack(file io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReader(file)
+	file = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+		var err error
+		if file, err = gzip.NewReader(buffered); err != nil {
+			return nil, err
+		}
+	}
+	return transform.NewReader(file, unicode.BOMOverride(transform.Nop)), nil
+}
+
+// part is what a JSON value is in a tileset. An array is a list of that part.
+type part int
+
+const (
+	otherPart part = iota
+	tilesetPart
+	tilePart
+	contentPart
+	uriPart
+)
+
+var members = map[part]map[string]part{
+	tilesetPart: {"root": tilePart, "schemaUri": uriPart},
+	tilePart:    {"children": tilePart, "content": contentPart, "contents": contentPart},
+	contentPart: {"uri": uriPart, "url": uriPart}, // url is from before version 1.0
+}
+
+type walker struct {
+	decoder *jsontext.Decoder
+	limit   *io.LimitedReader
+	visit   func(string) error
+}
+
+func (w walker) token() (jsontext.Token, error) {
+	w.limit.N = min(maxToken, maxSize-w.decoder.InputOffset())
+	token, err := w.decoder.ReadToken()
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return token, err
+}
+
+// value reads one value. The decoder refuses more than 10,000 levels.
+func (w walker) value(p part) error {
+	token, err := w.token()
+	switch kind := token.Kind(); {
+	case err != nil:
+		return err
+	case kind == '"' && p == uriPart:
+		return w.reference(token.String())
+	case kind == '[' || kind == '{':
+		return w.items(p, kind == '{')
+	}
+	return nil
+}
+
+func (w walker) items(p part, named bool) error {
+	for kind := w.decoder.PeekKind(); kind != ']' && kind != '}'; kind = w.decoder.PeekKind() {
+		item := p
+		if named {
+			name, err := w.token()
+			if err != nil {
+				return err
+			}
+			item = members[p][name.String()]
+		}
+		if err := w.value(item); err != nil {
+			return err
+		}
+	}
+	_, err := w.token()
+	return err
+}
+
+func (w walker) reference(uri string) error {
+	uri, _, _ = strings.Cut(uri, "?")
+	uri, _, _ = strings.Cut(uri, "#")
+	first, _, _ := strings.Cut(uri, "/")
+	if first == "" || strings.Contains(first, ":") || strings.Contains(uri, "{") || len(uri) > maxReference {
+		return nil
+	}
+	// A browser leaves a stray percent sign as it is, and takes \ for /.
+	unescaped, _ := url.PathUnescape(uri)
+	return w.visit(strings.ReplaceAll(cmp.Or(unescaped, uri), `\`, "/"))
+}

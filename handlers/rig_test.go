@@ -14,9 +14,11 @@ import (
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
 	"freshet/core/extract"
+	"freshet/core/filesync"
 	"freshet/core/jobs"
 	"freshet/core/osm"
 	"freshet/core/osm/osmtest"
+	"freshet/core/store"
 	"freshet/handlers"
 	"freshet/standin"
 	"freshet/web"
@@ -33,6 +35,7 @@ type rig struct {
 	server http.Handler
 	editor *osmtest.Editor
 	planet *standin.Planet
+	inbox  string
 }
 
 func must[T any](value T, err error) T {
@@ -45,7 +48,7 @@ func must[T any](value T, err error) T {
 func each(t *testing.T, test func(*rig)) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
-		r := &rig{T: t, editor: osmtest.NewEditor(1, 100)}
+		r := &rig{T: t, editor: osmtest.NewEditor(1, 100), inbox: t.TempDir()}
 		r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
 		r.planet.AddRegion("land", osm.Box{Max: osm.Point{Lon: osmtest.Side * osm.Degree, Lat: osmtest.Side * osm.Degree}})
 		upstream := httptest.NewServer(r.planet)
@@ -58,6 +61,10 @@ func each(t *testing.T, test func(*rig)) {
 			Extracts: must(extract.New(t.Context(), extract.Config{
 				DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
 				Workers: 2, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
+			}, database, runner, log)),
+			Syncs: must(filesync.New(filesync.Config{
+				DataDir: t.TempDir(), Source: "in", Destination: "out", BatchSize: 1, MaxConcurrency: 1, Workers: 1, Keep: time.Hour,
+				Stores: map[string]store.Store{"in": must(store.Open(store.Spec{URL: r.inbox})), "out": must(store.Open(store.Spec{URL: t.TempDir()}))},
 			}, database, runner, log)),
 		})
 		ctx, stop := context.WithCancel(t.Context())

@@ -19,7 +19,7 @@ import (
 
 const (
 	maxSize      = 1 << 30 // unpacked
-	maxToken     = 16 << 20
+	maxToken     = 4 << 20
 	maxReference = 4096
 )
 

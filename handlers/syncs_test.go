@@ -1,0 +1,76 @@
+package handlers_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func (r *rig) write(path, content string) {
+	path = filepath.Join(r.inbox, path)
+	must(0, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(0, os.WriteFile(path, []byte(content), 0o644))
+}
+
+func TestSyncRoutes(t *testing.T) {
+	each(t, func(r *rig) {
+		r.write("m/a", "one")
+		r.write("m/b c", "two")
+		job := fmt.Sprint("/api/syncs/", decode[object](r.expect(200, `"status":"Pending"`, "POST /api/syncs", "path=m/&paths=a&paths=b+c&paths=<i>"))["id"])
+		r.await("GET "+job, `"status":"Failed"`)
+		r.expect(200, `"filesTotal":3,"filesCopied":2,"filesSkipped":0,"filesFailed":1`, "GET "+job, "")
+		r.expect(200, `[{"number":2,"status":"Completed","files":1,`, "GET "+job+"/tasks?limit=1&offset=1", "")
+		r.expect(200, `[{"path":"m/\u003ci\u003e","reason":"`, "GET "+job+"/failures", "")
+		r.expect(200, "m/&lt;i&gt;", "GET "+job[4:], "")
+		r.expect(200, `"status":"Failed"`, "POST "+job+"/cancel", "")
+
+		r.write("m/<i>", "three")
+		r.expect(303, "", "POST "+job[4:]+"/retry", "")
+		r.await("GET /api/syncs?status=completed", `"percentage":100`)
+		r.expect(200, job[4:], "GET /syncs", "")
+		r.expect(200, `{"name":"b c","folder":false,"size":3}],"more":false`, "GET /api/stores/IN?path=m", "")
+		r.expect(200, `"modelType":"NFS","defaultSource":true`, "GET /api/stores", "")
+	})
+}
+
+func TestSyncRefusals(t *testing.T) {
+	each(t, func(r *rig) {
+		for body, want := range map[string]string{
+			`{"path":"../x"}`:              "path: must be a path inside",
+			`{"path":"m","paths":[]}`:      "paths: is empty",
+			`{"path":"m","paths":[1]}`:     "paths: must hold only strings",
+			`{"path":"m","batchNumber":0}`: "batchNumber: must be a whole number",
+			`{"path":"m","dryRun":"dry"}`:  "dryRun: must be true or false",
+		} {
+			r.expect(400, want, "POST /api/syncs", body)
+		}
+		r.expect(400, `value="../typed"`, "POST /syncs", "path=../typed")
+		r.expect(400, "status: must be", "GET /api/syncs?status=done", "")
+		r.expect(404, "no sync", "GET /api/syncs/7/tasks", "")
+		r.expect(404, "", "GET /api/stores/in?path=nowhere", "")
+		for _, line := range []string{"GET /api/syncs", "GET /api/stores", "POST /ingestion", "GET /jobStatus/1"} {
+			r.expect(401, "token", line, "", "Authorization", "")
+		}
+	})
+}
+
+func TestStoreTriggerRoutes(t *testing.T) {
+	each(t, func(r *rig) {
+		const model = `"modelId":"3f2b8c1e-0a4d-4e6f-9b7a-1c2d3e4f5a6b"`
+		run := func(line, body string) {
+			id := decode[object](r.expect(201, `"jobID":`, line, body))["jobId"]
+			r.await(fmt.Sprint("GET /jobStatus/", id), `{"percentage":100,"status":"Completed"}`)
+		}
+		r.write("city/north/t.json", "{}")
+		run("POST /ingestion", `{`+model+`,"modelName":"city/north","tilesetFilename":"t.json","metadata":{"productName":"p"}}`)
+		r.expect(200, `"name":"t.json"`, "GET /api/stores/out?path=3f2b8c1e-0a4d-4e6f-9b7a-1c2d3e4f5a6b/north", "")
+		run("POST /jobOperations/delete", `{`+model+`,"productId":"p","productVersion":1,"productName":"p","productType":"t","producerName":"x","productSubType":"s"}`)
+		r.expect(200, `"entries":[]`, "GET /api/stores/out", "")
+
+		r.expect(400, `no field \"colour\"`, "POST /jobOperations/ingestion", `{"colour":1}`)
+		r.expect(400, "metadata: must be an object", "POST /ingestion", `{`+model+`,"modelName":"a","tilesetFilename":"t","metadata":[]}`)
+		r.expect(400, "productId: is required", "POST /jobOperations/delete", `{`+model+`}`)
+		r.expect(404, "no sync", "GET /jobStatus/3f2b8c1e-0a4d-4e6f-9b7a-1c2d3e4f5a6b", "")
+	})
+}

@@ -22,12 +22,19 @@ type reply struct {
 }
 
 func send(ctx context.Context, method, address string, form url.Values) (reply, error) {
-	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(form.Encode()))
+	if form == nil {
+		return sendBody(ctx, method, address, "", nil)
+	}
+	return sendBody(ctx, method, address, "application/x-www-form-urlencoded", strings.NewReader(form.Encode()))
+}
+
+func sendBody(ctx context.Context, method, address, contentType string, content io.Reader) (reply, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, content)
 	if err != nil {
 		return reply{}, err
 	}
-	if form != nil {
-		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if content != nil {
+		request.Header.Set("Content-Type", contentType)
 	}
 	response, err := client.Do(request)
 	if err != nil {

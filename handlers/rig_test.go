@@ -70,7 +70,7 @@ func each(t *testing.T, test func(*rig)) {
 		ctx, stop := context.WithCancel(t.Context())
 		done := make(chan error)
 		go func() { done <- runner.Run(ctx) }()
-		defer func() { stop(); <-done }()
+		defer func() { stop(); must(0, <-done) }()
 		test(r)
 	})
 }

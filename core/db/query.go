@@ -54,6 +54,9 @@ func (d *DB) translate(query string) string {
 	if d.IsPostgres() {
 		return query
 	}
+	if !strings.ContainsAny(query, `'"-/`) { // as in every long list of values
+		return strings.ReplaceAll(query, "$", "?")
+	}
 	return placeholders.ReplaceAllStringFunc(query, func(match string) string {
 		if match[0] == '$' {
 			return "?" + match[1:]

@@ -42,6 +42,16 @@ func (d *DB) Tx(ctx context.Context, work func(tx *Tx) error) error {
 // does not.
 func (t *Tx) AfterCommit(notify func()) { t.afterCommit = append(t.afterCommit, notify) }
 
+// Lock makes the transactions that ask for the same name run in turn, from here
+// to their end. On SQLite they all do.
+func (t *Tx) Lock(ctx context.Context, name string) error {
+	if !t.db.IsPostgres() {
+		return nil
+	}
+	_, err := t.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, "freshet "+name)
+	return err
+}
+
 // Exec runs a statement and returns the number of rows affected.
 func (t *Tx) Exec(ctx context.Context, query string, args ...any) (int64, error) {
 	return affected(t.tx.ExecContext(ctx, t.db.translate(query), storable(args)...))

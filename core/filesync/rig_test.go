@@ -79,7 +79,7 @@ func (b faultyBatch) Put(ctx context.Context, path string, body io.Reader, info 
 func (r *rig) run() {
 	done := make(chan error)
 	go func() { done <- r.runner.Run(r.Context()) }()
-	r.Cleanup(func() { <-done })
+	r.Cleanup(func() { must(0, <-done) })
 }
 
 func (r *rig) write(path, content string) {

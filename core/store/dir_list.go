@@ -23,7 +23,7 @@ const (
 	maxNestedLinks = 8
 )
 
-var passingFile = regexp.MustCompile(`^\.(nfs[0-9a-fA-F]{4,}|freshet-[A-Za-z0-9-]+\.tmp)$`)
+var passingFile = regexp.MustCompile(`^\.(nfs[0-9a-fA-F]{4,}|freshet-[0-9a-f]{16}\.tmp)$`)
 
 // hidden reports whether a name belongs to the file server or to a batch.
 func hidden(name string) bool {

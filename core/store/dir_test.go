@@ -94,7 +94,7 @@ func TestLinksOutOfTheStoreAreNeitherReadNorWritten(t *testing.T) {
 func TestListingSkipsWhatBelongsToTheFileServer(t *testing.T) {
 	s, _ := tree(t, files{
 		".nfs000000000001a2b300000001": "", ".snapshot/a": "", "m/.zfs/a": "", "m/@eaDir/a": "", "lost+found/a": "",
-		"m/.freshet-tag-0a.tmp": "", ".nfsrc": "", "m/a.tmp": "", "m/\xff": "",
+		"m/.freshet-0123456789abcdef.tmp": "", ".nfsrc": "", "m/a.tmp": "", "m/\xff": "",
 	})
 	equal(t, problems(t, s, ""), map[string]string{".nfsrc": "", "m/a.tmp": "", "m/\xff": ""})
 }
@@ -195,7 +195,7 @@ func TestClashesOfFilesAndFoldersFailAlone(t *testing.T) {
 func TestEachWaiterSeesAFlushThatBeganAfterItAsked(t *testing.T) {
 	const waiters = 20
 	var written, flushed, flushes atomic.Int64
-	slowFlush := func(folder) error {
+	slowFlush := func(folder) error { //nolint:unparam // It stands in for flushAll.
 		covers := written.Load()
 		for written.Load() < waiters {
 			time.Sleep(time.Millisecond)

@@ -52,10 +52,11 @@ func (d *directory) begin(tag string) (*dirBatch, error) {
 	}, checkTag(tag)
 }
 
-// tempName can be worked out again after a crash, and fits however long the real name is.
+// tempName can be worked out again after a crash. It is short whatever the real
+// name and the tag, since a folder keeps the size that its longest names gave it.
 func (b *dirBatch) tempName(path string) string {
-	sum := sha256.Sum256([]byte(path))
-	return ".freshet-" + b.tag + "-" + hex.EncodeToString(sum[:10]) + ".tmp"
+	sum := sha256.Sum256([]byte(b.tag + "/" + path))
+	return ".freshet-" + hex.EncodeToString(sum[:8]) + ".tmp"
 }
 
 func (b *dirBatch) Put(ctx context.Context, path string, body io.Reader, info Info) error {

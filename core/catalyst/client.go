@@ -1,0 +1,127 @@
+// Package catalyst reads a Decentraland content server: its snapshots, its feed
+// of pointer changes, and its files, which are verified against their hashes.
+//
+// A server is a base URL such as https://HOST/content. Times are Unix
+// milliseconds. A call makes one attempt, and leaves retries to its caller.
+package catalyst
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"freshet/core/fault"
+	"freshet/core/fetch"
+)
+
+// The largest files that the network accepts.
+const (
+	MaxEntity = 50 << 20
+	MaxFile   = 1 << 30
+)
+
+// limits are fields so that tests can shrink them.
+type limits struct {
+	firstFileByte, firstJSONByte time.Duration
+	idle                         time.Duration
+	grace                        time.Duration // before minRate applies
+	json                         int64
+}
+
+const minRate = 4 << 10 // bytes a second
+
+var errTooLarge = errors.New("it is over the size limit")
+
+// Client is safe for concurrent use.
+type Client struct {
+	files, lists *http.Client
+	header       http.Header
+	limits       limits
+}
+
+// NewClient returns a client that sends the given User-Agent.
+func NewClient(userAgent string) *Client {
+	transport := newTransport()
+	return &Client{
+		files:  &http.Client{Transport: transport, CheckRedirect: limitRedirects},
+		lists:  &http.Client{Transport: transport, CheckRedirect: refuseRedirects},
+		header: http.Header{"User-Agent": {userAgent}, "Accept-Encoding": {"gzip"}},
+		limits: limits{
+			firstFileByte: 10 * time.Second, firstJSONByte: 30 * time.Second,
+			idle: 30 * time.Second, grace: time.Minute, json: 50 << 20,
+		},
+	}
+}
+
+// lack marks an error that asking the same server again will not cure.
+type lack struct{ error }
+
+func (l lack) Unwrap() error { return l.error }
+
+// Lacks reports whether err shows that the server has no good copy of a file:
+// it answered 404 or 410, or sent other content or too much of it. Any other
+// failure says nothing about the file.
+func Lacks(err error) bool {
+	_, ok := errors.AsType[lack](err)
+	return ok
+}
+
+// Download writes a file of at most limit bytes to a writer and verifies it. If
+// it fails, what it wrote must be thrown away.
+func (c *Client) Download(ctx context.Context, server, hash string, limit int64, to io.Writer) (size int64, err error) {
+	if !ValidHash(hash) {
+		return 0, notAHash(hash)
+	}
+	address := join(server, "/contents/"+hash)
+	body, err := c.get(ctx, c.files, address, c.limits.firstFileByte, limit)
+	if err != nil {
+		return 0, failure(ctx, address, err)
+	}
+	defer body.Close()
+	sum := digestFor(hash)
+	size, err = io.CopyBuffer(io.MultiWriter(sum, to), body, body.scratch.buffer[:])
+	if err != nil && body.err == nil {
+		return size, fmt.Errorf("save %s: %w", hash, err)
+	}
+	if err == nil {
+		err = sum.check(hash)
+	}
+	if err != nil {
+		return size, failure(ctx, address, err)
+	}
+	return size, nil
+}
+
+// getJSON decodes the reply at address into value.
+func (c *Client) getJSON(ctx context.Context, address string, value any) error {
+	body, err := c.get(ctx, c.lists, address, c.limits.firstJSONByte, c.limits.json)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if err = decodeStream(body, value); body.err != nil {
+		return body.err
+	}
+	return err
+}
+
+func join(server, path string) string { return strings.TrimRight(server, "/") + path }
+
+// failure words the error of a request. It is no fault if the caller gave up.
+func failure(ctx context.Context, address string, err error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("fetch %s: %w", fetch.Redact(address), context.Cause(ctx))
+	}
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // the wrapper shows the user name
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errBrokenOff // which no reader can take for the end of its input
+	}
+	return fault.New(fault.Unavailable, "fetch %s: %w", fetch.Redact(address), err)
+}

@@ -1,0 +1,160 @@
+package standin
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// CatalystFault is what goes wrong with one request. The zero value is nothing.
+type CatalystFault struct {
+	Status  int  // answer with this instead
+	Corrupt bool // change a byte of the content
+	CutOff  bool // close the connection after half of the body
+	Stall   bool // send nothing until the path is mended or the client leaves
+}
+
+// CatalystHook chooses the fault of a request. Hooks run concurrently and may block.
+type CatalystHook func(r *http.Request) CatalystFault
+
+type catalystBreak struct {
+	text   string
+	fault  CatalystFault
+	mended chan struct{}
+}
+
+// Break gives a fault to every request whose path holds the text, until mended.
+func (c *Catalyst) Break(text string, fault CatalystFault) (mend func()) {
+	broken := &catalystBreak{text, fault, make(chan struct{})}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.breaks = append(c.breaks, broken)
+	return sync.OnceFunc(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.breaks = slices.DeleteFunc(c.breaks, func(b *catalystBreak) bool { return b == broken })
+		close(broken.mended)
+	})
+}
+
+// Intercept asks hook about each request that no Break covers. Nil removes it.
+func (c *Catalyst) Intercept(hook CatalystHook) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.hook = hook
+}
+
+func (c *Catalyst) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	fault := c.faultOf(r)
+	status, body := c.answer(r, fault)
+	if fault.Corrupt && len(body) > 0 {
+		body = slices.Clone(body)
+		body[len(body)/2] ^= 0x80
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if hash, isFile := strings.CutPrefix(r.URL.Path, CatalystPath+"/contents/"); isFile && status == http.StatusOK {
+		body = c.asFile(w.Header(), hash, body)
+	}
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	if fault.CutOff {
+		_, _ = w.Write(body[:len(body)/2])
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}
+	_, _ = w.Write(body)
+}
+
+// faultOf counts a request, and sits out its stall.
+func (c *Catalyst) faultOf(r *http.Request) CatalystFault {
+	broken, hook := c.arrive(r.URL.Path)
+	if broken.mended == nil && hook != nil {
+		broken.fault = hook(r)
+	}
+	if broken.fault.Stall {
+		select {
+		case <-broken.mended:
+		case <-r.Context().Done():
+			panic(http.ErrAbortHandler)
+		}
+	}
+	return broken.fault
+}
+
+func (c *Catalyst) arrive(path string) (catalystBreak, CatalystHook) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.requests[path]++
+	for _, broken := range c.breaks {
+		if strings.Contains(path, broken.text) {
+			return *broken, nil
+		}
+	}
+	return catalystBreak{}, c.hook
+}
+
+func (c *Catalyst) answer(r *http.Request, fault CatalystFault) (status int, body []byte) {
+	hash, isFile := strings.CutPrefix(r.URL.Path, CatalystPath+"/contents/")
+	switch {
+	case fault.Status != 0:
+		return catalystError(fault.Status, http.StatusText(fault.Status))
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		return catalystError(http.StatusMethodNotAllowed, "only GET and HEAD are served")
+	case isFile:
+		return c.content(hash)
+	case r.URL.Path == CatalystPath+"/snapshots":
+		return c.snapshotList()
+	case r.URL.Path == CatalystPath+"/pointer-changes":
+		return c.pointerChanges(r.URL.Query())
+	}
+	return catalystError(http.StatusNotFound, "no such route")
+}
+
+func (c *Catalyst) content(hash string) (status int, body []byte) {
+	c.mu.Lock()
+	file, denied := c.files[hash], c.denied[hash]
+	c.mu.Unlock()
+	if file == nil || denied {
+		return catalystError(http.StatusNotFound, "no such content")
+	}
+	return http.StatusOK, file()
+}
+
+func (c *Catalyst) asFile(header http.Header, hash string, content []byte) []byte {
+	header.Set("Content-Type", "application/octet-stream")
+	header.Set("ETag", `"`+hash+`"`)
+	c.mu.Lock()
+	compress := c.gzip
+	c.mu.Unlock()
+	if !compress {
+		return content
+	}
+	header.Set("Content-Encoding", "gzip")
+	var packed bytes.Buffer
+	out, _ := gzip.NewWriterLevel(&packed, gzip.StatelessCompression) // to memory
+	_, _ = out.Write(content)
+	_ = out.Close()
+	return packed.Bytes()
+}
+
+func (c *Catalyst) snapshotList() (status int, body []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.snapshots == nil {
+		return catalystError(http.StatusServiceUnavailable, "the snapshots are not built yet")
+	}
+	body, _ = json.Marshal(c.snapshots) // of plain values
+	return http.StatusOK, body
+}
+
+func catalystError(status int, message string) (int, []byte) {
+	text, _ := json.Marshal(message)
+	return status, fmt.Appendf(nil, `{"error":%s}`, text)
+}

@@ -217,3 +217,17 @@ func TestJobManagerAloneCompletesItsJob(t *testing.T) {
 	s.ingest("id", "m") // the name is free at once
 	mustCount(t, s.awaitStatus(own, "Completed"), want.copied(3))
 }
+
+// Append to e2e/trigger_manager_test.go.
+func TestTaskThatLandsAfterARestartIsNotMadeTwice(t *testing.T) {
+	t.Parallel()
+	s, want := managedSite(t)
+	s.manager.Intercept(standin.CreateTask, faultAt(map[int]standin.Fault{10: {Delay: time.Second}}))
+	job := s.ingest("id", "m")
+	eventually(t, func() string { return unless(s.managed(job).TaskCount == 29, "want all tasks but the slow one") })
+	s.kill()
+	s.start()
+	s.awaitIdle(job)
+	time.Sleep(1500 * time.Millisecond)
+	s.mustDeliver(job, want)
+}

@@ -41,7 +41,7 @@ func TestBadRequestsNameTheFieldAndTheCause(t *testing.T) {
 
 func TestAPolygonIsAcceptedWhileTheIndexIsDown(t *testing.T) {
 	eachInLand(t, func(r *rig) {
-		mend := r.planet.Break(standin.IndexPath, status(http.StatusBadGateway))
+		mend := r.planet.Break(standin.IndexPath, badGateway)
 		if _, err := r.Create(r.Context(), extract.Request{Name: new("a"), Coverage: new("land")}); fault.CodeOf(err) != fault.Unavailable {
 			r.Errorf("a region gives %v", err)
 		}

@@ -233,8 +233,6 @@ func (r *rig) files(folder, pattern string) (names []string) {
 	return names
 }
 
-func status(code int) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
-}
+func badGateway(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }
 
 func hasError(e extract.Extract) bool { return e.Error != "" }

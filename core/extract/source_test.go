@@ -219,7 +219,7 @@ func TestAForbiddenDownloadIsNotTriedAgainUnasked(t *testing.T) {
 
 func TestUpdatesStartWhileTheRegionsOwnFeedIsDown(t *testing.T) {
 	eachInLand(t, func(r *rig) {
-		r.planet.Break("land-updates", status(http.StatusBadGateway))
+		r.planet.Break("land-updates", badGateway)
 		r.edit(30)
 		r.expect(r.add(town), r.editor.World)
 	})

@@ -151,7 +151,7 @@ func TestAnOldSourceIsPublishedBeforeCatchingUp(t *testing.T) {
 			r.edit(2)
 		}
 		r.planet.Break("/hour", http.NotFound)
-		mend := r.planet.Break(".osc.gz", status(http.StatusBadGateway))
+		mend := r.planet.Break(".osc.gz", badGateway)
 		id := r.create(extract.Request{Coverage: new(town)})
 		if e := r.await(id, "trouble", hasError); e.Sequence != start.Sequence || !e.DataTime.Equal(start.Time) {
 			r.Errorf("got %+v, want the source's age", e)
@@ -202,7 +202,7 @@ func TestALostOverlayNeverTurnsTheFileBack(t *testing.T) {
 		r.update(id)
 		r.stop()
 		r.check(os.RemoveAll(filepath.Join(r.cfg.DataDir, "overlay")))
-		mend := r.planet.Break(standin.FeedPath, status(http.StatusBadGateway))
+		mend := r.planet.Break(standin.FeedPath, badGateway)
 		r.start()
 		r.change(id, extract.Request{Strategy: new("smart")})
 		if e := r.await(id, "trouble", hasError); e.Sequence != r.planet.Head().Sequence {

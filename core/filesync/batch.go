@@ -47,9 +47,7 @@ func (p *plan) batch(ctx context.Context) error {
 	if err := p.spool.read(func(f file) error { return b.add(ctx, f) }); err != nil {
 		return err
 	}
-	if err := b.cut(); err != nil {
-		return err
-	}
+	b.cut()
 	if err := b.commit(ctx); err != nil {
 		return err
 	}
@@ -70,9 +68,7 @@ func (b *batcher) add(ctx context.Context, f file) error {
 		b.open = append(b.open, f)
 	}
 	if len(b.open) == b.job.BatchSize {
-		if err := b.cut(); err != nil {
-			return err
-		}
+		b.cut()
 	}
 	if len(b.rows)+len(b.refusals) < rowsPerCommit && len(b.rows)*b.job.BatchSize < filesPerCommit {
 		return nil
@@ -93,14 +89,11 @@ func (b *batcher) refusal(f file) string {
 }
 
 // cut closes the open batch.
-func (b *batcher) cut() error {
-	if len(b.open) == 0 {
-		return nil
+func (b *batcher) cut() {
+	if len(b.open) > 0 {
+		b.tally.Batches.Total++
+		b.rows, b.open = append(b.rows, batchRow{b.tally.Batches.Total, len(b.open), packFiles(b.open)}), b.open[:0]
 	}
-	packed, err := packFiles(b.open)
-	b.tally.Batches.Total++
-	b.rows, b.open = append(b.rows, batchRow{b.tally.Batches.Total, len(b.open), packed}), b.open[:0]
-	return err
 }
 
 func (b *batcher) commit(ctx context.Context) error {

@@ -64,8 +64,12 @@ func (p *plan) ensureRemote(ctx context.Context) error {
 // ensureBatches fixes the batches before any is posted, so that a number means
 // the same files however often the job is interrupted.
 func (p *plan) ensureBatches(ctx context.Context) error {
-	if p.job.Deletion || p.job.stage == posting {
+	if p.job.Deletion {
 		return nil
+	}
+	if p.job.stage == posting {
+		p.letLand(ctx)
+		return ctx.Err()
 	}
 	if err := p.listAndBatch(ctx); err != nil {
 		return err
@@ -85,13 +89,17 @@ func (p *plan) postBatches(ctx context.Context) error {
 			return err
 		}
 		err = p.postMissing(ctx, byNumber(tasks))
-		if err == nil || jobmanager.Final(err) || len(tasks) == before || !pause(ctx, p.cfg.Backoff) {
+		if err == nil || jobmanager.Final(err) || len(tasks) == before || !p.letLand(ctx) {
 			return err
 		}
 		before = len(tasks)
 	}
 	return nil
 }
+
+// letLand gives the Job Manager time to finish the requests whose replies will
+// never come. Nothing can tell whether it has.
+func (p *plan) letLand(ctx context.Context) bool { return pause(ctx, 3*p.cfg.Backoff) }
 
 func byNumber(tasks []jobmanager.Task) map[int64]jobmanager.Task {
 	numbered := make(map[int64]jobmanager.Task, len(tasks))

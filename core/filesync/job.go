@@ -68,7 +68,7 @@ type Job struct {
 	external, offered bool
 	stage             stage
 	planner           string
-	round             int
+	round             int64
 	fresh             bool
 }
 

@@ -14,7 +14,7 @@ const (
 	// A group costs two commits and two syncs of the destination, so it should be
 	// large; progress shows only between groups, so it should be short.
 	groupTime                   = 500 * time.Millisecond
-	firstGroupFiles, groupFiles = 200, 8000
+	firstGroupFiles, groupFiles = 500, 8000
 
 	// After a turn a lane makes way, if another job is copying too.
 	turn = 2 * time.Second

@@ -100,14 +100,10 @@ func (st *settlement) release(ctx context.Context, b claimed, left []file, faile
 	} else if !st.job.Active() {
 		status = Aborted
 	}
-	packed, err := packFiles(left)
-	if err != nil {
+	if _, err := st.tx.Exec(ctx, `UPDATE sync_batch_files SET files = $3 WHERE sync = $1 AND batch = $2`, st.job.number, b.number, packFiles(left)); err != nil {
 		return err
 	}
-	if _, err := st.tx.Exec(ctx, `UPDATE sync_batch_files SET files = $3 WHERE sync = $1 AND batch = $2`, st.job.number, b.number, packed); err != nil {
-		return err
-	}
-	_, err = st.tx.Exec(ctx, `
+	_, err := st.tx.Exec(ctx, `
 		UPDATE sync_batches SET status = $3, files_failed = $4, attempts = $5, due_at = $6, lane = '', claim = ''
 		WHERE sync = $1 AND number = $2`, st.job.number, b.number, status, failed, b.attempts, due)
 	return err

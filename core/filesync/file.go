@@ -1,0 +1,129 @@
+package filesync
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+
+	"freshet/core/store"
+)
+
+const (
+	formatVersion = 1
+	maxUnpacked   = 256 << 20 // well above the largest batch of the longest paths
+)
+
+// file is an entry of a listing, as spools and batches store it.
+type file struct {
+	Path              string
+	Size              int64
+	Modified, Changed int64 // Unix nanoseconds; 0 if the store has none
+	ETag              string
+	Problem           string // see store.Entry
+	Named             bool   // by the request, so nothing but its path is known
+	FailedIn          int64  // the round in which it last failed
+}
+
+func fileOf(e store.Entry) file {
+	return file{Path: e.Path, Size: e.Size, Modified: toNanos(e.Modified), Changed: toNanos(e.Changed), ETag: e.ETag, Problem: e.Problem}
+}
+
+// listed returns what the listing said, unless the file has had reason to change.
+func (f file) listed() store.Info {
+	if f.Named || f.FailedIn > 0 {
+		return store.Info{}
+	}
+	return store.Info{Size: f.Size, Modified: fromNanos(f.Modified), Changed: fromNanos(f.Changed), ETag: f.ETag}
+}
+
+func toNanos(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixNano()
+}
+
+func fromNanos(n int64) time.Time {
+	if n == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, n)
+}
+
+// packFiles gives the stored form of a list: its version, and then under S2 each
+// file's fields in order, as varints and counted strings. A name may hold any
+// byte, which rules out JSON, and gob takes a fifth of an unchanged resync.
+func packFiles(files []file) []byte {
+	plain := binary.AppendVarint(make([]byte, 0, 96*len(files)), int64(len(files)))
+	for _, f := range files {
+		for _, text := range [...]string{f.Path, f.ETag, f.Problem} {
+			plain = append(binary.AppendVarint(plain, int64(len(text))), text...)
+		}
+		var named int64
+		if f.Named {
+			named = 1
+		}
+		for _, number := range [...]int64{f.Size, f.Modified, f.Changed, f.FailedIn, named} {
+			plain = binary.AppendVarint(plain, number)
+		}
+	}
+	return append([]byte{formatVersion}, s2.Encode(nil, plain)...)
+}
+
+var errDamaged = errors.New("its list of files is damaged")
+
+func unpackFiles(packed []byte) ([]file, error) {
+	if len(packed) == 0 || packed[0] != formatVersion {
+		return nil, fmt.Errorf("its list of files is not in format %d", formatVersion)
+	}
+	if size, err := s2.DecodedLen(packed[1:]); err != nil || size > maxUnpacked {
+		return nil, errDamaged
+	}
+	plain, err := s2.Decode(nil, packed[1:])
+	r := fieldReader{bytes: plain, text: string(plain), err: err}
+	files := make([]file, r.count(8))
+	for i := range files {
+		files[i] = file{
+			Path: r.string(), ETag: r.string(), Problem: r.string(),
+			Size: r.number(), Modified: r.number(), Changed: r.number(), FailedIn: r.number(), Named: r.number() == 1,
+		}
+	}
+	return files, r.err
+}
+
+// fieldReader cuts its strings from one copy of its bytes.
+type fieldReader struct {
+	bytes []byte
+	text  string
+	at    int
+	err   error
+}
+
+func (r *fieldReader) number() int64 {
+	number, size := binary.Varint(r.bytes[r.at:])
+	if size <= 0 {
+		r.err = errDamaged
+		return 0
+	}
+	r.at += size
+	return number
+}
+
+// count reads the number of items that follow, each of at least so many bytes.
+func (r *fieldReader) count(least int) int {
+	count := r.number()
+	if count < 0 || count > int64((len(r.bytes)-r.at)/least) {
+		r.err = errDamaged
+		return 0
+	}
+	return int(count)
+}
+
+func (r *fieldReader) string() string {
+	size := r.count(1)
+	r.at += size
+	return r.text[r.at-size : r.at]
+}

@@ -1,0 +1,86 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/smithy-go/logging"
+)
+
+const (
+	awsBatchLength = 10
+	awsInFlight    = 16
+	awsMaxBytes    = 1 << 20
+	snsMaxBytes    = 256 << 10
+	attributeType  = "String"
+)
+
+// lazyClient returns a function that makes an AWS client at its first use, and
+// tries again after a failure.
+func lazyClient[C any](d Destination, region, userAgent string, build func(aws.Config) *C) func(context.Context) (*C, error) {
+	var mu sync.Mutex
+	var client *C
+	return func(ctx context.Context) (*C, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if client == nil {
+			cfg, err := loadAWS(ctx, d, region, userAgent)
+			if err != nil {
+				return nil, fmt.Errorf("load the AWS settings: %w", err)
+			}
+			client = build(cfg)
+		}
+		return client, nil
+	}
+}
+
+func loadAWS(ctx context.Context, d Destination, region, userAgent string) (aws.Config, error) {
+	options := []func(*config.LoadOptions) error{
+		config.WithRegion(cmp.Or(d.Region, region)),
+		config.WithDefaultRegion("us-east-1"),
+		config.WithLogger(logging.Nop{}),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+			t.MaxIdleConnsPerHost = awsInFlight
+			t.ForceAttemptHTTP2 = false // a request that times out then takes its dead connection along
+			t.WriteBufferSize = 32 << 10
+		})),
+	}
+	if d.AccessKeyID != "" {
+		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(d.AccessKeyID, d.SecretAccessKey, "")))
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, options...)
+	if name, version, _ := strings.Cut(userAgent, "/"); name != "" {
+		version, _, _ = strings.Cut(version, " ")
+		cfg.APIOptions = append(cfg.APIOptions, awsmiddleware.AddUserAgentKeyValue(name, version))
+	}
+	return cfg, err
+}
+
+// fifoIDs returns the group and the deduplication id, which only FIFO takes.
+func fifoIDs(p *parcel, fifo bool) (group, deduplication *string) {
+	if !fifo {
+		return nil, nil
+	}
+	return new(token(p.Subject)), new(token(p.ID))
+}
+
+func entryID(position int) *string { return new(strconv.Itoa(position)) }
+
+// answers holds the results in a batch's reply, by entry id.
+type answers map[string]result
+
+func (a answers) assign(batch []*parcel) {
+	for i, p := range batch {
+		p.result = cmp.Or(a[*entryID(i)], result{deferred, "the reply did not mention the message"})
+	}
+}

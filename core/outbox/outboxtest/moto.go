@@ -1,0 +1,92 @@
+// Package outboxtest starts moto, a server that plays SNS and SQS, for tests.
+package outboxtest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"freshet/core/testenv"
+)
+
+const startTime = time.Minute
+
+// Server is a moto on loopback. It takes any keys. Its topics and queues are in
+// the region us-east-1 and the account 123456789012.
+type Server struct {
+	Endpoint string
+	SNS      *sns.Client
+	SQS      *sqs.Client
+}
+
+// Moto starts a server that ends with the test.
+func Moto(tb testing.TB) *Server {
+	tb.Helper()
+	endpoint, err := start(tb, testenv.Program(tb, "moto_server"))
+	if err != nil {
+		tb.Fatalf("start moto: %v", err)
+	}
+	cfg := aws.Config{
+		BaseEndpoint: &endpoint,
+		Region:       "us-east-1",
+		Credentials:  credentials.NewStaticCredentialsProvider("test", "test", ""),
+	}
+	return &Server{Endpoint: endpoint, SNS: sns.NewFromConfig(cfg), SQS: sqs.NewFromConfig(cfg)}
+}
+
+func start(tb testing.TB, program string) (string, error) {
+	ctx, stop := context.WithCancel(context.Background())
+	cmd := exec.CommandContext(ctx, program, "-H", "127.0.0.1", "-p", "0")
+	cmd.Env = []string{"HOME=" + tb.TempDir(), "AWS_EC2_METADATA_DISABLED=true", "PYTHONUNBUFFERED=1"}
+	output := &banner{endpoint: make(chan string, 1)}
+	cmd.Stdout, cmd.Stderr = output, output
+	var runErr error
+	ended := make(chan struct{})
+	go func() {
+		runErr = cmd.Run()
+		close(ended)
+	}()
+	end := sync.OnceFunc(func() {
+		stop()
+		<-ended
+	})
+	tb.Cleanup(end)
+	select {
+	case endpoint := <-output.endpoint:
+		return endpoint, nil
+	case <-ended:
+	case <-time.After(startTime):
+		end()
+	}
+	return "", fmt.Errorf("it named no address and ended with %w\n%s", runErr, &output.text)
+}
+
+var listening = regexp.MustCompile(`Running on (http://127\.0\.0\.1:\d+)\D`)
+
+// banner reads the output as far as the address that the server has picked.
+type banner struct {
+	text     bytes.Buffer
+	found    bool
+	endpoint chan string
+}
+
+func (b *banner) Write(p []byte) (int, error) {
+	if !b.found {
+		b.text.Write(p)
+		if match := listening.FindSubmatch(b.text.Bytes()); match != nil {
+			b.found = true
+			b.endpoint <- string(match[1])
+		}
+	}
+	return len(p), nil
+}

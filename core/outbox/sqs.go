@@ -1,0 +1,80 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+)
+
+var regionInHost = regexp.MustCompile(`(?:^|\.)([a-z]{2,4}(?:-[a-z]+)+-\d+)\.`)
+
+type queue struct {
+	url    string
+	fifo   bool
+	client func(context.Context) (*sqs.Client, error)
+}
+
+func queueLink(d Destination, userAgent string) link {
+	q := queue{url: strings.TrimRight(d.SQS, "/")}
+	q.fifo = strings.HasSuffix(q.url, ".fifo")
+	q.client = lazyClient(d, queueRegion(d.SQS), userAgent, func(cfg aws.Config) *sqs.Client {
+		return sqs.NewFromConfig(cfg, func(o *sqs.Options) {
+			o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the courier retries
+			// Left alone, the SDK would go to AWS whichever host the URL names.
+			o.BaseEndpoint = new(cmp.Or(d.Endpoint, aws.ToString(o.BaseEndpoint), origin(d.SQS)))
+		})
+	})
+	return link{
+		kind: "sqs", target: d.SQS, ordered: q.fifo,
+		batchLength: awsBatchLength, maxBytes: cmp.Or(d.MaxBytes, awsMaxBytes), inFlight: awsInFlight,
+		check: checkForAWS, send: q.send,
+	}
+}
+
+func queueRegion(queueURL string) string {
+	if match := regionInHost.FindStringSubmatch(strings.ToLower(webURL(queueURL).Hostname())); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+func (q queue) send(ctx context.Context, batch []*parcel) result {
+	client, err := q.client(ctx)
+	if err != nil {
+		return unanswered(err)
+	}
+	request := &sqs.SendMessageBatchInput{QueueUrl: &q.url}
+	for i, p := range batch {
+		request.Entries = append(request.Entries, q.entry(i, p))
+	}
+	reply, err := client.SendMessageBatch(ctx, request)
+	if err != nil {
+		return requestResult(err)
+	}
+	results := answers{}
+	for _, entry := range reply.Successful {
+		results[aws.ToString(entry.Id)] = result{verdict: accepted}
+	}
+	for _, entry := range reply.Failed {
+		results[aws.ToString(entry.Id)] = entryResult(entry.Code, entry.Message, entry.SenderFault)
+	}
+	results.assign(batch)
+	return result{}
+}
+
+func (q queue) entry(position int, p *parcel) types.SendMessageBatchRequestEntry {
+	entry := types.SendMessageBatchRequestEntry{Id: entryID(position), MessageBody: new(string(p.Body))}
+	entry.MessageGroupId, entry.MessageDeduplicationId = fifoIDs(p, q.fifo)
+	if len(p.Attributes) > 0 {
+		entry.MessageAttributes = make(map[string]types.MessageAttributeValue, len(p.Attributes))
+	}
+	for name, value := range p.Attributes {
+		entry.MessageAttributes[name] = types.MessageAttributeValue{DataType: new(attributeType), StringValue: &value}
+	}
+	return entry
+}

@@ -18,7 +18,9 @@ type change struct {
 	row       string // served in place of the entity's, if set
 }
 
-func byLocalTime(a, b change) int { return compareKeys(a.localTime, a.entity.ID, b.localTime, b.entity.ID) }
+func byLocalTime(a, b change) int {
+	return compareKeys(a.localTime, a.entity.ID, b.localTime, b.entity.ID)
+}
 
 func compareKeys(aTime int64, aID string, bTime int64, bID string) int {
 	if aTime != bTime {

@@ -133,6 +133,9 @@ func refusal(status int) error {
 }
 
 func (b *body) Read(p []byte) (int, error) {
+	if b.err != nil {
+		return 0, b.err // a JSON decoder drops an error that comes with data
+	}
 	n, err := b.content.Read(p)
 	if b.left -= int64(n); b.left < 0 {
 		n, err = 0, b.tooLarge()

@@ -32,14 +32,7 @@ type contentItem struct {
 // ParseEntity reads an entity file. A content item with no valid hash is an
 // error, since that file could never be stored. Metadata may have any shape.
 func ParseEntity(file []byte) (Entity, error) {
-	entity, err := parseEntity(bytes.TrimSpace(bytes.TrimPrefix(file, []byte(byteOrderMark))))
-	if err != nil {
-		return Entity{}, fmt.Errorf("the entity file: %w", err)
-	}
-	return entity, nil
-}
-
-func parseEntity(file []byte) (Entity, error) {
+	file = bytes.TrimSpace(bytes.TrimPrefix(file, []byte(byteOrderMark)))
 	if len(file) > MaxEntity {
 		return Entity{}, fmt.Errorf("%w of %d bytes", errTooLarge, MaxEntity)
 	}

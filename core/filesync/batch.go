@@ -126,7 +126,7 @@ func (b *batcher) save(ctx context.Context, tx *db.Tx, j Job) error {
 func (b *batcher) checkNotEmpty() error {
 	switch counts := b.tally.Files; {
 	case counts.Listed == 0:
-		return failf("the source is empty: there are no files in %s", b.cfg.Stores[b.job.Source].Location(b.job.Path))
+		return failf("the source is empty: there are no files in %s", b.cfg.Stores[b.job.Source].URL(b.job.Path))
 	case counts.Total == 0:
 		return failf("there is nothing to copy: the blacklist or the patterns leave out all %s", files(counts.Listed))
 	case b.tally.Batches.Total == 0:

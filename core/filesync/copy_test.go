@@ -205,3 +205,14 @@ func TestOldJobsAreForgotten(t *testing.T) {
 		}
 	})
 }
+
+func TestLinkThatLeadsBackToTheSourceFailsTheJob(t *testing.T) {
+	each(t, func(r *rig) {
+		r.fill("m", 1)
+		must(0, os.Symlink("m", filepath.Join(r.in, "alias")))
+		r.run()
+		if j := r.expect(r.start(Request{Path: "m", Destination: "in", DestinationPath: "alias/copy"}), "Failed 0+0+0/0"); !strings.Contains(j.Reason, "overlaps the source") {
+			r.Errorf("reason: %s", j.Reason)
+		}
+	})
+}

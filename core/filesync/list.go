@@ -61,9 +61,9 @@ func (p *plan) list(ctx context.Context, from store.Store) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, fs.ErrNotExist) && p.job.Files.Listed == 0:
-		return failf("the source %s does not exist: %w", from.Location(p.job.Path), err)
+		return failf("the source %s does not exist: %w", from.URL(p.job.Path), err)
 	}
-	return failf("the listing of %s failed after %s: %w", from.Location(p.job.Path), files(p.job.Files.Listed), err)
+	return failf("the listing of %s failed after %s: %w", from.URL(p.job.Path), files(p.job.Files.Listed), err)
 }
 
 func (p *plan) addListed(ctx context.Context, from store.Store, add func(file) error) error {

@@ -6,6 +6,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/fault"
+	"freshet/core/store"
 )
 
 // end is the only way in which a job ends. Batches that a lane holds are left to it.
@@ -52,7 +53,7 @@ func (s *Service) Retry(ctx context.Context, id string) (Job, error) {
 	if err != nil || j.Active() || j.Status == Completed {
 		return j, err
 	}
-	if err := s.checkEnds(j); err != nil {
+	if err := s.checkEnds(j, store.Store.URL); err != nil {
 		return j, err
 	}
 	if !j.Retryable() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/store"
 )
 
 const watchInterval = 200 * time.Millisecond
@@ -104,10 +105,13 @@ func update(ctx context.Context, tx *db.Tx, j Job, assignments string, args ...a
 }
 
 func (p *plan) run(ctx context.Context) error {
-	switch {
-	case p.job.external:
+	if p.job.external {
 		return p.handOver(ctx)
-	case p.job.Deletion:
+	}
+	if err := p.checkEnds(p.job, store.Store.Location); err != nil {
+		return verdict{err}
+	}
+	if p.job.Deletion {
 		return p.delete(ctx)
 	}
 	if err := p.listAndBatch(ctx); err != nil {

@@ -84,7 +84,7 @@ func (s *Service) prepare(r Request) (j Job, o order, err error) {
 	if err := cmp.Or(errs[:]...); err != nil {
 		return j, o, err
 	}
-	return j, o, s.checkEnds(j)
+	return j, o, s.checkEnds(j, store.Store.URL)
 }
 
 // parsePath returns "" for the top of a store.
@@ -114,20 +114,19 @@ func parsePaths(texts []string) (paths []string, err error) {
 	return slices.Compact(paths), nil
 }
 
-// checkEnds refuses a job that would write over its own source, or where it may not.
-func (s *Service) checkEnds(j Job) error {
+// checkEnds refuses a job that would write over its own source, or where it may
+// not. A request goes by URLs, so as never to wait on a store; planning follows links.
+func (s *Service) checkEnds(j Job, locate func(store.Store, string) string) error {
 	from, to, err := s.ends(j)
 	if err != nil || j.external {
 		return err
 	}
-	target := to.Location(j.DestinationPath)
-	if from != nil && store.Overlap(from.Location(j.Path), target) {
+	target := locate(to, j.DestinationPath)
+	if from != nil && store.Overlap(locate(from, j.Path), target) {
 		return fault.Field("destinationPath", "%s overlaps the source", target)
 	}
-	for location, reason := range s.cfg.Reserved {
-		if store.Overlap(location, target) {
-			return fault.Field("destination", "%s overlaps %s", target, reason)
-		}
+	if s.cfg.Ledger != nil && store.Overlap(locate(s.cfg.Ledger, ""), target) {
+		return fault.Field("destination", "%s overlaps the ledger's store, where a file with no row would count as processed", target)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 
 func TestBadRequestsNameTheirField(t *testing.T) {
 	each(t, func(r *rig) {
-		r.cfg.Reserved = map[string]string{r.cfg.Stores["out"].Location("kept"): "what the ledger keeps"}
+		r.cfg.Ledger = must(store.Open(store.Spec{URL: r.out + "/kept"}))
 		for want, request := range map[string]Request{
 			"path: is required":             {},
 			"path: must be a path inside":   {Path: "a/../../b"},
@@ -20,7 +20,7 @@ func TestBadRequestsNameTheirField(t *testing.T) {
 			"paths: must be":                {Path: "a", Paths: []string{"../b"}},
 			"the stores are in, out":        {Path: "a", Source: "other"},
 			"overlaps the source":           {Path: "a", Destination: "IN", DestinationPath: "a/b"},
-			"overlaps what the ledger":      {Path: "."},
+			"overlaps the ledger":           {Path: "."},
 			"modelType: must be NFS or S3":  {Path: "a", ModelType: "ftp"},
 			"no S3 store is configured":     {Path: "a", ModelType: "s3"},
 			`include: "[" is not a pattern`: {Path: "a", Include: []string{"["}},

@@ -26,8 +26,7 @@ type Config struct {
 
 	Stores              map[string]store.Store // by lower-case name
 	Source, Destination string                 // used when a request names none
-	// Reserved holds the locations that no sync may write to, with the reason.
-	Reserved map[string]string
+	Ledger              store.Store            // where no sync may write; nil if there is none
 
 	BatchSize, MaxConcurrency int
 	Workers                   int           // groups of batches copied at once

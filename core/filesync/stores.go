@@ -25,7 +25,7 @@ type StoreInfo struct {
 // Stores returns the stores, by name.
 func (s *Service) Stores() (all []StoreInfo) {
 	for _, name := range slices.Sorted(maps.Keys(s.cfg.Stores)) {
-		info := StoreInfo{name, s.cfg.Stores[name].Location(""), "S3", name == s.cfg.Source, name == s.cfg.Destination}
+		info := StoreInfo{name, s.cfg.Stores[name].URL(""), "S3", name == s.cfg.Source, name == s.cfg.Destination}
 		if strings.HasPrefix(info.Location, "file:") {
 			info.Kind = "NFS"
 		}

@@ -73,7 +73,7 @@ func (s *Service) Delete(ctx context.Context, modelID string, product Product) (
 		Destination: s.cfg.Destination, DestinationPath: modelID, model: modelID, BatchSize: 1, MaxConcurrency: 1,
 	}
 	j.Batches.Total = 1
-	if err := cmp.Or(product.check(), s.checkEnds(j)); err != nil {
+	if err := cmp.Or(product.check(), s.checkEnds(j, store.Store.URL)); err != nil {
 		return Job{}, err
 	}
 	last, err := db.All(ctx, s.db, scanJob, selectJobs+`WHERE model = $1 ORDER BY number DESC LIMIT 1`, modelID)

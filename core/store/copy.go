@@ -101,7 +101,7 @@ type run struct {
 
 func (c Copy) begin(ctx context.Context) (r *run, err error) {
 	r = &run{Copy: c, origin: c.From.Location("")}
-	r.fromBucket, r.toBucket = strings.HasPrefix(r.origin, "s3:"), strings.HasPrefix(c.To.Location(""), "s3:")
+	r.fromBucket, r.toBucket = strings.HasPrefix(r.origin, "s3:"), strings.HasPrefix(c.To.URL(""), "s3:")
 	if r.from, err = c.From.Begin(ctx, c.Tag); err != nil {
 		return nil, err
 	}

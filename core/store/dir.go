@@ -38,6 +38,10 @@ func (d *directory) checkFolder(path string) error {
 	return d.check(path)
 }
 
+func (d *directory) URL(path string) string {
+	return (&url.URL{Scheme: "file", Path: filepath.Join(d.root, path)}).String()
+}
+
 func (d *directory) Location(path string) string {
 	return (&url.URL{Scheme: "file", Path: realPath(filepath.Join(d.root, path))}).String()
 }

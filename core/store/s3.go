@@ -133,7 +133,7 @@ func (b *bucket) object(path string) (*s3.Client, *string, error) {
 	return client, aws.String(b.key(path)), cmp.Or(b.check(path), err)
 }
 
-func (b *bucket) Location(path string) string {
+func (b *bucket) URL(path string) string {
 	u := url.URL{Scheme: "s3", Host: b.name}
 	if key := b.key(path); key != "" {
 		u.Path = "/" + key
@@ -160,3 +160,5 @@ func (b *bucket) Begin(_ context.Context, tag string) (Batch, error) {
 func (bucketBatch) Commit(context.Context) map[string]error { return nil }
 
 func (bucketBatch) Close() error { return nil }
+
+func (b *bucket) Location(path string) string { return b.URL(path) }

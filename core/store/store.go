@@ -36,8 +36,10 @@ type Store interface {
 	// Discard removes what a killed batch left while writing any of the paths.
 	Discard(ctx context.Context, tag string, paths []string) error
 
-	// Location returns a URL for a path, with no credentials. Two stores that
-	// reach the same file give the same URL, so a directory reads its links.
+	// URL names a path, with no credentials, and without touching the store.
+	URL(path string) string
+	// Location is URL with links resolved, so two stores that reach the same file
+	// give the same one. A dead NFS server blocks it.
 	Location(path string) string
 }
 

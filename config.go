@@ -22,11 +22,13 @@ type Config struct {
 	Log     LogConfig     `embed:"" group:"Log" prefix:"log-"`
 	OSM     OSMConfig     `embed:"" group:"Extracts" prefix:"osm-"`
 	Sync    SyncConfig    `embed:"" group:"Syncs"`
+	Ledger  LedgerConfig  `embed:"" group:"Ledger"`
+	Outbox  OutboxConfig  `embed:"" group:"Messages"`
 }
 
 // ServerConfig says where the server is and who may use it.
 type ServerConfig struct {
-	Listen     string   `type:"address" default:"127.0.0.1:1234" also:"SERVER_PORT" help:"Address to serve on. Port 0 picks a free one."`
+	Listen     string   `type:"address" default:"127.0.0.1:1234" also:"SERVER_PORT HTTP_SERVER_PORT" help:"Address to serve on. Port 0 picks a free one."`
 	PublicURL  *url.URL `type:"base-url" placeholder:"URL" help:"Base of every link. By default, the listen address."`
 	AdminToken string   `type:"line" placeholder:"TOKEN" help:"Token for guarded routes. By default one is made, unless only this machine can reach the server."`
 }

@@ -53,7 +53,7 @@ type storeEntry struct {
 	SecretAccessKey string `toml:"secret-access-key"`
 }
 
-func (e storeEntry) spec() (store.Spec, error) {
+func (e storeEntry) spec(string) (store.Spec, error) {
 	spec := store.Spec{URL: strings.TrimSpace(e.URL), AccessKeyID: strings.TrimSpace(e.AccessKeyID), SecretAccessKey: strings.TrimSpace(e.SecretAccessKey)}
 	_, err := store.Open(spec)
 	return spec, err
@@ -76,7 +76,7 @@ func splitStores(text string) (map[string]any, error) {
 }
 
 // decodeNamed reads a table of named entries. One that is just text is its url.
-func decodeNamed[Entry, T any](table map[string]any, convert func(Entry) (T, error)) (map[string]T, error) {
+func decodeNamed[Entry, T any](table map[string]any, convert func(entry Entry, name string) (T, error)) (map[string]T, error) {
 	all := map[string]T{}
 	for _, key := range slices.Sorted(maps.Keys(table)) {
 		name := strings.ToLower(strings.TrimSpace(key))
@@ -85,7 +85,7 @@ func decodeNamed[Entry, T any](table map[string]any, convert func(Entry) (T, err
 		}
 		entry, err := decodeEntry[Entry](table[key])
 		if err == nil {
-			all[name], err = convert(entry)
+			all[name], err = convert(entry, name)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

@@ -12,17 +12,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
-	"time"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/sync/errgroup"
 
 	"freshet/core/db"
-	"freshet/core/extract"
-	"freshet/core/filesync"
 	"freshet/core/jobs"
-	"freshet/core/store"
-	"freshet/handlers"
 	"freshet/web"
 )
 
@@ -31,6 +26,9 @@ const tokenFile = "admin-token"
 type serveCommand struct {
 	Config
 }
+
+// Validate is called by kong, for what no one setting can tell.
+func (c *serveCommand) Validate() error { return c.Ledger.checkHosts() }
 
 // Run serves until ctx ends.
 func (c *serveCommand) Run(ctx context.Context, command *kong.Context) error {
@@ -74,52 +72,6 @@ func (a *app) Open(ctx context.Context) (err error) {
 		return err
 	}
 	return a.wire(ctx)
-}
-
-// wire builds the features, which add their jobs and ticks to a.jobs, and hands
-// them to the web server.
-func (a *app) wire(ctx context.Context) error {
-	token, err := a.adminToken()
-	if err != nil {
-		return err
-	}
-	extracts, err := extract.New(ctx, a.extractConfig(), a.db, a.jobs, a.log)
-	if err != nil {
-		return err
-	}
-	stores, err := a.config.openStores()
-	if err != nil {
-		return err
-	}
-	syncs, err := filesync.New(a.syncConfig(stores), a.db, a.jobs, a.log)
-	if err != nil {
-		return err
-	}
-	site := handlers.Site{PublicURL: a.publicURL}
-	a.web = web.New(web.Options{
-		PublicURL: a.publicURL, Token: token, Log: a.log,
-		Pages:    web.Pages{Error: site.Error, SignIn: site.SignIn},
-		Extracts: extracts, Syncs: syncs, OpenTrigger: a.config.Sync.OpenRoutes,
-	})
-	return nil
-}
-
-func (a *app) extractConfig() extract.Config {
-	storage, osm := a.config.Storage, a.config.OSM
-	return extract.Config{
-		DataDir: storage.DataDir, MinFreeDisk: storage.MinFreeDisk, PublicURL: a.publicURL.String(), UserAgent: osm.userAgent(),
-		IndexURL: osm.IndexURL, ReplicationURL: osm.ReplicationURL, Source: osm.Source, SourceCheck: osm.SourceCheck,
-		Workers: osm.Workers, KeepVersions: osm.KeepVersions, KeepDiffs: osm.KeepDiffs, FoldAfter: int64(osm.FoldAfter),
-	}
-}
-
-func (a *app) syncConfig(stores map[string]store.Store) filesync.Config {
-	c := a.config.Sync
-	return filesync.Config{
-		DataDir: a.config.Storage.DataDir, Stores: stores, Source: c.Source, Destination: c.Destination,
-		BatchSize: c.BatchNumber, MaxConcurrency: c.MaxConcurrency, Workers: c.Workers, Backoff: time.Second, Keep: c.Keep,
-		Blacklist: c.Blacklist, Manager: filesync.ManagerConfig(c.Manager),
-	}
 }
 
 // Run serves and works until ctx ends or either half fails.

@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"fmt"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -29,14 +28,6 @@ const (
 
 // downloadName captures a task's id and name, a version's number and the suffix.
 var downloadName = regexp.MustCompile(`^([1-9]\d{0,17})_(\w+)(?:-v([1-9]\d{0,17}))?(\.osm\.pbf|\.osm\.pbf\.md5|\.poly)$`)
-
-// versionURL returns "" for a version whose file is not kept.
-func versionURL(e extract.Extract, v extract.Version) string {
-	if !v.HasFile {
-		return ""
-	}
-	return fmt.Sprintf("%s-v%d%s", strings.TrimSuffix(e.URL, pbfSuffix), v.Number, pbfSuffix)
-}
 
 func polyURL(e extract.Extract) string { return strings.TrimSuffix(e.URL, pbfSuffix) + polySuffix }
 
@@ -82,7 +73,7 @@ func (h Extracts) sendVersion(c echo.Context, e extract.Extract, number int64, s
 		return sendImmutable(c, file, echo.MIMEOctetStream)
 	}
 	setLasting(c, false)
-	c.Response().Header().Set("Content-Location", versionURL(e, file.Version))
+	c.Response().Header().Set("Content-Location", e.VersionURL(file.Version))
 	// Two versions can share a second, so only the ETag may vouch for this URL.
 	// Without a date of ours, net/http ignores the client's, but would still
 	// send the range that this one is meant to guard.

@@ -12,12 +12,12 @@ import (
 	"freshet/core/fault"
 )
 
-var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval", "strategy", "paused"}
+var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval", "strategy", "paused", "store"}
 
 func taskRequest(f fields) extract.Request {
 	return extract.Request{
 		Name: f["name"], Coverage: f["coverage"], Expiration: f["expirationDate"],
-		Interval: f["updateInterval"], Strategy: f["strategy"], Paused: f["paused"],
+		Interval: f["updateInterval"], Strategy: f["strategy"], Paused: f["paused"], Store: f["store"],
 	}
 }
 

@@ -28,6 +28,9 @@ type taskJSON struct {
 	Region   *string       `json:"region"`
 	Sources  []string      `json:"sources"`
 
+	Store         *string `json:"store"`
+	StoredVersion *int64  `json:"storedVersion"`
+
 	Sequence      *int64       `json:"sequence"`
 	DataTimestamp *time.Time   `json:"dataTimestamp"`
 	LastChecked   *time.Time   `json:"lastChecked"`
@@ -77,6 +80,9 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 		Region:   orNull(e.Region),
 		Sources:  append([]string{}, e.Sources()...),
 
+		Store:         orNull(e.Store),
+		StoredVersion: nullUnless(e.Store != "" && e.Announced > 0, e.Announced),
+
 		Sequence:      orNull(e.Sequence),
 		DataTimestamp: date(e.DataTime),
 		LastChecked:   date(e.Checked),
@@ -86,7 +92,7 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 		Objects:       nullUnless(e.HasFile(), objectsOf(e.Current)),
 		MissingNodes:  nullUnless(e.HasFile(), e.MissingNodes),
 
-		VersionURL:     orNull(versionURL(e, e.Current)),
+		VersionURL:     orNull(e.VersionURL(e.Current)),
 		MD5URL:         e.URL + md5Suffix,
 		PolyURL:        polyURL(e),
 		ReplicationURL: e.FeedURL,

@@ -32,7 +32,7 @@ func (h Extracts) Page(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return render(c, http.StatusOK, views.Task(h.site(c), e, versions, func(v extract.Version) string { return versionURL(e, v) }))
+	return render(c, http.StatusOK, views.Task(h.site(c), e, versions, e.VersionURL))
 }
 
 // NewPage shows the form for a new task.

@@ -42,7 +42,7 @@ func (h Extracts) Versions(c echo.Context) error {
 	}
 	return c.JSON(http.StatusOK, each(versions, func(v extract.Version) versionJSON {
 		return versionJSON{
-			Version: v.Number, URL: orNull(versionURL(e, v)), DiffURL: orNull(diffURL(e, v)), Size: v.Size,
+			Version: v.Number, URL: orNull(e.VersionURL(v)), DiffURL: orNull(diffURL(e, v)), Size: v.Size,
 			Sequence: orNull(v.Sequence), DataTimestamp: date(v.DataTime), Published: date(v.Published),
 			Created: v.Created, Modified: v.Modified, Deleted: v.Deleted, Objects: objectsOf(v),
 		}

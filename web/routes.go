@@ -24,6 +24,9 @@ func (s *Server) routes() {
 	if s.opts.Syncs != nil {
 		s.syncRoutes(handlers.Syncs{Site: site, Service: s.opts.Syncs})
 	}
+	if s.opts.Ledger != nil {
+		s.ledgerRoutes(handlers.Ledger{Site: site, Service: s.opts.Ledger, Outbox: s.opts.Outbox})
+	}
 }
 
 func (s *Server) extractRoutes(h handlers.Extracts) {
@@ -77,6 +80,22 @@ func (s *Server) syncRoutes(h handlers.Syncs) {
 	s.guarded(http.MethodGet, "/syncs/:id", h.Page)
 	s.guarded(http.MethodPost, "/syncs/:id/cancel", h.SubmitCancel)
 	s.guarded(http.MethodPost, "/syncs/:id/retry", h.SubmitRetry)
+}
+
+func (s *Server) ledgerRoutes(h handlers.Ledger) {
+	s.guarded(http.MethodGet, "/api/deployments", h.List)
+	s.guarded(http.MethodGet, "/api/deployments/summary", h.Summary)
+	s.guarded(http.MethodPost, "/api/deployments/replay", h.ReplayParked)
+	s.guarded(http.MethodGet, "/api/deployments/:id", h.Get)
+	s.guarded(http.MethodPost, "/api/deployments/:id/replay", h.Replay)
+	s.guarded(http.MethodGet, "/api/catalysts", h.Catalysts)
+	s.guarded(http.MethodGet, "/api/destinations", h.Destinations)
+	s.guarded(http.MethodGet, "/api/destinations/:name/parked", h.ParkedMessages)
+	s.guarded(http.MethodPost, "/api/destinations/:name/retry", h.RetryDestination)
+
+	s.guarded(http.MethodGet, "/deployments", h.ListPage)
+	s.guarded(http.MethodGet, "/deployments/:id", h.Page)
+	s.guarded(http.MethodPost, "/deployments/:id/replay", h.SubmitReplay)
 }
 
 // trigger adds a route of Store Trigger's. Opened to its callers, who send no

@@ -21,6 +21,8 @@ import (
 
 	"freshet/core/extract"
 	"freshet/core/filesync"
+	"freshet/core/ledger"
+	"freshet/core/outbox"
 )
 
 // Options is what a Server needs.
@@ -37,6 +39,8 @@ type Options struct {
 	// A feature that is nil has no routes.
 	Extracts *extract.Service
 	Syncs    *filesync.Service
+	Ledger   *ledger.Service
+	Outbox   *outbox.Outbox // needed with Ledger
 
 	// OpenTrigger lets Store Trigger's routes be called without the token.
 	OpenTrigger bool

@@ -57,6 +57,10 @@ type Extract struct {
 
 	URL, FeedURL string
 
+	Store      string // to which each version is copied before it is announced
+	StoreError string // why the newest is not there yet
+	Announced  int64  // the last version that was
+
 	State State
 	Error string // the last failure, until a run succeeds
 
@@ -92,6 +96,9 @@ func (e Extract) Warning() string {
 	case Paused:
 		return "the task is paused, so it is not updated"
 	}
+	if e.StoreError != "" {
+		return "the newest version is not in the store " + e.Store + ", and so not announced: " + e.StoreError
+	}
 	if e.outside {
 		return "the source has no data in this area, so the file holds only what was edited since"
 	}
@@ -101,7 +108,8 @@ func (e Extract) Warning() string {
 const selectExtracts = `
 	SELECT t.id, t.name, t.url, t.region, t.strategy, t.updateInterval, t.paused, t.addedDate, t.expirationDate,
 		t.error, t.failed, t.stage, t.sequence, t.data_time, t.checked_at, t.lastUpdated, COALESCE(t.averageRuntime, 0),
-		t.missing_nodes, t.sources, t.basis, t.version, t.outside, t.failures, t.asked_at, ` + versionColumns + `
+		t.missing_nodes, t.sources, t.basis, t.version, t.outside, t.failures, t.asked_at,
+		t.store, t.store_error, t.announced, ` + versionColumns + `
 	FROM tasks t LEFT JOIN task_versions v ON v.task_id = t.id AND v.number = t.version`
 
 func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
@@ -112,10 +120,14 @@ func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
 		&e.ID, &e.Name, &e.URL, &e.Region, &e.Strategy, &seconds, &e.Paused, &e.Added, &e.Expires,
 		&e.Error, &failed, &stage, &e.Sequence, &e.DataTime, &e.Checked, &e.Updated, &milliseconds,
 		&e.MissingNodes, &e.sources, &e.basis, &e.number, &e.outside, &e.failures, &e.asked,
+		&e.Store, &e.StoreError, &e.Announced,
 	}, e.Current.fields()...)...)
 	e.URL, e.FeedURL = s.cfg.PublicURL+e.URL, s.feedURL(e.ID)
 	e.Interval = cmp.Or(time.Duration(seconds)*time.Second, time.Duration(1+e.Current.Size/bytesPerMinute)*time.Minute)
 	e.Runtime, e.State = time.Duration(milliseconds)*time.Millisecond, e.state(failed, stage)
+	if e.Store != "" && s.cfg.Stores[e.Store] == nil {
+		e.StoreError = "the store is no longer configured"
+	}
 	if stage == fetching {
 		e.Download.Have, e.Download.Size = s.sources.Progress(e.sources)
 	}

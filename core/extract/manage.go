@@ -21,7 +21,7 @@ func (s *Service) Create(ctx context.Context, r Request) (Extract, error) {
 	if err != nil {
 		return Extract{}, err
 	}
-	set, err := r.settings()
+	set, err := r.settings(s.parseStore)
 	if err != nil {
 		return Extract{}, err
 	}
@@ -48,10 +48,10 @@ func insert(ctx context.Context, tx *db.Tx, name string, c coverage, set setting
 		return 0, fault.New(fault.Conflict, "there are %d tasks, which is the limit; delete some first", maxExtracts)
 	}
 	id, err := db.One(ctx, tx, db.Value[int64], `
-		INSERT INTO tasks (name, coverage, box, region, sources, strategy, updateInterval, paused, addedDate, expirationDate, remove_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) RETURNING id`,
+		INSERT INTO tasks (name, coverage, box, region, sources, strategy, updateInterval, paused, addedDate, expirationDate, remove_at, store)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING id`,
 		name, c.area.WKT(), c.box(), c.region, c.sources, set.strategy, int64(set.interval.Seconds()), set.paused,
-		time.Now(), set.expires, removalTime(set.expires))
+		time.Now(), set.expires, removalTime(set.expires), set.store)
 	if err != nil {
 		return 0, err
 	}
@@ -89,7 +89,7 @@ func (s *Service) Change(ctx context.Context, id int64, r Request) (Extract, err
 	if r.Name != nil && text(r.Name) != old.Name {
 		return old, fault.Field("name", "cannot change, because it is part of the task's permanent URL")
 	}
-	set, err := r.settings()
+	set, err := r.settings(s.parseStore)
 	if err != nil {
 		return old, err
 	}
@@ -134,6 +134,7 @@ func (r Request) edits(set settings) (edits []edit) {
 	}
 	add(r.Strategy, `strategy = $2, `+recut, `strategy <> $2`, set.strategy)
 	add(r.Paused, `paused = $2, `+restart, `paused <> $2`, set.paused)
+	add(r.Store, `store = $2, store_error = '', announced = CASE WHEN $2 = '' THEN announced ELSE 0 END`, `store <> $2`, set.store)
 	add(r.Expiration, `expirationDate = $2, remove_at = $3`, `expirationDate IS DISTINCT FROM $2`, set.expires, removalTime(set.expires))
 	// A file that is yet to be cut does not wait for the new interval.
 	add(r.Interval, `updateInterval = $2, next_run_at = CASE WHEN basis = '' THEN next_run_at ELSE $3 END`, `updateInterval <> $2`,

@@ -66,6 +66,7 @@ func (r *round) recordOne(ctx context.Context, tx *db.Tx, o outcome) error {
 		if err := r.publish(ctx, tx, o.ID, o.Current); err != nil {
 			return err
 		}
+		tx.AfterCommit(func() { r.wakeAnnouncer(o.Store) })
 	}
 	return r.advance(ctx, tx, o)
 }

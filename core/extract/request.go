@@ -24,6 +24,7 @@ type Request struct {
 	Interval   *string
 	Strategy   *string
 	Paused     *string
+	Store      *string
 }
 
 // settings is a request that has been read, but for its name and coverage.
@@ -32,6 +33,7 @@ type settings struct {
 	interval time.Duration
 	strategy cut.Strategy
 	paused   bool
+	store    string
 }
 
 func text(field *string) string {
@@ -41,7 +43,10 @@ func text(field *string) string {
 	return strings.TrimSpace(strings.TrimPrefix(*field, "\ufeff"))
 }
 
-func (r Request) settings() (s settings, err error) {
+func (r Request) settings(parseStore func(string) (string, error)) (s settings, err error) {
+	if s.store, err = parseStore(text(r.Store)); err != nil {
+		return s, err
+	}
 	if s.expires, err = parseDate(text(r.Expiration)); err != nil {
 		return s, err
 	}

@@ -16,6 +16,8 @@ import (
 	"freshet/core/disk"
 	"freshet/core/extract/internal/source"
 	"freshet/core/jobs"
+	"freshet/core/outbox"
+	"freshet/core/store"
 )
 
 // Config holds the settings that concern extracts.
@@ -34,6 +36,9 @@ type Config struct {
 	FoldAfter    int64         // changes above a local source
 	SourceCheck  time.Duration // between looks for a region's daily diffs
 	MinFreeDisk  int64         // bytes
+
+	Stores map[string]store.Store // that versions may be copied to, by lower-case name
+	Outbox *outbox.Outbox         // nil announces nothing
 }
 
 // Service owns the extracts: their rows, their files and the work on them.
@@ -46,7 +51,8 @@ type Service struct {
 
 	stages           map[stage]*jobs.Kind[claim]
 	dispatcher, tidy *jobs.Tick
-	workers          *semaphore.Weighted // extracts being patched or published
+	announcers       map[string]*jobs.Tick // by store
+	workers          *semaphore.Weighted   // extracts being patched or published
 
 	rounds    sync.Map // the context.CancelFunc of each running round, by claim
 	memories  sync.Map // the *memory of each extract, by id
@@ -73,6 +79,7 @@ func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, 
 		return nil, err
 	}
 	s.schedule(runner)
+	s.scheduleAnnouncers(runner)
 	return s, s.followSourceSetting(ctx)
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"freshet/core/db"
@@ -33,6 +35,14 @@ func (v Version) Total() int64 { return v.Objects[0] + v.Objects[1] + v.Objects[
 
 // ETag returns a strong validator of the version's file.
 func (v Version) ETag() string { return `"` + v.name + `"` }
+
+// VersionURL returns the immutable URL of a version's file, or "" if it is gone.
+func (e Extract) VersionURL(v Version) string {
+	if !v.HasFile {
+		return ""
+	}
+	return fmt.Sprintf("%s-v%d.osm.pbf", strings.TrimSuffix(e.URL, ".osm.pbf"), v.Number)
+}
 
 // versionColumns also reads the NULLs of an outer join.
 const versionColumns = `COALESCE(v.number, 0), COALESCE(v.name, ''), COALESCE(v.has_file, FALSE), COALESCE(v.size, 0),

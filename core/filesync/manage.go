@@ -23,9 +23,11 @@ func (s *Service) end(ctx context.Context, tx *db.Tx, j Job, status Status, reas
 			"copied", j.Files.Copied, "skipped", j.Files.Skipped, "failed", j.Files.Failed)
 	})
 	if j.offered && status != Completed {
-		return s.closings.Enqueue(ctx, tx, ref{j.number})
+		if err := s.closings.Enqueue(ctx, tx, ref{j.number}); err != nil {
+			return err
+		}
 	}
-	return nil
+	return s.announce(ctx, tx, j)
 }
 
 // Cancel aborts a job, unless it has ended. What has been copied stays.

@@ -14,6 +14,7 @@ import (
 	"freshet/core/disk"
 	"freshet/core/jobmanager"
 	"freshet/core/jobs"
+	"freshet/core/outbox"
 	"freshet/core/store"
 )
 
@@ -27,6 +28,7 @@ type Config struct {
 	Stores              map[string]store.Store // by lower-case name
 	Source, Destination string                 // used when a request names none
 	Ledger              store.Store            // where no sync may write; nil if there is none
+	Outbox              *outbox.Outbox         // nil announces nothing
 
 	BatchSize, MaxConcurrency int
 	Workers                   int           // groups of batches copied at once

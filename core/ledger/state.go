@@ -1,0 +1,113 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/outbox"
+)
+
+// State says how far a deployment has come. All but Published are stranded.
+type State string
+
+// The states.
+const (
+	Waiting    State = "waiting"    // for its files
+	Held       State = "held"       // stored, with no topic to go to
+	Publishing State = "publishing" // stored, and in the outbox
+	Parked     State = "parked"     // it cannot go on by itself
+	Published  State = "published"
+)
+
+// perQuery bounds a list of values.
+const perQuery = 1000
+
+// selection is a condition on deployments, whose arguments are $1 and on.
+type selection struct {
+	where string
+	args  []any
+}
+
+func oneOf[T any](column string, values []T) selection {
+	args := make([]any, len(values))
+	for i, value := range values {
+		args[i] = value
+	}
+	return selection{column + ` IN (` + db.List(0, len(values)) + `)`, args}
+}
+
+// and adds a condition, in which each %s stands for one of its arguments.
+func (s selection) and(condition string, args ...any) selection {
+	condition, s.args = s.bind(condition, args...)
+	s.where += ` AND ` + condition
+	return s
+}
+
+// bind numbers the arguments of more SQL, and returns those of both.
+func (s selection) bind(sql string, args ...any) (string, []any) {
+	placeholders := make([]any, len(args))
+	for i := range args {
+		placeholders[i] = db.List(len(s.args)+i, 1)
+	}
+	return fmt.Sprintf(sql, placeholders...), slices.Concat(s.args, args)
+}
+
+// move is the only way in which rows change state. Assignments are as for and.
+func move(ctx context.Context, tx *db.Tx, rows selection, from, to State, assignments string, args ...any) (int64, error) {
+	rows = rows.and(`state = %s`, from)
+	set, all := rows.bind(`state = %s, `+assignments, append([]any{to}, args...)...)
+	moved, err := tx.Exec(ctx, `UPDATE deployments SET `+set+` WHERE `+rows.where, all...)
+	if err == nil {
+		err = count(ctx, tx, from, -moved)
+	}
+	if err == nil {
+		err = count(ctx, tx, to, moved)
+	}
+	return moved, err
+}
+
+func count(ctx context.Context, tx *db.Tx, state State, change int64) error {
+	if change == 0 {
+		return nil
+	}
+	_, err := tx.Exec(ctx, `
+		INSERT INTO ledger_counts (state, total) VALUES ($1, $2)
+		ON CONFLICT (state) DO UPDATE SET total = ledger_counts.total + excluded.total`, state, change)
+	return err
+}
+
+// stamp follows the outbox, in the transaction that records its results.
+func (s *Service) stamp(ctx context.Context, tx *db.Tx, settled outbox.Settled) error {
+	for id, reason := range settled.Parked {
+		if _, err := move(ctx, tx, oneOf("entity_id", []string{id}), Publishing, Parked, `reason = %s`, db.Text(reason)); err != nil {
+			return err
+		}
+		tx.AfterCommit(func() { s.log.Warn("deployment parked", "entity", id, "reason", reason) })
+	}
+	for ids := range slices.Chunk(settled.Sent, perQuery) {
+		rows := oneOf("entity_id", ids).and(`stored_at IS NOT NULL`)
+		published, err := publish(ctx, tx, rows, Publishing)
+		if err == nil && published < int64(len(ids)) {
+			_, err = publish(ctx, tx, rows, Parked)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func publish(ctx context.Context, tx *db.Tx, rows selection, from State) (int64, error) {
+	now := time.Now()
+	published, err := move(ctx, tx, rows, from, Published, `reason = '', published_at = %s`, now)
+	if err != nil || published == 0 {
+		return 0, err
+	}
+	_, err = tx.Exec(ctx, `
+		INSERT INTO ledger_minutes (minute, published) VALUES ($1, $2)
+		ON CONFLICT (minute) DO UPDATE SET published = ledger_minutes.published + excluded.published`, now.Unix()/60, published)
+	return published, err
+}

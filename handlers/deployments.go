@@ -1,0 +1,133 @@
+package handlers
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"freshet/core/db"
+	"freshet/core/ledger"
+	"freshet/core/outbox"
+)
+
+// Ledger answers for deployments, and for the destinations of all messages.
+type Ledger struct {
+	Site
+	Service *ledger.Service
+	Outbox  *outbox.Outbox
+}
+
+type deploymentJSON struct {
+	Number    int64        `json:"number"`
+	ID        string       `json:"entityId"`
+	Type      string       `json:"entityType"`
+	Time      *time.Time   `json:"entityTimestamp"`
+	State     ledger.State `json:"state"`
+	Reason    *string      `json:"reason"`
+	Claimed   *time.Time   `json:"claimedAt"`
+	Stored    *time.Time   `json:"storedAt"`
+	Published *time.Time   `json:"publishedAt"`
+}
+
+func newDeploymentJSON(d ledger.Deployment) deploymentJSON {
+	return deploymentJSON{d.Number, d.ID, d.Type, date(d.Time), d.State, orNull(d.Reason), date(d.Claimed), date(d.Stored), date(d.Published)}
+}
+
+type detailJSON struct {
+	deploymentJSON
+	Pointers   []string       `json:"pointers"`
+	Servers    []string       `json:"contentServerUrls"`
+	Snapshot   *string        `json:"snapshotHash"`
+	Downloads  []downloadTry  `json:"downloads"`
+	Deliveries []deliveryJSON `json:"deliveries"`
+}
+
+type downloadTry struct {
+	Server   string     `json:"server"`
+	Attempts int        `json:"attempts"`
+	Error    *string    `json:"error"`
+	Next     *time.Time `json:"nextAttempt"`
+}
+
+func sendDetail(c echo.Context, d ledger.Detail, err error) error {
+	if err != nil {
+		return err
+	}
+	downloads := each(d.Downloads, func(f ledger.Download) downloadTry {
+		return downloadTry{f.Server, f.Attempts, orNull(f.Error), date(f.Due)}
+	})
+	return c.JSON(http.StatusOK, detailJSON{newDeploymentJSON(d.Deployment), d.Pointers, d.Servers, orNull(d.Snapshot), downloads, each(d.Deliveries, newDeliveryJSON)})
+}
+
+// Summary sends the ledger's counts.
+func (h Ledger) Summary(c echo.Context) error {
+	s, err := h.Service.Summary(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, map[string]int64{"total": s.Total, "published": s.Published, "stranded": s.Stranded, "parked": s.Parked})
+}
+
+func ledgerFilter(c echo.Context) (ledger.Filter, fields, error) {
+	query, err := queryFields(c, "state", "type", "q", "before", "limit", "offset")
+	if err != nil {
+		return ledger.Filter{}, nil, err
+	}
+	before, err := query.id("before")
+	return ledger.Filter{State: query.text("state"), Type: query.text("type"), Search: query.text("q"), Before: before}, query, err
+}
+
+// List sends a page of deployments, newest first.
+func (h Ledger) List(c echo.Context) error {
+	filter, query, err := ledgerFilter(c)
+	if err != nil {
+		return err
+	}
+	list, err := paged(c, h.PublicURL, query, func(page db.Page) ([]ledger.Deployment, error) {
+		return h.Service.List(c.Request().Context(), filter, page)
+	})
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, each(list, newDeploymentJSON))
+}
+
+// Get sends one deployment with its history.
+func (h Ledger) Get(c echo.Context) error {
+	d, err := h.Service.Get(c.Request().Context(), c.Param("id"))
+	return sendDetail(c, d, err)
+}
+
+// Replay has one deployment tried again.
+func (h Ledger) Replay(c echo.Context) error {
+	d, err := h.Service.Replay(c.Request().Context(), c.Param("id"))
+	return sendDetail(c, d, err)
+}
+
+// ReplayParked has every parked deployment tried again.
+func (h Ledger) ReplayParked(c echo.Context) error {
+	replayed, err := h.Service.ReplayParked(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, map[string]int{"replayed": replayed})
+}
+
+type catalystJSON struct {
+	URL     string     `json:"url"`
+	Cursor  *time.Time `json:"cursor"`
+	Checked *time.Time `json:"checked"`
+	Error   *string    `json:"error"`
+}
+
+// Catalysts sends how each followed server is doing.
+func (h Ledger) Catalysts(c echo.Context) error {
+	all, err := h.Service.Catalysts(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, each(all, func(s ledger.Catalyst) catalystJSON {
+		return catalystJSON{s.URL, date(s.Cursor), date(s.Checked), orNull(s.Error)}
+	}))
+}

@@ -1,0 +1,93 @@
+package handlers
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"freshet/core/db"
+	"freshet/core/extract"
+	"freshet/core/filesync"
+	"freshet/core/outbox"
+)
+
+type destinationJSON struct {
+	Name        string     `json:"name"`
+	Kind        *string    `json:"kind"`
+	Target      *string    `json:"target"`
+	Events      []string   `json:"events"`
+	Paused      bool       `json:"paused"`
+	PausedSince *time.Time `json:"pausedSince"`
+	Error       *string    `json:"error"`
+	Waiting     int64      `json:"waiting"`
+	Parked      int64      `json:"parked"`
+	Oldest      *time.Time `json:"oldestWaiting"`
+	LastSent    *time.Time `json:"lastSent"`
+}
+
+type deliveryJSON struct {
+	Destination string       `json:"destination"`
+	Event       string       `json:"event"`
+	Subject     string       `json:"subject"`
+	MessageID   string       `json:"messageId"`
+	State       outbox.State `json:"state"`
+	Attempts    int          `json:"attempts"`
+	Error       *string      `json:"error"`
+	Created     *time.Time   `json:"createdAt"`
+	Tried       *time.Time   `json:"triedAt"`
+	Sent        *time.Time   `json:"sentAt"`
+}
+
+func newDeliveryJSON(r outbox.Record) deliveryJSON {
+	return deliveryJSON{r.Destination, r.Event, r.Subject, r.MessageID, r.State, r.Attempts, orNull(r.Error), date(r.Created), date(r.Tried), date(r.Sent)}
+}
+
+// Destinations sends how each destination is doing.
+func (h Ledger) Destinations(c echo.Context) error {
+	all, err := h.Outbox.Statuses(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, each(all, func(s outbox.Status) destinationJSON {
+		return destinationJSON{
+			s.Name, orNull(s.Kind), orNull(s.Target), append([]string{}, s.Events...), !s.PausedSince.IsZero(), date(s.PausedSince), orNull(s.Error),
+			s.Waiting, s.Parked, date(s.Oldest), date(s.LastSent),
+		}
+	}))
+}
+
+func destinationName(c echo.Context) string { return db.Text(strings.ToLower(c.Param("name"))) }
+
+// ParkedMessages sends a page of what a destination can never be sent.
+func (h Ledger) ParkedMessages(c echo.Context) error {
+	query, err := queryFields(c, "limit", "offset")
+	if err != nil {
+		return err
+	}
+	parked, err := paged(c, h.PublicURL, query, func(page db.Page) ([]outbox.Record, error) {
+		return h.Outbox.Parked(c.Request().Context(), destinationName(c), page)
+	})
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, each(parked, newDeliveryJSON))
+}
+
+// retryDestination leaves parked deployments to the ledger, whose rows must move with them.
+func (h Ledger) retryDestination(c echo.Context) (int64, error) {
+	if err := h.Outbox.Probe(destinationName(c)); err != nil {
+		return 0, err
+	}
+	return h.Outbox.ReplayParked(c.Request().Context(), destinationName(c), extract.Changed, filesync.Finished)
+}
+
+// RetryDestination probes a destination now, and replays its parked announcements.
+func (h Ledger) RetryDestination(c echo.Context) error {
+	replayed, err := h.retryDestination(c)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, map[string]int64{"replayed": replayed})
+}

@@ -50,6 +50,14 @@ func (r *round) find(v verdict) *parcel {
 	return nil
 }
 
+func (r *round) recast(from, to verdict) {
+	for _, p := range r.parcels {
+		if p.verdict == from {
+			p.verdict = to
+		}
+	}
+}
+
 func (c *courier) hurry() {
 	c.hurried.Store(true)
 	c.tick.Wake()
@@ -75,7 +83,7 @@ func (c *courier) run(ctx context.Context) error {
 		if r.parcels, err = c.load(ctx); err != nil || len(r.parcels) == 0 {
 			return err
 		}
-		c.send(ctx, late, r.parcels)
+		c.send(ctx, late, r)
 		c.judge(r, late.Err() != nil)
 		c.unrecorded = r
 	}
@@ -92,15 +100,33 @@ func withGrace(ctx context.Context) (context.Context, func()) {
 	}
 }
 
-// send starts no request once ctx has ended or the destination has failed.
-func (c *courier) send(ctx, late context.Context, parcels []*parcel) {
-	var requests errgroup.Group
-	requests.SetLimit(c.link.inFlight)
-	var failed atomic.Bool
-	batches := c.link.pack(parcels)
+// send blames a message for an unexplained refusal only if the destination takes
+// another and then refuses this one again. It may have been mended in between.
+func (c *courier) send(ctx, late context.Context, r *round) {
+	batches := c.link.pack(r.parcels)
 	if !c.open {
 		batches = batches[:min(len(batches), 1)]
 	}
+	c.sendAll(ctx, late, batches)
+	if r.find(accepted) == nil {
+		r.recast(doubted, stopped)
+		return
+	}
+	var again [][]*parcel
+	for _, p := range r.parcels {
+		if p.verdict == doubted {
+			p.result, again = result{}, append(again, []*parcel{p})
+		}
+	}
+	c.sendAll(ctx, late, again)
+	r.recast(doubted, refused)
+}
+
+// sendAll starts no request once ctx has ended or the destination has failed.
+func (c *courier) sendAll(ctx, late context.Context, batches [][]*parcel) {
+	var requests errgroup.Group
+	requests.SetLimit(c.link.inFlight)
+	var failed atomic.Bool
 	for _, batch := range batches {
 		requests.Go(func() error {
 			if ctx.Err() != nil || failed.Load() {
@@ -118,24 +144,15 @@ func (c *courier) send(ctx, late context.Context, parcels []*parcel) {
 	_ = requests.Wait() // the results are in the parcels
 }
 
-// judge settles the doubts, and pauses or resumes. An unexplained refusal is the
-// message's fault only if the destination has just taken another.
+// judge pauses or resumes. A request that our own stop cut short proves nothing.
 func (c *courier) judge(r *round, cutShort bool) {
-	works := r.find(accepted) != nil
-	for _, p := range r.parcels {
-		switch {
-		case p.verdict == stopped && cutShort:
-			p.result = result{}
-		case p.verdict == doubted && works:
-			p.verdict = refused
-		case p.verdict == doubted:
-			p.verdict = stopped
-		}
+	if cutShort {
+		r.recast(stopped, untried)
 	}
 	if p := r.find(stopped); p != nil {
 		r.fault = p.reason
 		c.pause(r)
-	} else if works || r.find(deferred) != nil {
+	} else if r.find(accepted) != nil || r.find(deferred) != nil {
 		c.resume()
 	}
 }

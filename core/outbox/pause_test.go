@@ -1,6 +1,8 @@
 package outbox
 
 import (
+	"io"
+	"log"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -82,6 +84,22 @@ func TestFaultOfTheTopicPausesAndUsesNoAttempt(t *testing.T) {
 	})
 }
 
+func TestTopicMendedWhileABatchIsSplitParksNothing(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		topic := r.topic("topic")
+		r.sns.Intercept(standin.SNSHooks{Request: func(string, []standin.SNSMessage) standin.SNSFault {
+			if r.sns.Requests() <= 2 { // the pair, and then the first alone
+				return standin.SNSFault{Code: "InvalidParameter", Text: "no reason given"}
+			}
+			return standin.SNSFault{}
+		}})
+		r.start(topic)
+		r.add("topic", messages("a", "b")...)
+		r.drained("topic")
+		same(t, "messages", r.bodies(topic), "b", "a")
+	})
+}
+
 func TestCorrectedAddressGetsTheWaitingMessages(t *testing.T) {
 	each(t, func(t *testing.T, r *rig) {
 		right := r.topic("topic")
@@ -94,6 +112,7 @@ func TestCorrectedAddressGetsTheWaitingMessages(t *testing.T) {
 		}
 
 		server := httptest.NewUnstartedServer(r.sns)
+		server.Config.ErrorLog = log.New(io.Discard, "", 0)
 		server.StartTLS() // with a certificate that nobody trusts
 		defer server.Close()
 		unreachable.Endpoint = server.URL

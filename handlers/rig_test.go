@@ -16,8 +16,10 @@ import (
 	"freshet/core/extract"
 	"freshet/core/filesync"
 	"freshet/core/jobs"
+	"freshet/core/ledger"
 	"freshet/core/osm"
 	"freshet/core/osm/osmtest"
+	"freshet/core/outbox"
 	"freshet/core/store"
 	"freshet/handlers"
 	"freshet/standin"
@@ -32,10 +34,12 @@ const (
 // rig is a whole server behind a path prefix, called with the token.
 type rig struct {
 	*testing.T
-	server http.Handler
-	editor *osmtest.Editor
-	planet *standin.Planet
-	inbox  string
+	server   http.Handler
+	editor   *osmtest.Editor
+	planet   *standin.Planet
+	inbox    string
+	catalyst *standin.Catalyst
+	sns      *standin.SNS
 }
 
 func must[T any](value T, err error) T {
@@ -48,20 +52,33 @@ func must[T any](value T, err error) T {
 func each(t *testing.T, test func(*rig)) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
-		r := &rig{T: t, editor: osmtest.NewEditor(1, 100), inbox: t.TempDir()}
+		r := &rig{T: t, editor: osmtest.NewEditor(1, 100), inbox: t.TempDir(), catalyst: standin.NewCatalyst(), sns: standin.NewSNS()}
 		r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
 		r.planet.AddRegion("land", osm.Box{Max: osm.Point{Lon: osmtest.Side * osm.Degree, Lat: osmtest.Side * osm.Degree}})
-		upstream := httptest.NewServer(r.planet)
+		hosts := http.NewServeMux()
+		hosts.Handle("/", r.planet)
+		hosts.Handle("/content/", r.catalyst)
+		hosts.Handle("POST /{$}", r.sns)
+		upstream := httptest.NewServer(hosts)
 		defer upstream.Close()
 
 		log := slog.New(slog.NewTextHandler(t.Output(), nil))
 		runner, site := must(jobs.New(t.Context(), database, log)), handlers.Site{PublicURL: must(url.Parse(base))}
+		box := must(outbox.New(outbox.Config{Destinations: []outbox.Destination{{
+			Name: ledger.EventTopic, SNS: "arn:aws:sns:us-east-1:123456789012:events", Endpoint: upstream.URL, AccessKeyID: "test", SecretAccessKey: "test",
+		}}}, database, runner, log))
+		r.catalyst.Snapshot()
 		r.server = web.New(web.Options{
 			PublicURL: site.PublicURL, Token: token, Log: log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn},
 			Extracts: must(extract.New(t.Context(), extract.Config{
 				DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
 				Workers: 2, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
 			}, database, runner, log)),
+			Outbox: box,
+			Ledger: must(ledger.New(t.Context(), ledger.Config{
+				DataDir: t.TempDir(), Servers: []string{upstream.URL + "/content"}, Store: must(store.Open(store.Spec{URL: t.TempDir()})),
+				Topics: []string{ledger.EventTopic}, Poll: time.Second, SnapshotCheck: 200 * time.Millisecond, Backoff: time.Second,
+			}, database, box, runner, log)),
 			Syncs: must(filesync.New(filesync.Config{
 				DataDir: t.TempDir(), Source: "in", Destination: "out", BatchSize: 1, MaxConcurrency: 1, Workers: 1, Keep: time.Hour,
 				Stores: map[string]store.Store{"in": must(store.Open(store.Spec{URL: r.inbox})), "out": must(store.Open(store.Spec{URL: t.TempDir()}))},

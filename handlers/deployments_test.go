@@ -1,0 +1,33 @@
+package handlers_test
+
+import (
+	"testing"
+
+	"freshet/standin"
+)
+
+func TestLedgerRoutes(t *testing.T) {
+	each(t, func(r *rig) {
+		scene, odd := standin.NewEntity(1, "scene", 1, 10), standin.NewEntity(2, "<b>\t", 0, 0)
+		r.catalyst.Snapshot(scene, odd)
+		r.await("GET /api/destinations", `"paused":true`)
+		r.await("GET /api/deployments/summary", `{"parked":1,"published":0,"stranded":2,"total":2}`)
+		r.await("GET /api/deployments/"+scene.ID, `"state":"waiting","attempts":0,"error":"`)
+		r.expect(200, `"subject":"`+odd.ID, "GET /api/destinations/Event/parked", "")
+		r.expect(200, "&lt;b&gt;", "GET /deployments/"+odd.ID, "")
+
+		r.sns.CreateTopic("events")
+		r.expect(200, `{"replayed":0}`, "POST /api/destinations/event/retry", "")
+		r.await("GET /api/deployments?state=published&type=scene&q="+scene.ID[:12], scene.ID)
+		r.expect(200, `{"replayed":1}`, "POST /api/deployments/replay", "")
+		r.expect(200, `"entityId":"`+scene.ID, "POST /api/deployments/"+scene.ID+"/replay", "")
+		r.expect(303, "", "POST /deployments/"+odd.ID+"/replay", "")
+		r.expect(200, scene.ID, "GET /deployments", "")
+		r.expect(200, `"error":null`, "GET /api/catalysts", "")
+
+		r.expect(400, "state: must be", "GET /api/deployments?state=lost", "")
+		r.expect(404, "no entity", "POST /api/deployments/nothing/replay", "")
+		r.expect(404, "", "POST /api/destinations/nowhere/retry", "")
+		r.expect(401, "token", "GET /api/deployments/summary", "", "Authorization", "")
+	})
+}

@@ -47,7 +47,7 @@ func TestHashVectors(t *testing.T) {
 
 func TestRealFilesVerifyAndChangedOnesDoNot(t *testing.T) {
 	t.Parallel()
-	for _, path := range append(testenv.SharedFiles(t, "catalyst/contents", "*"), testenv.SharedFiles(t, "catalyst/snapshots", "*")...) {
+	for _, path := range append(testenv.SharedFiles(t, "data/catalyst/contents", "*"), testenv.SharedFiles(t, "data/catalyst/snapshots", "*")...) {
 		content, err := os.ReadFile(path)
 		check(t, err)
 		if err := catalyst.Verify(filepath.Base(path), bytes.NewReader(content)); err != nil {

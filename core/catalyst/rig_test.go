@@ -57,7 +57,7 @@ func mustFail(tb testing.TB, err error, text string) {
 
 func sharedFile(tb testing.TB, name string) []byte {
 	tb.Helper()
-	data, err := os.ReadFile(testenv.Shared(tb, "catalyst/"+name))
+	data, err := os.ReadFile(testenv.Shared(tb, "data/catalyst/"+name))
 	check(tb, err)
 	return data
 }

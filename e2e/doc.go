@@ -8,4 +8,9 @@
 //
 // Syncs run between folders, MinIO and a stand-in Job Manager. Their benchmarks
 // need no world; FRESHET_BENCH_FILES sets the size of the model, by default 100,000.
+//
+// The ledger follows stand-in catalysts and publishes to moto or a strict stand-in.
+// FRESHET_TEST_SEEDS sets the number of runs with kills and outages, by default 4.
+// Its benchmarks need no world, but npm and Node 24 for the peer;
+// FRESHET_BENCH_ENTITIES sets the size of the backlog, by default 20,000.
 package e2e

@@ -18,6 +18,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/jobs"
+	"freshet/handlers"
 	"freshet/web"
 )
 
@@ -50,6 +51,7 @@ type app struct {
 	config Config
 	log    *slog.Logger
 	stdout io.Writer
+	demo   *handlers.Demo // nil outside a demo
 
 	listener  net.Listener
 	publicURL *url.URL

@@ -20,8 +20,8 @@ const firstBackoff = time.Second
 // wire builds the features, which add their jobs and ticks to a.jobs, and hands
 // them to the web server.
 func (a *app) wire(ctx context.Context) (err error) {
-	c, site := a.config, handlers.Site{PublicURL: a.publicURL}
-	o := web.Options{PublicURL: a.publicURL, Log: a.log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn}, OpenTrigger: c.Sync.OpenRoutes}
+	c, site := a.config, handlers.Site{PublicURL: a.publicURL, Demo: a.demo}
+	o := web.Options{PublicURL: a.publicURL, Log: a.log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn}, Demo: a.demo, OpenTrigger: c.Sync.OpenRoutes}
 	if o.Token, err = a.adminToken(); err != nil {
 		return err
 	}

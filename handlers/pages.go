@@ -25,7 +25,10 @@ const (
 )
 
 // Site draws pages whose links lead through the public URL.
-type Site struct{ PublicURL *url.URL }
+type Site struct {
+	PublicURL *url.URL
+	Demo      *Demo // nil outside a demo
+}
 
 func (s Site) site(c echo.Context) views.Site {
 	return views.Site{Prefix: s.prefix(), Guest: c.Get(RoleKey) == RoleGuest, SignedIn: c.Get(RoleKey) == RoleAdmin}

@@ -17,7 +17,7 @@ func (s *Server) routes() {
 	s.public(http.MethodPost, "/signout", s.signOut)
 	s.public(http.MethodGet, "/static/*", handlers.Static)
 
-	site := handlers.Site{PublicURL: s.opts.PublicURL}
+	site := handlers.Site{PublicURL: s.opts.PublicURL, Demo: s.opts.Demo}
 	if s.opts.Extracts != nil {
 		s.extractRoutes(handlers.Extracts{Site: site, Service: s.opts.Extracts})
 	}
@@ -96,6 +96,9 @@ func (s *Server) ledgerRoutes(h handlers.Ledger) {
 	s.guarded(http.MethodGet, "/deployments", h.ListPage)
 	s.guarded(http.MethodGet, "/deployments/:id", h.Page)
 	s.guarded(http.MethodPost, "/deployments/:id/replay", h.SubmitReplay)
+	if h.Demo != nil {
+		s.guarded(http.MethodPost, "/demo/topic", h.SwitchTopic)
+	}
 }
 
 // trigger adds a route of Store Trigger's. Opened to its callers, who send no

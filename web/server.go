@@ -23,6 +23,7 @@ import (
 	"freshet/core/filesync"
 	"freshet/core/ledger"
 	"freshet/core/outbox"
+	"freshet/handlers"
 )
 
 // Options is what a Server needs.
@@ -41,6 +42,8 @@ type Options struct {
 	Syncs    *filesync.Service
 	Ledger   *ledger.Service
 	Outbox   *outbox.Outbox // needed with Ledger
+
+	Demo *handlers.Demo // nil outside a demo
 
 	// OpenTrigger lets Store Trigger's routes be called without the token.
 	OpenTrigger bool

@@ -49,11 +49,7 @@ func (c *folderCache) acquire(path string, create bool) (*sharedFolder, error) {
 	if dir := c.lookUp(path); dir != nil {
 		return dir, nil
 	}
-	open := c.store.openFolder
-	if create {
-		open = c.store.makeFolder
-	}
-	dir, err := open(path)
+	dir, err := c.openBelowParent(path, create)
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +59,31 @@ func (c *folderCache) acquire(path string, create bool) (*sharedFolder, error) {
 		return nil, err
 	}
 	return c.add(path, &sharedFolder{folder: dir, device: idOf(&st).device, users: 1}), nil
+}
+
+// openBelowParent takes one system call where it can. The top folder, links and
+// all trouble go the long way, through os.Root.
+func (c *folderCache) openBelowParent(path string, create bool) (dir folder, err error) {
+	if path != "" {
+		above, name := split(path)
+		parent, err := c.acquire(above, create)
+		if err != nil {
+			return dir, err
+		}
+		if dir, err = parent.openChild(name); create && errors.Is(err, unix.ENOENT) && unix.Mkdirat(parent.fd, name, 0o777) == nil {
+			dir, err = parent.openChild(name)
+		}
+		c.mu.Lock()
+		parent.release()
+		c.mu.Unlock()
+		if err == nil || !create && errors.Is(err, unix.ENOENT) {
+			return dir, plain(err)
+		}
+	}
+	if create {
+		return c.store.makeFolder(path)
+	}
+	return c.store.openFolder(path)
 }
 
 func (c *folderCache) lookUp(path string) *sharedFolder {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"freshet/core/outbox/outboxtest"
 	"freshet/standin"
@@ -18,7 +19,7 @@ import (
 func TestLedgerLosesNothingToAMissingTopic(t *testing.T) {
 	t.Parallel()
 	const count, localTime = 1648, 1_700_000_100_000
-	moto, l, all := &consumer{Server: outboxtest.Moto(t), t: t}, newLedger(t, 1), standin.NewEntities(0, count, 1, 100)
+	moto, l, all := &consumer{outboxtest.Moto(t), t, make(chan struct{})}, newLedger(t, 1), standin.NewEntities(0, count, 1, 100)
 	healthy, mended := moto.Queue(t, "deployment"), moto.Queue(t, "event")
 	moto.Subscribe(t, moto.Topic(t, "deployment"), healthy)
 	hash := l.catalyst.Snapshot(all[:1000]...)
@@ -51,22 +52,32 @@ func TestLedgerLosesNothingToAMissingTopic(t *testing.T) {
 	mustBeUpstreams(t, "event", unwrap(t, append(events, moto.Drain(t, mended)...)), want)
 }
 
-// consumer takes turns with the publisher, which keeps the queues short: each
-// call to moto takes time in proportion to their length.
+// consumer empties a queue after each request of the publisher's, because a call
+// to moto takes time in proportion to the queue's length.
 type consumer struct {
 	*outboxtest.Server
 	t    *testing.T
-	turn sync.RWMutex
+	sent chan struct{}
 }
 
-// front returns the publisher's endpoint.
+// front returns the publisher's endpoint, which takes one request at a time.
 func (c *consumer) front() string {
 	target, err := url.Parse(c.Endpoint)
 	check(c.t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ModifyResponse = func(r *http.Response) error {
+		if r.StatusCode == http.StatusOK {
+			select {
+			case c.sent <- struct{}{}:
+			case <-time.After(time.Second):
+			}
+		}
+		return nil
+	}
+	var turn sync.Mutex
 	return hostHandler(c.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c.turn.RLock()
-		defer c.turn.RUnlock()
+		turn.Lock()
+		defer turn.Unlock()
 		proxy.ServeHTTP(w, r)
 	}))
 }
@@ -74,8 +85,10 @@ func (c *consumer) front() string {
 func (c *consumer) receive(queue string, count int) (bodies []string) {
 	for len(bodies) < count {
 		eventually(c.t, func() string {
-			c.turn.Lock()
-			defer c.turn.Unlock()
+			select {
+			case <-c.sent:
+			case <-time.After(time.Second):
+			}
 			more := c.Drain(c.t, queue)
 			bodies = append(bodies, more...)
 			return unless(len(more) > 0, "%d of %d messages have come", len(bodies), count)

@@ -11,13 +11,30 @@ GO_TEST = $(GO) test -race $(TESTFLAGS)
 INTEGRATION = $(shell $(GO) list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | \
 	grep -E '\[.*freshet/core/(testenv|db/dbtest)' | cut -d' ' -f1)
 
-.PHONY: build run test test-unit test-integration lint generate bench
+MODULES = static/node_modules
+MAP_FILES = leaflet/dist/leaflet.js leaflet/dist/leaflet.css topojson-client/dist/topojson-client.min.js world-atlas/countries-50m.json \
+	@geoman-io/leaflet-geoman-free/dist/leaflet-geoman.js @geoman-io/leaflet-geoman-free/dist/leaflet-geoman.css
+MAP_PACKAGES = leaflet topojson-client world-atlas @geoman-io/leaflet-geoman-free
 
-build:
+.PHONY: build run demo map test test-unit test-integration lint generate bench
+
+build: map
 	$(GO) build -tags '$(TAGS)' -o bin/freshet .
 
 run: build
 	bin/freshet serve
+
+demo: build
+	bin/freshet demo
+
+# Without npm the pages lose only the interactive map.
+map:
+	@$(MAKE) --silent static/lib/leaflet.js || echo "npm is missing or failed, so this build has no interactive map." >&2
+
+static/lib/leaflet.js: static/package-lock.json
+	npm ci --prefix static
+	$(foreach name,$(MAP_PACKAGES),cp $(MODULES)/$(name)/LICENSE static/lib/LICENSE-$(notdir $(name)).txt &&) \
+	cp $(addprefix $(MODULES)/,$(MAP_FILES)) static/lib/
 
 # $(call run-tests,FLAGS,PACKAGES) also tests the zlib that libdeflate replaces.
 define run-tests
@@ -25,16 +42,18 @@ $(GO_TEST) $(1) -tags '$(TAGS)' $(2)
 $(if $(TAGS),$(GO_TEST) $(1) ./core/osm/pbf)
 endef
 
-test:
+test: map
 	$(call run-tests,,./...)
 
 test-unit:
 	$(call run-tests,-short,./...)
 
-test-integration:
+test-integration: map
 	$(call run-tests,,$(INTEGRATION))
 
-lint:
+lint: static/lib/leaflet.js
+	$(MODULES)/.bin/eslint --config static/eslint.config.mjs static e2e
+	$(MODULES)/.bin/tsc --project static
 	$(GO) vet ./...
 	golangci-lint run ./...
 ifneq ($(TAGS),)
@@ -49,7 +68,7 @@ generate:
 # Paths are made absolute because go test runs in the package's folder.
 absolute = $(if $(filter /%,$(firstword $(1))),,$(CURDIR)/)$(1)
 
-bench:
+bench: map
 	$(if $(WORLD),FRESHET_BENCH_WORLD='$(call absolute,$(WORLD))') \
 	$(if $(SMALLER_WORLD),FRESHET_BENCH_SMALLER_WORLD='$(call absolute,$(SMALLER_WORLD))') \
 	$(GO) test -tags '$(TAGS)' ./e2e -run '^$$' -bench '$(value BENCH)' -benchtime 1x -timeout 0

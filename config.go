@@ -31,6 +31,7 @@ type ServerConfig struct {
 	Listen     string   `type:"address" default:"127.0.0.1:1234" also:"SERVER_PORT HTTP_SERVER_PORT" help:"Address to serve on. Port 0 picks a free one."`
 	PublicURL  *url.URL `type:"base-url" placeholder:"URL" help:"Base of every link. By default, the listen address."`
 	AdminToken string   `type:"line" placeholder:"TOKEN" help:"Token for guarded routes. By default one is made, unless only this machine can reach the server."`
+	Tiles      string   `name:"map-tile-url" type:"tiles" default:"https://tile.openstreetmap.org/{z}/{x}/{y}.png" help:"Tiles for the pages' maps, or none."`
 }
 
 // StorageConfig says where Freshet keeps its state.

@@ -41,6 +41,8 @@ type OutboxConfig struct {
 	MaxBytes     int64         `name:"sns-max-message-size" type:"size" default:"256KiB" help:"Largest message that those two topics take."`
 	Destinations destinations  `placeholder:"TABLE" help:"Topics, queues and webhooks that hear of extracts and syncs."`
 	Keep         time.Duration `name:"outbox-keep" default:"7d" help:"How long a sent message stays in the history."`
+
+	key string // for a demo, which must not look for real ones
 }
 
 // destinations is the setting of that name.
@@ -103,6 +105,7 @@ func (e destinationEntry) destination(name string) (outbox.Destination, error) {
 // topics returns those of the ledger's that are set.
 func (c OutboxConfig) topics() (names []string, all []outbox.Destination) {
 	for _, d := range []outbox.Destination{{Name: ledger.DeploymentTopic, SNS: c.Topic}, {Name: ledger.EventTopic, SNS: c.EventsTopic}} {
+		d.AccessKeyID, d.SecretAccessKey = c.key, c.key
 		if d.Endpoint, d.MaxBytes = c.Endpoint, int(c.MaxBytes); d.SNS != "" {
 			names, all = append(names, d.Name), append(all, d)
 		}

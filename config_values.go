@@ -47,6 +47,7 @@ func settingOptions() []kong.Option {
 		kong.NamedMapper("name", mapper(parseName)),
 		kong.NamedMapper("servers", mapper(parseServers)),
 		kong.NamedMapper("size", mapper(parseSize)),
+		kong.NamedMapper("tiles", mapper(parseTiles)),
 		kong.NamedMapper("url", mapper(parseURL)),
 		kong.NamedMapper("workers", mapper(countUpTo(maxWorkers))),
 	}
@@ -135,6 +136,20 @@ func parseBaseURL(text string) (*url.URL, error) {
 	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
 	u.Host = strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
 	return u, nil
+}
+
+// The host goes into the Content-Security-Policy.
+var tileTemplate = regexp.MustCompile(`^(?i:https?)://(\{s\}\.)?[\w.-]+(:\d+)?/\S*\{z\}\S*$`)
+
+// parseTiles returns "" for none.
+func parseTiles(text string) (string, error) {
+	if strings.EqualFold(text, "none") {
+		return "", nil
+	}
+	if !tileTemplate.MatchString(text) {
+		return "", errors.New("must be none, or a URL such as https://tiles.example.org/{z}/{x}/{y}.png")
+	}
+	return text, nil
 }
 
 func parseFile(text string) (string, error) {

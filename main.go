@@ -27,6 +27,7 @@ type cli struct {
 	settingsFile
 
 	Serve serveCommand `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	Demo  demoCommand  `cmd:"" help:"Run the server on generated data, with no network."`
 	Cut   cutCommand   `cmd:"" help:"Cut an area out of a PBF file, with no server."`
 }
 

@@ -36,13 +36,7 @@ func (c *serveCommand) Run(ctx context.Context, command *kong.Context) error {
 	log := c.Log.logger(command.Stderr)
 	settingsOf(command.Model.Node).warnOfSlips(log)
 	a := &app{config: c.Config, log: log, stdout: command.Stdout}
-	err := a.Open(ctx)
-	if err == nil {
-		err = a.Run(ctx)
-	} else if ctx.Err() != nil {
-		err = nil // told to stop while starting
-	}
-	return errors.Join(err, a.Close())
+	return a.serve(ctx, func() error { return nil })
 }
 
 // app is the server and all that it owns: Open it, Run it, and Close it even if
@@ -57,7 +51,22 @@ type app struct {
 	publicURL *url.URL
 	db        *db.DB
 	jobs      *jobs.Runner
+	features  web.Options
 	web       *web.Server
+}
+
+// serve does all three, and calls prepare before it runs.
+func (a *app) serve(ctx context.Context, prepare func() error) error {
+	err := a.Open(ctx)
+	if err == nil {
+		err = prepare()
+	}
+	if err == nil {
+		err = a.Run(ctx)
+	} else if ctx.Err() != nil {
+		err = nil // told to stop while starting
+	}
+	return errors.Join(err, a.Close())
 }
 
 // Open takes the port and the database, and builds the rest on them. The port

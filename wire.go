@@ -21,7 +21,8 @@ const firstBackoff = time.Second
 // them to the web server.
 func (a *app) wire(ctx context.Context) (err error) {
 	c, site := a.config, handlers.Site{PublicURL: a.publicURL, Demo: a.demo}
-	o := web.Options{PublicURL: a.publicURL, Log: a.log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn}, Demo: a.demo, OpenTrigger: c.Sync.OpenRoutes}
+	o := web.Options{PublicURL: a.publicURL, Log: a.log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn}, OpenTrigger: c.Sync.OpenRoutes}
+	o.Tiles, o.Demo = c.Server.Tiles, a.demo
 	if o.Token, err = a.adminToken(); err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (a *app) wire(ctx context.Context) (err error) {
 	if o.Ledger, err = ledger.New(ctx, a.ledgerConfig(vault), a.db, o.Outbox, a.jobs, a.log); err != nil {
 		return err
 	}
-	a.web = web.New(o)
+	a.features, a.web = o, web.New(o)
 	return nil
 }
 

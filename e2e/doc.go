@@ -13,4 +13,7 @@
 // FRESHET_TEST_SEEDS sets the number of runs with kills and outages, by default 4.
 // Its benchmarks need no world, but npm and Node 24 for the peer;
 // FRESHET_BENCH_ENTITIES sets the size of the backlog, by default 20,000.
+//
+// Pages are driven in Chromium. With FRESHET_TEST_SCREENSHOTS set to a folder, each
+// is saved there wide and narrow, light and dark.
 package e2e

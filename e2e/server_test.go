@@ -21,6 +21,7 @@ type server struct {
 	dataDir string
 	logPath string
 	env     []string
+	command []string // by default, serve
 
 	process *os.Process
 	exited  chan error // nil while no process runs
@@ -29,8 +30,13 @@ type server struct {
 // serve starts a server that knows no host but up. Settings are NAME=value.
 func serve(tb testing.TB, up *upstream, settings ...string) *server {
 	tb.Helper()
+	return launch(tb, up, nil, settings...)
+}
+
+func launch(tb testing.TB, up *upstream, command []string, settings ...string) *server {
+	tb.Helper()
 	dir := tb.TempDir()
-	s := &server{tb: tb, dataDir: filepath.Join(dir, "data"), logPath: filepath.Join(dir, "log")}
+	s := &server{tb: tb, command: command, dataDir: filepath.Join(dir, "data"), logPath: filepath.Join(dir, "log")}
 	s.env = append([]string{
 		"FRESHET_LISTEN=127.0.0.1:0",
 		"FRESHET_DATA_DIR=" + s.dataDir,
@@ -60,7 +66,7 @@ func (s *server) start() {
 	check(s.tb, err)
 	defer log.Close()
 	earlier := len(s.log())
-	cmd := exec.Command(freshet(s.tb), "serve") //nolint:noctx // stop ends it, in order
+	cmd := exec.Command(freshet(s.tb), s.command...) //nolint:noctx // stop ends it, in order
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = s.env, filepath.Dir(s.logPath), log, log
 	check(s.tb, cmd.Start())
 	exited := make(chan error, 1)

@@ -1,33 +1,52 @@
 package handlers
 
 import (
+	"cmp"
+	"context"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
+	"freshet/core/fault"
+	"freshet/core/ledger"
+	"freshet/core/outbox"
 	"freshet/views"
 )
 
-// ListPage shows the ledger's counts and a page of its rows.
-func (h Ledger) ListPage(c echo.Context) (err error) {
-	ctx, page := c.Request().Context(), views.LedgerPage{}
-	if page.Filter, _, err = ledgerFilter(c); err != nil {
+func (h Ledger) state(ctx context.Context) (s views.LedgerState, err error) {
+	var errs [4]error
+	s.Summary, errs[0] = h.Service.Summary(ctx)
+	s.Throughput, errs[1] = h.Service.Throughput(ctx, views.LedgerMinutes)
+	s.Catalysts, errs[2] = h.Service.Catalysts(ctx)
+	s.Destinations, errs[3] = h.Outbox.Statuses(ctx)
+	return s, cmp.Or(errs[:]...)
+}
+
+// ListPage shows how the ledger is doing, and a page of its rows.
+func (h Ledger) ListPage(c echo.Context) error {
+	ctx, site := c.Request().Context(), h.site(c)
+	filter, _, err := ledgerFilter(c)
+	if err != nil {
 		return err
 	}
-	rows := &page.Deployments
-	if rows.Rows, err = h.Service.List(ctx, page.Filter, db.Page{Limit: rowsOnPage + 1}); err != nil {
+	var page views.Page[ledger.Deployment]
+	if page.Rows, err = h.Service.List(ctx, filter, db.Page{Limit: rowsOnPage + 1}); err != nil {
 		return err
 	}
-	if len(rows.Rows) > rowsOnPage {
-		rows.Rows = rows.Rows[:rowsOnPage]
-		rows.Next = withQuery(c, "before", strconv.FormatInt(rows.Rows[rowsOnPage-1].Number, 10))
+	if len(page.Rows) > rowsOnPage {
+		page.Rows, page.Next = page.Rows[:rowsOnPage], site.With("before", strconv.FormatInt(page.Rows[rowsOnPage-1].Number, 10))
 	}
-	if page.Summary, err = h.Service.Summary(ctx); err != nil {
+	if filter.Before > 0 {
+		page.Previous = site.With("before", "")
+	}
+	state, err := h.state(ctx)
+	if err != nil {
 		return err
 	}
-	return render(c, http.StatusOK, views.Ledger(h.site(c), page))
+	return render(c, http.StatusOK, views.Ledger(site, state, page))
 }
 
 // Page shows one deployment's history.
@@ -46,4 +65,38 @@ func (h Ledger) SubmitReplay(c echo.Context) error {
 		return err
 	}
 	return h.redirect(c, "/deployments/%s", d.ID)
+}
+
+// SubmitReplayParked has every parked deployment tried again.
+func (h Ledger) SubmitReplayParked(c echo.Context) error {
+	if _, err := h.Service.ReplayParked(c.Request().Context()); err != nil {
+		return err
+	}
+	return h.redirect(c, "/deployments")
+}
+
+// DestinationPage shows one destination and its parked messages.
+func (h Ledger) DestinationPage(c echo.Context) error {
+	ctx, name := c.Request().Context(), destinationName(c)
+	all, err := h.Outbox.Statuses(ctx)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(all, func(s outbox.Status) bool { return s.Name == name })
+	if i < 0 {
+		return fault.New(fault.NotFound, "there is no destination %.40q", name)
+	}
+	parked, err := pageOf(c, h.Site, "offset", rowsOnPage, func(page db.Page) ([]outbox.Record, error) { return h.Outbox.Parked(ctx, name, page) })
+	if err != nil {
+		return err
+	}
+	return render(c, http.StatusOK, views.Destination(h.site(c), all[i], parked))
+}
+
+// SubmitRetryDestination probes a destination now, and replays its parked announcements.
+func (h Ledger) SubmitRetryDestination(c echo.Context) error {
+	if _, err := h.retryDestination(c); err != nil {
+		return err
+	}
+	return h.redirect(c, "/destinations/%s", destinationName(c))
 }

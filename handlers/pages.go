@@ -1,11 +1,13 @@
 package handlers
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
@@ -15,9 +17,11 @@ import (
 	"freshet/views"
 )
 
-// Package web puts the caller's role under RoleKey, so that pages show the right controls.
+// Package web puts the caller's role under RoleKey, so that pages show the right
+// controls, and under LiveKey whether a socket may show the page.
 const (
 	RoleKey = "role"
+	LiveKey = "live"
 
 	RoleLocal = "local" // the server has no token, so everything is open
 	RoleAdmin = "admin" // sent the token, or is signed in
@@ -27,11 +31,18 @@ const (
 // Site draws pages whose links lead through the public URL.
 type Site struct {
 	PublicURL *url.URL
+	Tiles     string
 	Demo      *Demo // nil outside a demo
 }
 
 func (s Site) site(c echo.Context) views.Site {
-	return views.Site{Prefix: s.prefix(), Guest: c.Get(RoleKey) == RoleGuest, SignedIn: c.Get(RoleKey) == RoleAdmin}
+	query := c.Request().URL.Query()
+	query.Del(TokenField)
+	return views.Site{
+		Prefix: s.prefix(), Page: &url.URL{Path: c.Request().URL.Path, RawQuery: query.Encode()}, Live: c.Get(LiveKey) == true,
+		Guest: c.Get(RoleKey) == RoleGuest, SignedIn: c.Get(RoleKey) == RoleAdmin,
+		Tiles: s.Tiles, HasMap: static.HasMap, Demo: s.Demo != nil, TopicOn: s.Demo != nil && s.Demo.TopicOn(),
+	}
 }
 
 func (s Site) prefix() string { return strings.TrimRight(s.PublicURL.EscapedPath(), "/") }
@@ -49,17 +60,18 @@ func render(c echo.Context, status int, page templ.Component) error {
 	return c.HTML(status, html.String())
 }
 
-// redraw shows a form again with what was typed, if that is what err is about.
-func redraw(c echo.Context, f fields, err error, page func(views.Form) templ.Component) error {
-	problem, known := errors.AsType[*fault.Error](err)
-	if !known {
-		return err
-	}
-	form := views.Form{Values: map[string]string{}, Problem: problem.Error(), Field: problem.Field}
+// formOf returns what was typed, with what is wrong with it. It passes on an
+// error that is not the user's to see.
+func formOf(f fields, err error) (views.Form, error) {
+	form := views.Form{Values: map[string]string{}}
 	for name := range f {
 		form.Values[name] = f.text(name)
 	}
-	return render(c, http.StatusBadRequest, page(form))
+	if problem, known := errors.AsType[*fault.Error](err); known {
+		form.Problem, form.Field = problem.Error(), problem.Field
+		return form, nil
+	}
+	return form, err
 }
 
 // Error draws the page for a failed request.
@@ -69,8 +81,19 @@ func (s Site) Error(c echo.Context, status int, message string) error {
 
 // SignIn draws the form for the admin token.
 func (s Site) SignIn(c echo.Context, status int, next, problem string) error {
+	c.Set(LiveKey, false)
 	return render(c, status, views.SignIn(s.site(c), next, views.Form{Problem: problem}))
 }
 
-// Static sends an embedded file.
-var Static = echo.StaticDirectoryHandler(static.Files, false)
+// Static sends an embedded file, which a browser may keep while its ETag holds.
+func Static(c echo.Context) error {
+	name := c.Param("*")
+	content, etag, found := static.File(name)
+	if !found {
+		return echo.ErrNotFound
+	}
+	setLasting(c, false)
+	c.Response().Header().Set("ETag", etag)
+	http.ServeContent(c.Response(), c.Request(), name, time.Time{}, bytes.NewReader(content))
+	return nil
+}

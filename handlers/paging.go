@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	defaultLimit, maxLimit = 1000, 10_000
-	rowsOnPage             = 50
+	defaultLimit, maxLimit  = 1000, 10_000
+	rowsOnPage, rowsInPanel = 50, 15
 )
 
 // parseID reads the value of a field that must hold an id.
@@ -79,24 +79,16 @@ func paged[T any](c echo.Context, base *url.URL, query fields, list func(db.Page
 
 // pageOf returns the rows that a page shows of a list, whose offset is in the
 // named parameter of the query.
-func pageOf[T any](c echo.Context, parameter string, list func(db.Page) ([]T, error)) (page views.Page[T], err error) {
+func pageOf[T any](c echo.Context, site Site, parameter string, rows int, list func(db.Page) ([]T, error)) (page views.Page[T], err error) {
 	offset, err := fields{parameter: new(c.QueryParam(parameter))}.number(parameter, 0, 0, math.MaxInt32)
 	if err != nil {
 		return page, err
 	}
-	if page.Rows, err = list(db.Page{Limit: rowsOnPage + 1, Offset: offset}); len(page.Rows) > rowsOnPage {
-		page.Rows, page.Next = page.Rows[:rowsOnPage], withQuery(c, parameter, strconv.Itoa(offset+rowsOnPage))
+	if page.Rows, err = list(db.Page{Limit: rows + 1, Offset: offset}); len(page.Rows) > rows {
+		page.Rows, page.Next = page.Rows[:rows], site.site(c).With(parameter, strconv.Itoa(offset+rows))
 	}
 	if offset > 0 {
-		page.Previous = withQuery(c, parameter, strconv.Itoa(max(0, offset-rowsOnPage)))
+		page.Previous = site.site(c).With(parameter, strconv.Itoa(max(0, offset-rows)))
 	}
 	return page, err
-}
-
-// withQuery returns a link to this page with one parameter changed, and no token.
-func withQuery(c echo.Context, name, value string) string {
-	query := c.Request().URL.Query()
-	query.Del(TokenField)
-	query.Set(name, value)
-	return "?" + query.Encode()
 }

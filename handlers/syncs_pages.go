@@ -1,19 +1,23 @@
 package handlers
 
 import (
+	"cmp"
+	"context"
 	"net/http"
+	"path"
+	"strings"
 
-	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
+	"freshet/core/fault"
 	"freshet/core/filesync"
 	"freshet/views"
 )
 
 // ListPage shows the syncs, newest first.
 func (h Syncs) ListPage(c echo.Context) error {
-	list, err := pageOf(c, "offset", func(page db.Page) ([]filesync.Job, error) {
+	list, err := pageOf(c, h.Site, "offset", rowsOnPage, func(page db.Page) ([]filesync.Job, error) {
 		return h.Service.List(c.Request().Context(), c.QueryParam("status"), page)
 	})
 	if err != nil {
@@ -29,29 +33,54 @@ func (h Syncs) Page(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	batches, err := pageOf(c, "tasks", func(page db.Page) ([]filesync.Batch, error) { return h.Service.Batches(ctx, j, page) })
+	batches, err := pageOf(c, h.Site, "tasks", rowsInPanel, func(page db.Page) ([]filesync.Batch, error) { return h.Service.Batches(ctx, j, page) })
 	if err != nil {
 		return err
 	}
-	failures, err := pageOf(c, "failures", func(page db.Page) ([]filesync.Failure, error) { return h.Service.Failures(ctx, j, page) })
+	failures, err := pageOf(c, h.Site, "failures", rowsInPanel, func(page db.Page) ([]filesync.Failure, error) { return h.Service.Failures(ctx, j, page) })
 	if err != nil {
 		return err
 	}
 	return render(c, http.StatusOK, views.Sync(h.site(c), j, batches, failures))
 }
 
-// NewPage shows the form for a new sync.
+// NewPage shows the form for a new sync, at the folder that the query names.
 func (h Syncs) NewPage(c echo.Context) error {
-	return render(c, http.StatusOK, views.NewSync(h.site(c), h.Service.Stores(), views.Form{}))
+	query, err := queryFields(c, "source", "path")
+	if err != nil {
+		return err
+	}
+	return h.drawForm(c, http.StatusOK, query, nil)
 }
 
 // SubmitNew takes that form.
 func (h Syncs) SubmitNew(c echo.Context) error {
 	j, f, err := h.start(c)
 	if err != nil {
-		return redraw(c, f, err, func(form views.Form) templ.Component { return views.NewSync(h.site(c), h.Service.Stores(), form) })
+		return h.drawForm(c, http.StatusBadRequest, f, err)
 	}
 	return h.redirect(c, "/syncs/%s", j.ID)
+}
+
+func (h Syncs) drawForm(c echo.Context, status int, f fields, refusal error) (err error) {
+	form := views.SyncForm{Stores: h.Service.Stores(), Folder: strings.Trim(path.Clean("/"+f.text("path")), "/")}
+	if form.Form, err = formOf(f, refusal); err != nil {
+		return err
+	}
+	for _, s := range form.Stores {
+		if s.Source {
+			form.Values["source"] = cmp.Or(strings.ToLower(f.text("source")), s.Name)
+		}
+		if s.Destination {
+			form.Values["destination"] = cmp.Or(strings.ToLower(f.text("destination")), s.Name)
+		}
+	}
+	ctx, cancel := context.WithTimeout(c.Request().Context(), lookupPatience)
+	defer cancel()
+	if form.Children, form.More, err = h.Service.Browse(ctx, form.Values["source"], cmp.Or(form.Folder, ".")); err != nil {
+		form.Trouble = fault.Message(err)
+	}
+	return render(c, status, views.NewSync(h.site(c), form))
 }
 
 // SubmitCancel aborts a sync.

@@ -1,9 +1,9 @@
 package handlers
 
 import (
+	"context"
 	"net/http"
 
-	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
@@ -11,53 +11,40 @@ import (
 	"freshet/views"
 )
 
-const versionsOnPage = 20
-
-// ListPage shows all tasks.
-func (h Extracts) ListPage(c echo.Context) error {
-	extracts, err := h.Service.List(c.Request().Context(), extract.Filter{})
-	if err != nil {
-		return err
-	}
-	return render(c, http.StatusOK, views.Tasks(h.site(c), extracts))
-}
-
 // Page shows one task.
-func (h Extracts) Page(c echo.Context) error {
-	e, err := h.named(c)
-	if err != nil {
+func (h Extracts) Page(c echo.Context) (err error) {
+	ctx, recent, page := c.Request().Context(), db.Page{Limit: views.TaskHistory}, views.TaskPage{}
+	if page.Extract, err = h.named(c); err != nil {
 		return err
 	}
-	versions, err := h.Service.Versions(c.Request().Context(), e.ID, db.Page{Limit: versionsOnPage})
-	if err != nil {
+	if page.Versions, err = h.Service.Versions(ctx, page.ID, recent); err != nil {
 		return err
 	}
-	return render(c, http.StatusOK, views.Task(h.site(c), e, versions, e.VersionURL))
-}
-
-// NewPage shows the form for a new task.
-func (h Extracts) NewPage(c echo.Context) error {
-	return render(c, http.StatusOK, views.NewTask(h.site(c), views.Form{}))
-}
-
-// SubmitNew takes that form.
-func (h Extracts) SubmitNew(c echo.Context) error {
-	var e extract.Extract
-	f, err := bodyFields(c, taskFields...)
-	if err == nil {
-		e, err = h.Service.Create(c.Request().Context(), taskRequest(f))
+	if page.Runs, err = h.Service.Runs(ctx, page.ID, recent); err != nil {
+		return err
 	}
-	if err != nil {
-		return redraw(c, f, err, func(form views.Form) templ.Component { return views.NewTask(h.site(c), form) })
-	}
-	return h.redirect(c, "/tasks/%d", e.ID)
+	return render(c, http.StatusOK, views.Task(h.site(c), page))
 }
 
 // SubmitUpdate has a task ask the feed at once.
-func (h Extracts) SubmitUpdate(c echo.Context) error {
+func (h Extracts) SubmitUpdate(c echo.Context) error { return h.submit(c, h.Service.Ask) }
+
+// SubmitPause stops a task's updates.
+func (h Extracts) SubmitPause(c echo.Context) error { return h.setPaused(c, "true") }
+
+// SubmitResume lets them go on.
+func (h Extracts) SubmitResume(c echo.Context) error { return h.setPaused(c, "false") }
+
+func (h Extracts) setPaused(c echo.Context, paused string) error {
+	return h.submit(c, func(ctx context.Context, id int64) (extract.Extract, error) {
+		return h.Service.Change(ctx, id, extract.Request{Paused: &paused})
+	})
+}
+
+func (h Extracts) submit(c echo.Context, action func(context.Context, int64) (extract.Extract, error)) error {
 	id, err := pathID(c)
 	if err == nil {
-		_, err = h.Service.Ask(c.Request().Context(), id)
+		_, err = action(c.Request().Context(), id)
 	}
 	if err != nil {
 		return err

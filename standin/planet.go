@@ -1,5 +1,5 @@
 // Package standin holds in-memory stand-ins for the servers that Freshet talks
-// to, for tests that must stay on loopback.
+// to, for the demo and for tests, which must stay on loopback.
 package standin
 
 import (
@@ -87,6 +87,17 @@ func (p *Planet) CommitAfter(wait time.Duration, edits ...osmtest.Object) replic
 		}
 	}
 	return p.feeds[0].head
+}
+
+// CommitNow publishes the edits at the present second, in the minutely feed
+// alone. It is for a planet that began today, and gets no other kind of commit.
+func (p *Planet) CommitNow(edits ...osmtest.Object) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.world.Apply(edits...)
+	f := &p.feeds[0]
+	f.head = replication.State{Sequence: f.head.Sequence + 1, Time: time.Now().UTC().Truncate(time.Second)}
+	p.publish(f.path, f.head, edits)
 }
 
 func (p *Planet) publish(feed string, state replication.State, edits []osmtest.Object) {

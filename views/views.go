@@ -1,25 +1,49 @@
 // Package views draws the pages: values in, HTML out. Pages are forms and links,
 // and need no script.
+//
+// A live page is drawn again whenever it changes, and a script merges it into the
+// one on show. Rows and buttons therefore have ids, which keep the focus on the
+// same thing.
 package views
 
 import (
 	"fmt"
-	"time"
+	"net/url"
 
 	"github.com/a-h/templ"
-	"github.com/dustin/go-humanize"
 )
 
 // Site is what every page knows.
 type Site struct {
-	Prefix   string // of every link: the path of the public URL
-	Guest    bool   // must sign in to change anything
+	Prefix   string   // of every link: the path of the public URL
+	Page     *url.URL // the path and query that were asked for, with no token
+	Live     bool
+	Guest    bool // must sign in to change anything
 	SignedIn bool
+
+	HasMap bool   // whether the build has the interactive map
+	Tiles  string // the URL template of its tiles; empty for none
+
+	Demo, TopicOn bool
 }
 
 func (s Site) link(format string, args ...any) templ.SafeURL {
 	return templ.URL(s.Prefix + fmt.Sprintf(format, args...))
 }
+
+// With returns a link to this page with parameters changed, given as names and
+// values in turn. An empty value removes one.
+func (s Site) With(pairs ...string) string {
+	query := s.Page.Query()
+	for i := 0; i < len(pairs); i += 2 {
+		if query.Del(pairs[i]); pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return s.Prefix + (&url.URL{Path: s.Page.Path, RawQuery: query.Encode()}).String()
+}
+
+func (s Site) query(name string) string { return s.Page.Query().Get(name) }
 
 // Form is what was typed into a form, and what is wrong with it.
 type Form struct {
@@ -41,9 +65,3 @@ type Page[T any] struct {
 	Rows           []T
 	Previous, Next string
 }
-
-func count(n int64) string { return humanize.Comma(n) }
-
-func size(n int64) string { return humanize.Bytes(uint64(max(0, n))) }
-
-func exact(t time.Time) string { return t.UTC().Format(time.RFC3339) }

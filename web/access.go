@@ -68,7 +68,14 @@ func (s *Server) fromOtherOrigin(r *http.Request) bool {
 
 func (s *Server) identify(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
+		v, forSocket := c.Request().Context().Value(viewKey{}).(view)
+		live := s.livePaths[c.Path()] && c.Request().Method == http.MethodGet
+		c.Set(handlers.LiveKey, live)
 		switch {
+		case forSocket && !live:
+			return errNotLive
+		case forSocket:
+			c.Set(handlers.RoleKey, v.role)
 		case s.opts.Token == "":
 			c.Set(handlers.RoleKey, handlers.RoleLocal)
 		case s.hasSession(c.Request()) && s.mayUseSession(c.Request()), s.hasToken(c):

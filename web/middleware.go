@@ -10,18 +10,29 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
-const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; " +
-	"font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+// contentPolicy lets a page load nothing from elsewhere but the map's tiles.
+func contentPolicy(tiles string) string {
+	images := "'self' data:"
+	if scheme, rest, found := strings.Cut(tiles, "://"); found {
+		host, _, _ := strings.Cut(rest, "/")
+		images += " " + scheme + "://" + strings.Replace(host, "{s}", "*", 1)
+	}
+	return "default-src 'none'; script-src 'self'; style-src 'self'; img-src " + images +
+		"; font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+}
 
-func secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		header := c.Response().Header()
-		header.Set(echo.HeaderContentSecurityPolicy, contentSecurityPolicy)
-		header.Set(echo.HeaderXContentTypeOptions, "nosniff")
-		header.Set(echo.HeaderXFrameOptions, "DENY")
-		// Under no-referrer, our own forms would be posted with "Origin: null".
-		header.Set(echo.HeaderReferrerPolicy, "strict-origin-when-cross-origin")
-		return next(c)
+func secureHeaders(tiles string) echo.MiddlewareFunc {
+	policy := contentPolicy(tiles)
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			header := c.Response().Header()
+			header.Set(echo.HeaderContentSecurityPolicy, policy)
+			header.Set(echo.HeaderXContentTypeOptions, "nosniff")
+			header.Set(echo.HeaderXFrameOptions, "DENY")
+			// Under no-referrer, our own forms would be posted with "Origin: null".
+			header.Set(echo.HeaderReferrerPolicy, "strict-origin-when-cross-origin")
+			return next(c)
+		}
 	}
 }
 

@@ -16,8 +16,10 @@ func (s *Server) routes() {
 	s.public(http.MethodPost, "/signin", s.signIn)
 	s.public(http.MethodPost, "/signout", s.signOut)
 	s.public(http.MethodGet, "/static/*", handlers.Static)
+	s.public(http.MethodGet, "/ws", s.socket)
 
-	site := handlers.Site{PublicURL: s.opts.PublicURL, Demo: s.opts.Demo}
+	site := handlers.Site{PublicURL: s.opts.PublicURL, Tiles: s.opts.Tiles, Demo: s.opts.Demo}
+	ledger := handlers.Ledger{Site: site, Service: s.opts.Ledger, Outbox: s.opts.Outbox}
 	if s.opts.Extracts != nil {
 		s.extractRoutes(handlers.Extracts{Site: site, Service: s.opts.Extracts})
 	}
@@ -25,7 +27,10 @@ func (s *Server) routes() {
 		s.syncRoutes(handlers.Syncs{Site: site, Service: s.opts.Syncs})
 	}
 	if s.opts.Ledger != nil {
-		s.ledgerRoutes(handlers.Ledger{Site: site, Service: s.opts.Ledger, Outbox: s.opts.Outbox})
+		s.ledgerRoutes(ledger)
+	}
+	if s.opts.Extracts != nil && s.opts.Syncs != nil && s.opts.Ledger != nil {
+		s.public(http.MethodGet, s.live("/"), handlers.Overview{Site: site, Extracts: s.opts.Extracts, Syncs: s.opts.Syncs, Ledger: ledger}.Page)
 	}
 }
 
@@ -39,6 +44,7 @@ func (s *Server) extractRoutes(h handlers.Extracts) {
 	s.guarded(http.MethodPost, "/api/tasks/:id/update", h.Update)
 	s.shared("/api/tasks/:id/versions", h.Versions)
 	s.shared("/api/taskstats", h.Stats)
+	s.shared("/api/areas", h.Areas)
 	s.shared("/api/regions", h.Regions)
 	s.guarded(http.MethodGet, "/api/estimate", h.Estimate)
 	s.guarded(http.MethodPost, "/api/estimate", h.Estimate)
@@ -48,12 +54,16 @@ func (s *Server) extractRoutes(h handlers.Extracts) {
 	s.shared("/replication/:id", h.Feed)
 	s.shared("/replication/:id/*", h.Feed)
 
-	s.public(http.MethodGet, "/", h.ListPage)
-	s.public(http.MethodGet, "/tasks", h.ListPage)
+	s.public(http.MethodGet, s.live("/tasks"), h.ListPage)
 	s.guarded(http.MethodPost, "/tasks", h.SubmitNew)
 	s.guarded(http.MethodGet, "/tasks/new", h.NewPage)
-	s.public(http.MethodGet, "/tasks/:id", h.Page)
+	s.public(http.MethodGet, s.live("/tasks/:id"), h.Page)
+	s.public(http.MethodGet, "/tasks/areas.svg", h.AreasPicture)
+	s.guarded(http.MethodGet, "/tasks/:id/edit", h.EditPage)
+	s.guarded(http.MethodPost, "/tasks/:id/edit", h.SubmitEdit)
 	s.guarded(http.MethodPost, "/tasks/:id/update", h.SubmitUpdate)
+	s.guarded(http.MethodPost, "/tasks/:id/pause", h.SubmitPause)
+	s.guarded(http.MethodPost, "/tasks/:id/resume", h.SubmitResume)
 	s.guarded(http.MethodGet, "/tasks/:id/delete", h.DeletePage)
 	s.guarded(http.MethodPost, "/tasks/:id/delete", h.SubmitDelete)
 }
@@ -64,6 +74,7 @@ func (s *Server) syncRoutes(h handlers.Syncs) {
 	s.guarded(http.MethodGet, "/api/syncs/:id", h.Get)
 	s.guarded(http.MethodGet, "/api/syncs/:id/tasks", h.Tasks)
 	s.guarded(http.MethodGet, "/api/syncs/:id/failures", h.Failures)
+	s.guarded(http.MethodGet, "/api/syncs/:id/failures.csv", h.FailuresCSV)
 	s.guarded(http.MethodPost, "/api/syncs/:id/cancel", h.Cancel)
 	s.guarded(http.MethodPost, "/api/syncs/:id/retry", h.Retry)
 	s.guarded(http.MethodGet, "/api/stores", h.Stores)
@@ -74,10 +85,10 @@ func (s *Server) syncRoutes(h handlers.Syncs) {
 	s.trigger(http.MethodPost, "/jobOperations/delete", h.DeleteModel)
 	s.trigger(http.MethodGet, "/jobStatus/:id", h.JobStatus)
 
-	s.guarded(http.MethodGet, "/syncs", h.ListPage)
+	s.guarded(http.MethodGet, s.live("/syncs"), h.ListPage)
 	s.guarded(http.MethodPost, "/syncs", h.SubmitNew)
 	s.guarded(http.MethodGet, "/syncs/new", h.NewPage)
-	s.guarded(http.MethodGet, "/syncs/:id", h.Page)
+	s.guarded(http.MethodGet, s.live("/syncs/:id"), h.Page)
 	s.guarded(http.MethodPost, "/syncs/:id/cancel", h.SubmitCancel)
 	s.guarded(http.MethodPost, "/syncs/:id/retry", h.SubmitRetry)
 }
@@ -93,9 +104,12 @@ func (s *Server) ledgerRoutes(h handlers.Ledger) {
 	s.guarded(http.MethodGet, "/api/destinations/:name/parked", h.ParkedMessages)
 	s.guarded(http.MethodPost, "/api/destinations/:name/retry", h.RetryDestination)
 
-	s.guarded(http.MethodGet, "/deployments", h.ListPage)
-	s.guarded(http.MethodGet, "/deployments/:id", h.Page)
+	s.guarded(http.MethodGet, s.live("/deployments"), h.ListPage)
+	s.guarded(http.MethodGet, s.live("/deployments/:id"), h.Page)
 	s.guarded(http.MethodPost, "/deployments/:id/replay", h.SubmitReplay)
+	s.guarded(http.MethodPost, "/deployments/replay", h.SubmitReplayParked)
+	s.guarded(http.MethodGet, s.live("/destinations/:name"), h.DestinationPage)
+	s.guarded(http.MethodPost, "/destinations/:name/retry", h.SubmitRetryDestination)
 	if h.Demo != nil {
 		s.guarded(http.MethodPost, "/demo/topic", h.SwitchTopic)
 	}

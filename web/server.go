@@ -43,7 +43,8 @@ type Options struct {
 	Ledger   *ledger.Service
 	Outbox   *outbox.Outbox // needed with Ledger
 
-	Demo *handlers.Demo // nil outside a demo
+	Tiles string         // the URL template of the map's tiles; empty for none
+	Demo  *handlers.Demo // nil outside a demo
 
 	// OpenTrigger lets Store Trigger's routes be called without the token.
 	OpenTrigger bool
@@ -63,6 +64,9 @@ type Server struct {
 	opts     Options
 	echo     *echo.Echo
 	timeouts timeouts
+
+	hub       hub
+	livePaths map[string]bool
 }
 
 // There is no write timeout, since a download may take hours.
@@ -75,9 +79,10 @@ func New(opts Options) *Server {
 		echo:     echo.New(),
 		timeouts: timeouts{header: 10 * time.Second, request: 2 * time.Minute, idle: 2 * time.Minute, shutdown: 5 * time.Second},
 	}
+	s.hub, s.livePaths = hub{draw: s.draw, audiences: map[view]*audience{}}, map[string]bool{}
 	s.echo.Logger.SetOutput(io.Discard)
 	s.echo.HTTPErrorHandler = s.reportError
-	s.echo.Pre(s.logRequest, recoverPanic, secureHeaders, trimTrailingSlash)
+	s.echo.Pre(s.logRequest, recoverPanic, secureHeaders(opts.Tiles), trimTrailingSlash)
 	if opts.Token == "" {
 		s.echo.Pre(s.requireLocal)
 	}

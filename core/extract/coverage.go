@@ -85,6 +85,7 @@ func (s *Service) Regions(ctx context.Context, query string) ([]*geofabrik.Regio
 
 // Estimate is what adding an extract would take, in bytes.
 type Estimate struct {
+	Area     *area.Area // set even beside an error, if the coverage could be read
 	Sources  []SourceNeed
 	Download int64 // of the sources whose size is known
 	Disk     int64 // that those take at their peak
@@ -101,6 +102,7 @@ func (s *Service) Estimate(ctx context.Context, field *string) (e Estimate, err 
 	if err != nil {
 		return e, err
 	}
+	e.Area = c.area
 	if c.sources, err = s.sources.Choose(ctx, c.area, c.region); err != nil {
 		return e, blameCoverage(err)
 	}

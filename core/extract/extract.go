@@ -43,12 +43,16 @@ const (
 // The default interval is a minute for each so many bytes of the file, begun.
 const bytesPerMinute = 300 << 20
 
+// The planet's feed is seldom further behind the edits than this.
+const usualLag = 5 * time.Minute
+
 // Extract is an area that is kept fresh. Zero times and numbers stand for what
 // is not known yet.
 type Extract struct {
 	ID       int64
 	Name     string
 	Region   string // Geofabrik's id, if the coverage is a region
+	Reshaped int64  // times that the coverage has changed
 	Strategy cut.Strategy
 	Interval time.Duration
 	Paused   bool
@@ -88,6 +92,12 @@ func (e Extract) Sources() []string { return e.sources.IDs() }
 // HasFile reports whether there is a file to download.
 func (e Extract) HasFile() bool { return e.Current.Number > 0 }
 
+// Behind reports whether an extract that is meant to be fresh is not: its last
+// run failed, or its data is older than its interval and the feed's lag explain.
+func (e Extract) Behind() bool {
+	return (e.State == Ready || e.State == Updating) && (e.Error != "" || time.Since(e.DataTime) > 2*e.Interval+usualLag)
+}
+
 // Warning says why an extract that has not failed is not what its owner may think.
 func (e Extract) Warning() string {
 	switch e.State {
@@ -109,7 +119,7 @@ const selectExtracts = `
 	SELECT t.id, t.name, t.url, t.region, t.strategy, t.updateInterval, t.paused, t.addedDate, t.expirationDate,
 		t.error, t.failed, t.stage, t.sequence, t.data_time, t.checked_at, t.lastUpdated, COALESCE(t.averageRuntime, 0),
 		t.missing_nodes, t.sources, t.basis, t.version, t.outside, t.failures, t.asked_at,
-		t.store, t.store_error, t.announced, ` + versionColumns + `
+		t.reshaped, t.store, t.store_error, t.announced, ` + versionColumns + `
 	FROM tasks t LEFT JOIN task_versions v ON v.task_id = t.id AND v.number = t.version`
 
 func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
@@ -120,7 +130,7 @@ func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
 		&e.ID, &e.Name, &e.URL, &e.Region, &e.Strategy, &seconds, &e.Paused, &e.Added, &e.Expires,
 		&e.Error, &failed, &stage, &e.Sequence, &e.DataTime, &e.Checked, &e.Updated, &milliseconds,
 		&e.MissingNodes, &e.sources, &e.basis, &e.number, &e.outside, &e.failures, &e.asked,
-		&e.Store, &e.StoreError, &e.Announced,
+		&e.Reshaped, &e.Store, &e.StoreError, &e.Announced,
 	}, e.Current.fields()...)...)
 	e.URL, e.FeedURL = s.cfg.PublicURL+e.URL, s.feedURL(e.ID)
 	e.Interval = cmp.Or(time.Duration(seconds)*time.Second, time.Duration(1+e.Current.Size/bytesPerMinute)*time.Minute)

@@ -48,10 +48,10 @@ func insert(ctx context.Context, tx *db.Tx, name string, c coverage, set setting
 		return 0, fault.New(fault.Conflict, "there are %d tasks, which is the limit; delete some first", maxExtracts)
 	}
 	id, err := db.One(ctx, tx, db.Value[int64], `
-		INSERT INTO tasks (name, coverage, box, region, sources, strategy, updateInterval, paused, addedDate, expirationDate, remove_at, store)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING id`,
+		INSERT INTO tasks (name, coverage, box, region, sources, strategy, updateInterval, paused, addedDate, expirationDate, remove_at, store, sketch)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id`,
 		name, c.area.WKT(), c.box(), c.region, c.sources, set.strategy, int64(set.interval.Seconds()), set.paused,
-		time.Now(), set.expires, removalTime(set.expires), set.store)
+		time.Now(), set.expires, removalTime(set.expires), set.store, c.sketch())
 	if err != nil {
 		return 0, err
 	}
@@ -151,9 +151,9 @@ func (s *Service) coverageEdit(ctx context.Context, field *string, expires time.
 		return edit{}, err
 	}
 	return edit{
-		set:     `coverage = $2, box = $3, region = $4, sources = $5, ` + recut,
+		set:     `coverage = $2, box = $3, region = $4, sources = $5, sketch = $6, reshaped = reshaped + 1, ` + recut,
 		differs: `(coverage <> $2 OR box <> $3)`,
-		args:    []any{c.area.WKT(), c.box(), c.region, c.sources},
+		args:    []any{c.area.WKT(), c.box(), c.region, c.sources, c.sketch()},
 	}, nil
 }
 

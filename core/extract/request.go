@@ -1,11 +1,13 @@
 package extract
 
 import (
+	"context"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"freshet/core/db"
 	"freshet/core/fault"
 	"freshet/core/osm/cut"
 )
@@ -34,6 +36,20 @@ type settings struct {
 	strategy cut.Strategy
 	paused   bool
 	store    string
+}
+
+// Request returns what a user would type to get an extract as it is.
+func (s *Service) Request(ctx context.Context, id int64) (Request, error) {
+	r, err := db.One(ctx, s.db, func(row db.Scanner) (r Request, err error) {
+		var expires time.Time
+		err = row.Scan(&r.Name, &r.Coverage, &r.Interval, &r.Strategy, &r.Store, &expires)
+		if !expires.IsZero() {
+			r.Expiration = new(strings.TrimSuffix(expires.Format(time.RFC3339Nano), "T00:00:00Z"))
+		}
+		return r, err
+	}, `SELECT name, COALESCE(NULLIF(region, ''), `+storedArea+`), NULLIF(updateInterval, 0), strategy, store, expirationDate
+		FROM tasks WHERE id = $1`, id)
+	return r, orNoTask(err, id)
 }
 
 func text(field *string) string {

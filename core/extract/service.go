@@ -57,6 +57,7 @@ type Service struct {
 	rounds    sync.Map // the context.CancelFunc of each running round, by claim
 	memories  sync.Map // the *memory of each extract, by id
 	checksums singleflight.Group
+	usage     usage
 }
 
 // New opens the data folder and adds the service's work to the runner. It

@@ -3,6 +3,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 )
@@ -49,4 +50,15 @@ func CodeOf(err error) Code {
 		return fault.Code
 	}
 	return Internal
+}
+
+// Message returns what a user may know of err.
+func Message(err error) string {
+	if fault, ok := errors.AsType[*Error](err); ok {
+		return fault.Error()
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "there was no answer in time"
+	}
+	return "something went wrong"
 }

@@ -33,6 +33,9 @@ const (
 	Aborted    Status = "Aborted"
 )
 
+// Statuses is all of them.
+var Statuses = []Status{Pending, InProgress, Completed, Failed, Aborted}
+
 type stage string
 
 const (
@@ -100,6 +103,17 @@ func (j Job) Percentage() int {
 		return 100
 	}
 	return int(100 * j.Batches.Done / max(1, j.Batches.Total))
+}
+
+// TimeLeft goes by the files or the bytes so far, whichever promise less.
+func (j Job) TimeLeft() (left time.Duration, known bool) {
+	files, bytes := j.Files.Copied+j.Files.Skipped+j.Files.Failed, j.Bytes.Copied+j.Bytes.Skipped
+	if j.Status != InProgress || files == 0 {
+		return 0, false
+	}
+	toGo := max(float64(j.Files.Total)/float64(files), float64(j.Bytes.Total)/float64(max(1, bytes))) - 1
+	seconds := time.Since(j.Started).Seconds() * max(0, toGo)
+	return time.Duration(seconds * float64(time.Second)), seconds < 30*24*3600
 }
 
 // Retryable reports whether Retry has anything to do.
@@ -172,12 +186,17 @@ func (s *Service) List(ctx context.Context, status string, page db.Page) ([]Job,
 	if status == "" {
 		return db.All(ctx, s.db, scanJob, selectJobs+`ORDER BY number DESC LIMIT $1 OFFSET $2`, page.Limit, page.Offset)
 	}
-	for _, known := range []Status{Pending, InProgress, Completed, Failed, Aborted} {
+	for _, known := range Statuses {
 		if strings.EqualFold(status, string(known)) {
 			return db.All(ctx, s.db, scanJob, selectJobs+`WHERE status = $3 ORDER BY number DESC LIMIT $1 OFFSET $2`, page.Limit, page.Offset, known)
 		}
 	}
 	return nil, fault.Field("status", "must be Pending, In-Progress, Completed, Failed or Aborted, not %.40q", status)
+}
+
+// Active returns the jobs that have yet to end, newest first.
+func (s *Service) Active(ctx context.Context) ([]Job, error) {
+	return db.All(ctx, s.db, scanJob, selectJobs+`WHERE status IN ($1, $2) ORDER BY number DESC`, Pending, InProgress)
 }
 
 // Batch is a part of a job.

@@ -13,18 +13,24 @@ import (
 type Summary struct {
 	Total, Published, Stranded, Parked int64
 	Oldest                             time.Time // when the first of the stranded was claimed
+	OldestUnparked                     time.Time
 }
 
 // Summary takes the same time however many rows there are.
 func (s *Service) Summary(ctx context.Context) (Summary, error) {
 	return db.One(ctx, s.db, func(row db.Scanner) (sum Summary, err error) {
-		err = row.Scan(&sum.Total, &sum.Published, &sum.Parked, &sum.Oldest)
+		err = row.Scan(&sum.Total, &sum.Published, &sum.Parked, &sum.Oldest, &sum.OldestUnparked)
 		sum.Stranded = sum.Total - sum.Published
 		return sum, err
 	}, `SELECT CAST(COALESCE(SUM(total), 0) AS BIGINT),
 			COALESCE(MAX(total) FILTER (WHERE state = $1), 0), COALESCE(MAX(total) FILTER (WHERE state = $2), 0),
-			(SELECT created_at FROM deployments WHERE published_at IS NULL ORDER BY number LIMIT 1)
+			(SELECT created_at FROM deployments WHERE published_at IS NULL ORDER BY number LIMIT 1),
+			(SELECT created_at FROM deployments WHERE number IN (`+firstIn(Waiting)+`, `+firstIn(Held)+`, `+firstIn(Publishing)+`) ORDER BY number LIMIT 1)
 		FROM ledger_counts`, Published, Parked)
+}
+
+func firstIn(state State) string {
+	return `(SELECT MIN(number) FROM deployments WHERE published_at IS NULL AND state = '` + string(state) + `')`
 }
 
 // Throughput returns how many deployments were published in each of the last so

@@ -37,6 +37,8 @@ CREATE TABLE tasks (
     stage           TEXT NOT NULL DEFAULT '', -- of that round
     revoked         BOOLEAN NOT NULL DEFAULT FALSE, -- the task changed under that round
 
+    reshaped        INTEGER NOT NULL DEFAULT 0, -- times that the coverage has changed
+    sketch          TEXT NOT NULL,            -- of the coverage, for the map of all tasks
     coverage        TEXT NOT NULL -- WKT; last, so that reading the rest does not page through it
 );
 

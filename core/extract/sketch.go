@@ -1,0 +1,35 @@
+package extract
+
+import (
+	"context"
+	"encoding/json"
+
+	"freshet/core/db"
+	"freshet/core/osm/area"
+)
+
+// The detail of a stored sketch: enough for a map of many areas.
+const sketchDetail = 60
+
+// Sketch is an extract's area, roughly.
+type Sketch struct {
+	ID    int64
+	Name  string
+	Shape area.Sketch
+}
+
+func (c coverage) sketch() string {
+	text, _ := json.Marshal(c.area.Sketch(sketchDetail)) // finite numbers
+	return string(text)
+}
+
+// Sketches returns one for each extract, oldest first.
+func (s *Service) Sketches(ctx context.Context) ([]Sketch, error) {
+	return db.All(ctx, s.db, func(row db.Scanner) (sketch Sketch, err error) {
+		var shape []byte
+		if err := row.Scan(&sketch.ID, &sketch.Name, &shape); err != nil {
+			return sketch, err
+		}
+		return sketch, json.Unmarshal(shape, &sketch.Shape)
+	}, `SELECT id, name, sketch FROM tasks ORDER BY id`)
+}

@@ -1,0 +1,45 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"freshet/core/db"
+	"freshet/core/extract"
+	"freshet/core/filesync"
+	"freshet/views"
+)
+
+// Overview answers for the page that spans the features.
+type Overview struct {
+	Site
+	Extracts *extract.Service
+	Syncs    *filesync.Service
+	Ledger   Ledger
+}
+
+// Page shows whether everything is fresh. A guest may know only of the tasks.
+func (h Overview) Page(c echo.Context) (err error) {
+	ctx, site, status := c.Request().Context(), h.site(c), views.Status{}
+	if status.Tasks, err = h.Extracts.List(ctx, extract.Filter{}); err == nil && !site.Guest {
+		err = h.addGuarded(ctx, &status)
+	}
+	if err != nil {
+		return err
+	}
+	return render(c, http.StatusOK, views.Overview(site, status))
+}
+
+func (h Overview) addGuarded(ctx context.Context, s *views.Status) error {
+	var errs [5]error
+	few := db.Page{Limit: views.OverviewRows}
+	s.Disk, errs[0] = h.Extracts.Disk()
+	s.Running, errs[1] = h.Syncs.Active(ctx)
+	s.Failed, errs[2] = h.Syncs.List(ctx, string(filesync.Failed), few)
+	s.Latest, errs[3] = h.Syncs.List(ctx, "", few)
+	s.Ledger, errs[4] = h.Ledger.state(ctx)
+	return cmp.Or(errs[:]...)
+}

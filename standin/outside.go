@@ -1,0 +1,81 @@
+package standin
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"freshet/core/osm"
+)
+
+// The regions of an Outside.
+const TownRegion, WorldRegion = "generated-town", "generated-world"
+
+// Outside is every server that Freshet talks to, on one address and busy by itself.
+type Outside struct {
+	http.Handler
+	// The ARNs of the ledger's topics.
+	DeploymentTopic, EventTopic string
+
+	town     *Town
+	planet   *Planet
+	catalyst *Catalyst
+	topicOff atomic.Bool
+}
+
+// NewOutside starts with a town and a snapshot of deployments.
+func NewOutside() *Outside {
+	o, sns := &Outside{town: NewTown(), catalyst: NewCatalyst()}, NewSNS()
+	o.planet = NewPlanet(o.town.World, time.Now())
+	o.planet.CommitNow()
+	o.planet.AddRegion(TownRegion, TownBox)
+	o.planet.AddRegion(WorldRegion, osm.Box{
+		Min: osm.Point{Lon: -180 * osm.Degree, Lat: -90 * osm.Degree}, Max: osm.Point{Lon: 180 * osm.Degree, Lat: 90 * osm.Degree},
+	})
+	o.catalyst.Snapshot(madeNow(0, firstEntities)...)
+	o.DeploymentTopic, o.EventTopic = sns.CreateTopic("deployments"), sns.CreateTopic("events")
+	sns.CountOnly()
+	sns.Intercept(SNSHooks{Request: func(arn string, _ []SNSMessage) (fault SNSFault) {
+		if arn == o.DeploymentTopic && o.topicOff.Load() {
+			fault = SNSFault{Status: http.StatusNotFound, Code: "NotFound", Text: "Topic does not exist"}
+		}
+		return fault
+	}})
+	hosts := http.NewServeMux()
+	hosts.Handle("/", o.planet)
+	hosts.Handle(CatalystPath+"/", o.catalyst)
+	hosts.Handle("POST /{$}", sns)
+	o.Handler = hosts
+	return o
+}
+
+const firstEntities = 120
+
+func madeNow(first, count int) []*Entity {
+	entities := NewEntities(first, count, 2, 500)
+	for i, e := range entities {
+		entities[i] = e.At(time.Now())
+	}
+	return entities
+}
+
+// TopicOn reports whether the deployment topic takes messages.
+func (o *Outside) TopicOn() bool { return !o.topicOff.Load() }
+
+// SetTopic switches it.
+func (o *Outside) SetTopic(on bool) { o.topicOff.Store(!on) }
+
+// Run deploys an entity every second and edits the town every third, until ctx ends.
+func (o *Outside) Run(ctx context.Context) {
+	for second := 1; ; second++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+		if o.catalyst.Deploy(madeNow(firstEntities+second, 1)...); second%3 == 0 {
+			o.planet.CommitNow(o.town.Edit()...)
+		}
+	}
+}

@@ -1,0 +1,153 @@
+// <area-map> shows the areas of tasks. The server keeps its data-* attributes
+// current, and it follows them without moving the view.
+
+import { createMap, fetchJSON, fit } from './basemap.js'
+
+const DOT_PIXELS = 10 // a smaller area gets a dot
+const MOST_TAB_STOPS = 20 // with more areas, the table is the way for a keyboard
+const RETRY_MS = 3000
+
+/** @typedef {GeoJSON.Feature<GeoJSON.Polygon | GeoJSON.MultiPolygon, {name: string}>} Feature */
+
+/** One task on the map. */
+class Area {
+  shade = ''
+
+  /**
+   * @param {Feature} feature
+   * @param {string} url of its page, or empty
+   */
+  constructor(feature, url) {
+    this.name = feature.properties.name
+    this.url = url
+    this.geometry = JSON.stringify(feature.geometry)
+    const depth = feature.geometry.type === 'Polygon' ? 1 : 2
+    const options = { className: 'area', interactive: url !== '' }
+    this.outline = L.polygon(L.GeoJSON.coordsToLatLngs(feature.geometry.coordinates, depth), options)
+    this.bounds = this.outline.getBounds()
+    this.dot = L.circleMarker(this.bounds.getCenter(), { ...options, className: 'area dot', radius: DOT_PIXELS / 2 })
+    if (url) [this.outline, this.dot].forEach((layer) => this.link(layer))
+  }
+
+  /** @param {L.Path} layer */
+  link(layer) {
+    layer.bindTooltip(() => Object.assign(document.createElement('span'), { textContent: this.label() }), { sticky: true })
+    layer.on('click', () => location.assign(this.url))
+    layer.on('keydown', ({ originalEvent }) => originalEvent.key === 'Enter' && location.assign(this.url))
+  }
+
+  label() {
+    return `${this.name}: ${this.shade}`
+  }
+
+  /** @param {L.Map} map */
+  pixels(map) {
+    return map.project(this.bounds.getNorthWest()).distanceTo(map.project(this.bounds.getSouthEast()))
+  }
+
+  /**
+   * @param {L.Map} map
+   * @param {string} shade empty for a task that is not on show
+   * @param {boolean} tabStop
+   */
+  draw(map, shade, tabStop) {
+    const [shown, hidden] = this.pixels(map) < DOT_PIXELS ? [this.dot, this.outline] : [this.outline, this.dot]
+    if (!shade) return this.remove()
+    if (shade === this.shade && map.hasLayer(shown)) return
+    hidden.remove()
+    this.shade = shade
+    const path = shown.addTo(map).getElement()
+    const asLink = this.url ? { role: 'link', 'aria-label': this.label(), tabindex: tabStop ? '0' : '-1' } : {}
+    for (const [name, value] of Object.entries({ 'data-shade': shade, ...asLink })) path?.setAttribute(name, value)
+  }
+
+  remove() {
+    this.outline.remove()
+    this.dot.remove()
+  }
+}
+
+class AreaMap extends HTMLElement {
+  static observedAttributes = ['data-source', 'data-shading']
+
+  /** @type {L.Map | undefined} */
+  #map
+  /** @type {Map<string, Area>} by task id, the largest first so that none hides another */
+  #areas = new Map()
+  #loaded = ''
+  #loading = false
+  #fitted = false
+
+  connectedCallback() {
+    this.#map ??= createMap(this).on('zoomend', () => this.#draw())
+    void this.#load()
+  }
+
+  attributeChangedCallback() {
+    this.#draw()
+    void this.#load()
+  }
+
+  /** Fetches one version at a time, and then whichever is the newest. */
+  async #load() {
+    const wanted = this.dataset.source ?? ''
+    if (!this.#map || !this.isConnected || this.#loading || wanted === this.#loaded) return
+    this.#loading = true
+    const collection = /** @type {{features: Feature[]} | undefined} */ (await fetchJSON(wanted))
+    if (collection) {
+      this.#loaded = wanted
+      this.#replace(this.#map, collection.features)
+    } else {
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
+    }
+    this.#loading = false
+    await this.#load()
+  }
+
+  /**
+   * An area that is unchanged stays as it is, with its focus and its tooltip.
+   * @param {L.Map} map
+   * @param {Feature[]} features
+   */
+  #replace(map, features) {
+    const old = this.#areas
+    /** @type {[string, Area][]} */
+    const areas = features.map((feature) => {
+      const id = String(feature.id)
+      const url = 'links' in this.dataset ? `${this.dataset.base}/tasks/${id}` : ''
+      const known = old.get(id)
+      return [id, known?.url === url && known.geometry === JSON.stringify(feature.geometry) ? known : new Area(feature, url)]
+    })
+    this.#areas = new Map(areas.sort(([, a], [, b]) => b.pixels(map) - a.pixels(map)))
+    old.forEach((area, id) => this.#areas.get(id) === area || area.remove())
+    if (!this.#fitted && areas.length > 0) this.#fit(map)
+    this.#draw()
+    if (areas.some(([id, area]) => old.size > 0 && old.get(id) !== area)) {
+      this.#areas.forEach((area) => [area.outline, area.dot].forEach((layer) => map.hasLayer(layer) && layer.bringToFront()))
+    }
+  }
+
+  /** @param {L.Map} map */
+  #fit(map) {
+    const bounds = L.latLngBounds([])
+    this.#shades().forEach((_, id) => bounds.extend(this.#areas.get(id)?.bounds ?? bounds))
+    fit(map, bounds)
+    this.#fitted = bounds.isValid()
+  }
+
+  #draw() {
+    const map = this.#map
+    const shades = this.#shades()
+    if (map) this.#areas.forEach((area, id) => area.draw(map, shades.get(id) ?? '', shades.size <= MOST_TAB_STOPS))
+  }
+
+  /** Reads "ready,1,4 failing,2" into a shade for each id. */
+  #shades() {
+    return new Map((this.dataset.shading ?? '').split(' ').flatMap((group) => {
+      const [shade, ...ids] = group.split(',')
+      return ids.map((id) => [id, shade])
+    }))
+  }
+}
+
+customElements.define('area-map', AreaMap)

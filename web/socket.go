@@ -1,0 +1,129 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+	"github.com/labstack/echo/v4"
+
+	"freshet/core/fault"
+	"freshet/handlers"
+)
+
+const (
+	heartbeat   = 10 * time.Second
+	patience    = 3 * heartbeat
+	maxPagePath = 2000
+)
+
+var upgrader = websocket.Upgrader{
+	EnableCompression: true, ReadBufferSize: 256, WriteBufferPool: &sync.Pool{},
+	CheckOrigin: func(*http.Request) bool { return true }, // socket has, with the public URL in mind
+}
+
+// viewKey holds, in the context of a request that the hub makes, its view.
+type viewKey struct{}
+
+// live marks a page as one that a socket may show. It must be quick to draw, and
+// touch no store.
+func (s *Server) live(path string) string {
+	s.livePaths[path] = true
+	return path
+}
+
+// socket sends the page that the query names, whole, and again whenever it has
+// changed. An empty message says that nothing has.
+func (s *Server) socket(c echo.Context) error {
+	r := c.Request()
+	if s.fromOtherOrigin(r) {
+		return errOtherOrigin
+	}
+	v := view{localPage(c.QueryParam("page")), c.Get(handlers.RoleKey).(string)}
+	if len(v.page) > maxPagePath || !websocket.IsWebSocketUpgrade(r) {
+		return fault.New(fault.Invalid, "this is a websocket, whose parameter page is a path such as /tasks")
+	}
+	status, html := s.draw(r.Context(), v)
+	switch status {
+	case http.StatusUnauthorized:
+		return errNoToken
+	case http.StatusConflict:
+		return errNotLive
+	}
+	pages, leave, err := s.hub.join(v, html)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	conn, err := upgrader.Upgrade(c.Response(), r, nil)
+	if err != nil {
+		return nil // it has answered
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(r.Context())
+	go func() { awaitClose(conn); cancel() }()
+	_ = send(ctx, conn, pages) // the browser has left, and will say so if it minds
+	return nil
+}
+
+var errNotLive = fault.New(fault.Conflict, "that page is not a live one")
+
+// awaitClose returns once the browser has left, or has stopped answering pings.
+func awaitClose(conn *websocket.Conn) {
+	extend := func(string) error { return conn.SetReadDeadline(time.Now().Add(patience)) }
+	conn.SetReadLimit(256)
+	conn.SetPongHandler(extend)
+	for err := extend(""); err == nil; {
+		_, _, err = conn.ReadMessage()
+	}
+}
+
+func send(ctx context.Context, conn *websocket.Conn, pages watcher) (err error) {
+	beats := time.NewTicker(heartbeat)
+	defer beats.Stop()
+	for err == nil {
+		_ = conn.SetWriteDeadline(time.Now().Add(patience)) // it only notes the time
+		select {
+		case <-ctx.Done():
+			return conn.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseGoingAway, ""))
+		case page := <-pages:
+			err = conn.WritePreparedMessage(page)
+		case <-beats.C:
+			// A script cannot see pings, and needs its own sign of life.
+			if err = conn.WriteMessage(websocket.PingMessage, nil); err == nil {
+				err = conn.WriteMessage(websocket.TextMessage, nil)
+			}
+		}
+	}
+	return err
+}
+
+// draw asks for a page as a browser would, so that the same rules apply.
+func (s *Server) draw(ctx context.Context, v view) (int, []byte) {
+	r, err := http.NewRequestWithContext(context.WithValue(ctx, viewKey{}, v), http.MethodGet, "http://localhost"+v.page, http.NoBody)
+	if err != nil {
+		return http.StatusConflict, nil
+	}
+	r.Header.Set(echo.HeaderAccept, echo.MIMETextHTML)
+	reply := &drawing{header: http.Header{}}
+	defer func() {
+		if cause := recover(); cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
+			panic(cause)
+		}
+	}()
+	s.ServeHTTP(reply, r)
+	return reply.status, reply.Bytes()
+}
+
+// drawing is a reply kept in memory.
+type drawing struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (d *drawing) Header() http.Header    { return d.header }
+func (d *drawing) WriteHeader(status int) { d.status = status }

@@ -84,7 +84,7 @@ func (h Extracts) submitForm(c echo.Context, id int64, save func(context.Context
 func (h Extracts) drawForm(c echo.Context, id int64, f fields, refusal error) (err error) {
 	ctx, cancel := context.WithTimeout(c.Request().Context(), lookupPatience)
 	defer cancel()
-	form, status, problem := views.TaskForm{ID: id, Stores: h.Service.Stores()}, http.StatusOK, refusal
+	form, status, problem := views.TaskForm{ID: id, Stores: h.Service.StoreNames()}, http.StatusOK, refusal
 	if refusal != nil {
 		status = http.StatusBadRequest
 	}

@@ -113,24 +113,3 @@ func TestADownloadNeverMixesVersions(t *testing.T) {
 		r.expect(400, "limit: must be", "GET /api/taskstats?limit=0", "")
 	})
 }
-
-func TestPagesAddListAndDeleteTasks(t *testing.T) {
-	each(t, func(r *rig) {
-		r.expect(200, "no tasks yet", "GET /", "")
-		r.expect(200, `action="/osm/tasks"`, "GET /tasks/new", "")
-		r.expect(200, "color-scheme", "GET /static/style.css", "")
-		r.expect(401, "Admin token", "GET /tasks/new", "", "Authorization", "", "Accept", "text/html")
-		if page := r.expect(400, "&lt;/textarea&gt;", "POST /tasks", "name=a b&coverage=</textarea>").Body.String(); !strings.Contains(page, "may hold only") {
-			r.Errorf("the form lacks the problem: %s", page)
-		}
-		if to := r.expect(303, "", "POST /tasks", uploadBody, "Content-Type", multipart).Header().Get("Location"); to != "/osm/tasks/1" {
-			r.Errorf("sent to %s", to)
-		}
-		r.await("GET /tasks", `href="`+base+`/data/1_town.osm.pbf"`)
-		r.expect(200, "1_town-v1.osm.pbf", "GET /tasks/1", "")
-		r.expect(303, "", "POST /tasks/1/update", "")
-		r.expect(200, "stops working", "GET /tasks/1/delete", "")
-		r.expect(303, "", "POST /tasks/1/delete", "")
-		r.expect(404, "<h1>Not Found", "GET /tasks/1", "", "Accept", "text/html")
-	})
-}

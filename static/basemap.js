@@ -9,7 +9,7 @@ const CLOSEST_FIT = 16
  * @returns {L.Map}
  */
 export function createMap(element) {
-  const map = L.map(element, { center: [25, 10], zoom: 2, maxZoom: 19, zoomSnap: 0.5, maxBounds: [[-90, -360], [90, 360]] })
+  const map = L.map(element, { center: [25, 10], zoom: 2, maxZoom: 19, zoomSnap: 0.5, trackResize: false, maxBounds: [[-90, -360], [90, 360]] })
   map.attributionControl.setPrefix(false).addAttribution(CREDIT)
   new ResizeObserver(() => map.invalidateSize()).observe(element)
   const showCountries = () => void addCountries(map, element.dataset.base ?? '')

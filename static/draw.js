@@ -14,6 +14,9 @@ const HINTS = {
   fixed: 'This outline is too detailed to edit here.'
 }
 
+// A corner cannot be moved by keyboard; the text can.
+L.Marker.mergeOptions({ keyboard: false })
+
 const coverage = byId('coverage', HTMLTextAreaElement)
 const tools = byId('tools', HTMLElement)
 const buttons = [...tools.querySelectorAll('button')]

@@ -99,7 +99,9 @@ function connect(indicator, wait) {
 
   /** @type {(state: string, text: string) => void} */
   const say = (state, text) => {
-    if (indicator.dataset.state !== state) [indicator.dataset.state, indicator.textContent] = [state, text]
+    if (indicator.dataset.state === state) return
+    indicator.dataset.state = state
+    indicator.textContent = text
   }
   const lose = () => {
     clearTimeout(silence)
@@ -113,7 +115,8 @@ function connect(indicator, wait) {
   socket.onclose = lose
   socket.onmessage = ({ data }) => {
     clearTimeout(silence)
-    [silence, wait] = [setTimeout(lose, SILENCE_MS), 250]
+    silence = setTimeout(lose, SILENCE_MS)
+    wait = 250
     say('live', 'Live')
     if (data) show(data)
   }

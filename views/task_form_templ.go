@@ -599,7 +599,7 @@ func taskOptions(f TaskForm) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = choiceField(f.Form, "strategy", "Strategy", "smart completes multipolygons.", "complete_ways", "smart").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = choiceField(f.Form, "strategy", "Strategy", "smart: whole multipolygons.", "complete_ways", "smart").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -135,6 +135,3 @@ func (s *Service) changeMessage(e Extract) (outbox.Message, error) {
 		Attributes: map[string]string{"event": Changed, "name": e.Name},
 	}, err
 }
-
-// Stores returns the names of those that versions may be copied to.
-func (s *Service) Stores() []string { return slices.Sorted(maps.Keys(s.cfg.Stores)) }

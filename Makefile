@@ -4,6 +4,9 @@ GO ?= go
 TAGS := $(shell echo 'int main(void) { return !libdeflate_alloc_decompressor(); }' | \
 	$(CC) $(CGO_CPPFLAGS) $(CGO_CFLAGS) -include libdeflate.h -x c - $(CGO_LDFLAGS) -ldeflate -o /dev/null 2>/dev/null && echo libdeflate)
 
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORM = $(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
+
 BENCH ?= .
 GO_TEST = $(GO) test -race $(TESTFLAGS)
 
@@ -16,7 +19,7 @@ MAP_FILES = leaflet/dist/leaflet.js leaflet/dist/leaflet.css topojson-client/dis
 	@geoman-io/leaflet-geoman-free/dist/leaflet-geoman.js @geoman-io/leaflet-geoman-free/dist/leaflet-geoman.css
 MAP_PACKAGES = leaflet topojson-client world-atlas @geoman-io/leaflet-geoman-free
 
-.PHONY: build run demo map test test-unit test-integration lint generate bench
+.PHONY: build run demo map package dist test test-unit test-integration lint generate bench
 
 build: map
 	$(GO) build -tags '$(TAGS)' -o bin/freshet .
@@ -35,6 +38,16 @@ static/lib/leaflet.js: static/package-lock.json
 	npm ci --prefix static
 	$(foreach name,$(MAP_PACKAGES),cp $(MODULES)/$(name)/LICENSE static/lib/LICENSE-$(notdir $(name)).txt &&) \
 	cp $(addprefix $(MODULES)/,$(MAP_FILES)) static/lib/
+
+# On Linux libdeflate is linked in, so that the binary needs only the C library.
+package: map
+	rm -rf dist/freshet && mkdir -p dist/freshet
+	$(GO) build -trimpath -tags '$(TAGS) $(if $(filter linux-%,$(PLATFORM)),linked)' -ldflags '-s -X main.buildVersion=$(VERSION)' -o dist/freshet/freshet .
+	deploy/notices.sh '$(TAGS)' >dist/freshet/NOTICES.txt
+	cp -R README.md docs deploy freshet.example.toml dist/freshet/
+
+dist: package
+	tar -czf dist/freshet-$(VERSION)-$(PLATFORM).tar.gz -C dist freshet
 
 # $(call run-tests,FLAGS,PACKAGES) also tests the zlib that libdeflate replaces.
 define run-tests

@@ -5,8 +5,6 @@ import (
 	"io"
 	"log/slog"
 	"net/url"
-	"runtime/debug"
-	"strings"
 	"time"
 )
 
@@ -31,6 +29,7 @@ type ServerConfig struct {
 	Listen     string   `type:"address" default:"127.0.0.1:1234" also:"SERVER_PORT HTTP_SERVER_PORT" help:"Address to serve on. Port 0 picks a free one."`
 	PublicURL  *url.URL `type:"base-url" placeholder:"URL" help:"Base of every link. By default, the listen address."`
 	AdminToken string   `type:"line" placeholder:"TOKEN" help:"Token for guarded routes. By default one is made, unless only this machine can reach the server."`
+	OldToken   string   `name:"admin-token-old" type:"line" placeholder:"TOKEN" help:"A second token that works while callers change to the new one."`
 	Tiles      string   `name:"map-tile-url" type:"tiles" default:"https://tile.openstreetmap.org/{z}/{x}/{y}.png" help:"Tiles for the pages' maps, or none."`
 }
 
@@ -92,14 +91,10 @@ type ManagerConfig struct {
 
 // userAgent tells the operators of other servers who is calling.
 func (c ClientConfig) userAgent() string {
-	version := "dev"
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
-		version = info.Main.Version
-	}
 	if c.Contact == "" {
-		return "freshet/" + version
+		return "freshet/" + version()
 	}
-	return fmt.Sprintf("freshet/%s (%s)", version, c.Contact)
+	return fmt.Sprintf("freshet/%s (%s)", version(), c.Contact)
 }
 
 func (c LogConfig) logger(w io.Writer) *slog.Logger {

@@ -136,7 +136,7 @@ func (c LedgerConfig) openStore(stores map[string]store.Store, dataDir string) (
 	if bucket := strings.TrimSpace(os.Getenv("BUCKET")); bucket != "" && len(c.Servers) > 0 {
 		return store.Open(store.Spec{URL: "s3://" + bucket})
 	}
-	return store.Open(folderSpec(filepath.Join(dataDir, "content")))
+	return store.Open(folderSpec(filepath.Join(dataDir, contentFolder)))
 }
 
 func (c LedgerConfig) checkHosts() error {

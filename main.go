@@ -1,4 +1,5 @@
-// Freshet keeps OpenStreetMap extracts fresh at permanent URLs.
+// Freshet keeps OpenStreetMap extracts fresh at permanent URLs, copies models
+// between stores, and keeps a ledger of Decentraland deployments.
 //
 // This package holds the commands, the settings and the wiring; the work is
 // done in the packages under core.
@@ -29,6 +30,13 @@ type cli struct {
 	Serve serveCommand `cmd:"" default:"withargs" help:"Run the server. This is the default."`
 	Demo  demoCommand  `cmd:"" help:"Run the server on generated data, with no network."`
 	Cut   cutCommand   `cmd:"" help:"Cut an area out of a PBF file, with no server."`
+
+	Backup         backupCommand  `cmd:"" help:"Take a consistent backup, even while serving."`
+	Restore        restoreCommand `cmd:"" help:"Fill an unused database and data folder from a backup."`
+	MoveToPostgres moveCommand    `cmd:"" help:"Copy the SQLite database to an empty Postgres one."`
+	RotateToken    rotateCommand  `cmd:"" help:"Replace the admin token in the data folder."`
+	Health         healthCommand  `cmd:"" help:"Succeed if the server on this machine is ready."`
+	Version        versionCommand `cmd:"" help:"Print the version."`
 }
 
 func main() {

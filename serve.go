@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -82,12 +83,13 @@ func (a *app) Open(ctx context.Context) (err error) {
 	if a.jobs, err = jobs.New(ctx, a.db, a.log); err != nil {
 		return err
 	}
+	a.jobs.PublicURL = a.publicURL.String()
 	return a.wire(ctx)
 }
 
 // Run serves and works until ctx ends or either half fails.
 func (a *app) Run(ctx context.Context) error {
-	a.log.Info("listening", "url", urlOf(a.listener.Addr()).String(), "public_url", a.publicURL.String(), "data_dir", a.config.Storage.DataDir)
+	a.log.Info("listening", "url", urlOf(a.listener.Addr()).String(), "public_url", a.publicURL.String(), "data_dir", a.config.Storage.DataDir, "seat", a.db.Seat().Number)
 	halves, ctx := errgroup.WithContext(ctx)
 	halves.Go(func() error { return a.jobs.Run(ctx) })
 	halves.Go(func() error { return a.web.Serve(ctx, a.listener) })
@@ -107,22 +109,27 @@ func (a *app) Close() error {
 	return nil
 }
 
-// adminToken returns "" for a server that may stay open. A new token goes to
-// standard output, never to the log.
-func (a *app) adminToken() (string, error) {
-	if token := a.config.Server.AdminToken; token != "" || !web.NeedsToken(a.listener.Addr(), a.publicURL) {
-		return token, nil
+// adminTokens returns none for a server that may stay open, and names the file if
+// they come from one. A new token goes to standard output, never to the log.
+func (a *app) adminTokens(ctx context.Context) (tokens []string, path string, err error) {
+	switch c := a.config.Server; {
+	case c.AdminToken != "":
+		return slices.DeleteFunc([]string{c.AdminToken, c.OldToken}, func(token string) bool { return token == "" }), "", nil
+	case c.OldToken != "":
+		return nil, "", errors.New("admin-token-old needs admin-token beside it")
+	case !web.NeedsToken(a.listener.Addr(), a.publicURL):
+		return nil, "", nil
 	}
-	path := filepath.Join(a.config.Storage.DataDir, tokenFile)
-	token, made, err := web.LoadToken(path)
-	if err != nil {
-		return "", err
-	}
-	if made {
-		fmt.Fprintf(a.stdout, "Admin token, shown only this once: %s\n", token)
-	}
+	path = filepath.Join(a.config.Storage.DataDir, tokenFile)
+	err = a.db.Exclusively(ctx, func() (err error) {
+		var made bool
+		if tokens, made, err = web.LoadTokens(path); made && err == nil {
+			fmt.Fprintf(a.stdout, "Admin token, shown only this once: %s\n", tokens[0])
+		}
+		return err
+	})
 	a.log.Info("guarded routes need the admin token", "file", path)
-	return token, nil
+	return tokens, path, err
 }
 
 func listen(ctx context.Context, address string) (net.Listener, error) {
@@ -135,7 +142,7 @@ func listen(ctx context.Context, address string) (net.Listener, error) {
 
 // urlOf returns the URL that reaches a listener from this machine.
 func urlOf(address net.Addr) *url.URL {
-	if tcp := address.(*net.TCPAddr); tcp.IP.IsUnspecified() {
+	if tcp := address.(*net.TCPAddr); tcp.IP == nil || tcp.IP.IsUnspecified() {
 		return &url.URL{Scheme: "http", Host: "localhost:" + strconv.Itoa(tcp.Port)}
 	}
 	return &url.URL{Scheme: "http", Host: address.String()}

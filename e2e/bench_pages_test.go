@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"github.com/gorilla/websocket"
 
 	"freshet/core/db"
-	"freshet/core/osm"
 	"freshet/standin"
 )
 
@@ -88,17 +86,7 @@ func (s *server) reportPages(b *testing.B, pages map[string]string) {
 
 // BenchmarkPages has 1,000 tasks, each updated every minute from a town that keeps changing.
 func BenchmarkPages(b *testing.B) {
-	outside := standin.NewOutside()
-	go outside.Run(b.Context())
-	host := hostHandler(b, outside)
-	s := serve(b, newUpstream(b), "FRESHET_OSM_INDEX_URL="+host+standin.IndexPath, "FRESHET_OSM_REPLICATION_URL="+host+standin.FeedPath)
-	var tasks []task
-	for n := range 1000 {
-		west, south := float64(standin.TownBox.Min.Lon)/osm.Degree+0.003*float64(1+n%32), float64(standin.TownBox.Min.Lat)/osm.Degree+0.003*float64(1+n/32)
-		form := url.Values{"name": {fmt.Sprint("block_", n)}, "coverage": {shape{wavy(box{west, south, west + 0.01, south + 0.01}, 0.8, 0)}.poly()}}
-		tasks = append(tasks, decode[task](b, call(b, http.MethodPost, s.url+"/api/tasks", form)))
-	}
-	s.settle(tasks)
+	s, _ := townOfTasks(b, 1000, 60)
 	s.reportPages(b, map[string]string{"overview": "/", "tasks": "/tasks", "search": "/tasks?q=block_9&sort=-size", "task": "/tasks/500"})
 }
 

@@ -67,7 +67,9 @@ type crasher struct {
 	kills, amidWrites int
 }
 
-func (s *server) drafts() []string { return s.files("*.draft", "*/*.draft", "*/*/*.draft") }
+func (s *server) drafts() []string {
+	return s.files("*/*/*.draft", "nodes/*/*/*.draft", "nodes/*/*/*/*.draft")
+}
 
 func (c *crasher) crashWithin(most time.Duration) {
 	c.tb.Helper()
@@ -81,7 +83,7 @@ func (c *crasher) crashWithin(most time.Duration) {
 // speed, unless the task is done before that is seen.
 func (c *crasher) crashAtDraft(t task, done func(task) bool) {
 	c.tb.Helper()
-	c.await(t, "a draft", func(t task) bool { return done(t) || len(c.files("extracts/*.draft")) > 0 })
+	c.await(t, "a draft", func(t task) bool { return done(t) || len(c.files("nodes/*/drafts/*")) > 0 })
 	c.crashWithin(10 * time.Millisecond)
 }
 

@@ -97,6 +97,6 @@ func (d *dailies) release(s *server, state replication.State) {
 	d.region.moveHead(state.Sequence)
 	eventually(s.tb, func() string {
 		moved := strings.Contains(s.log(), "dataTimestamp="+state.Time.Format("2006-01-02T15:04:05"))
-		return unless(moved && len(s.files("overlay/*")) == 0, "want the source at %v and no overlay, have %v", state.Time, s.files("sources/*/*", "overlay/*"))
+		return unless(moved && len(s.files("nodes/*/overlay/*")) == 0, "want the source at %v and no overlay, have %v", state.Time, s.files("sources/*/*", "nodes/*/overlay/*"))
 	})
 }

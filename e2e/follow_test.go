@@ -52,7 +52,7 @@ func TestFoldsChangesIntoACopyOfALocalSource(t *testing.T) {
 		}
 		// Any one diff is past the limit, so all must go.
 		eventually(t, func() string {
-			left := s.files("overlay/*")
+			left := s.files("nodes/*/overlay/*")
 			return unless(len(left) == 0, "the overlay still has %v", left)
 		})
 	})

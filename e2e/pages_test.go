@@ -106,7 +106,7 @@ func TestASyncRunsToItsEndWithNoReload(t *testing.T) {
 	named("m/"+markup).write(t, s.inbox)
 	named("m/"+markup+"/in the way").write(t, s.synced)
 	b := browse(t, s.server)
-	for _, page := range []string{"", "tasks", "syncs", "deployments"} {
+	for _, page := range []string{"", "tasks", "syncs", "deployments", "docs"} {
 		b.open("/" + page)
 		b.inspect("empty-" + page)
 	}

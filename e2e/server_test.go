@@ -121,6 +121,23 @@ func (s *server) log() string {
 	return string(text)
 }
 
+// execute runs another command with the server's settings, and returns what it printed.
+func (s *server) execute(args ...string) (string, error) {
+	cmd := exec.CommandContext(s.tb.Context(), freshet(s.tb), args...)
+	cmd.Env = s.env
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func (s *server) mustRun(args ...string) string {
+	s.tb.Helper()
+	out, err := s.execute(args...)
+	if err != nil {
+		s.tb.Fatalf("freshet %q: %v: %s", args, err, out)
+	}
+	return strings.TrimSpace(out)
+}
+
 // files returns the paths in the data folder that match any of the patterns.
 func (s *server) files(patterns ...string) (paths []string) {
 	s.tb.Helper()

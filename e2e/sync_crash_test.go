@@ -15,7 +15,7 @@ import (
 
 func (s *server) removeSpool() {
 	s.tb.Helper()
-	check(s.tb, os.RemoveAll(filepath.Join(s.dataDir, "spool")))
+	check(s.tb, os.RemoveAll(filepath.Join(s.dataDir, "nodes/1/spool")))
 }
 
 // phase is a part of a job in which to kill its server.
@@ -26,7 +26,7 @@ type phase struct {
 }
 
 var phases = []phase{
-	{"listing", object{"batchNumber": 100}, func(s *site, _ syncJob) bool { return len(s.files("spool/*")) > 0 }},
+	{"listing", object{"batchNumber": 100}, func(s *site, _ syncJob) bool { return len(s.files("nodes/*/spool/*")) > 0 }},
 	{"batching", object{"batchNumber": 1, "maxConcurrency": 1}, func(_ *site, job syncJob) bool { return job.TaskCount > 0 }},
 	{"copying", object{"batchNumber": 20}, func(_ *site, job syncJob) bool { return job.FilesCopied > 0 }},
 }
@@ -104,7 +104,9 @@ func (s *site) storedStage(job syncJob, databaseURL string) (stage string) {
 func (s *site) mustFinish(job syncJob, want counters) {
 	s.tb.Helper()
 	mustCount(s.tb, s.awaitStatus(job, "Completed"), want)
-	eventually(s.tb, func() string { return unless(len(s.files("spool/*")) == 0, "the spool stays: %q", s.files("spool/*")) })
+	eventually(s.tb, func() string {
+		return unless(len(s.files("nodes/*/spool/*")) == 0, "the spool stays: %q", s.files("nodes/*/spool/*"))
+	})
 }
 
 func TestSyncSurvivesKillWhileCopyingToAndFromS3(t *testing.T) {

@@ -23,7 +23,7 @@ func (h Ledger) SwitchTopic(c echo.Context) error {
 		return err
 	}
 	h.Demo.SetTopic(on)
-	if err := h.Outbox.Probe(ledger.DeploymentTopic); err != nil {
+	if err := h.Outbox.Probe(c.Request().Context(), ledger.DeploymentTopic); err != nil {
 		return err
 	}
 	return h.redirect(c, "/deployments")

@@ -57,7 +57,18 @@ func sendDetail(c echo.Context, d ledger.Detail, err error) error {
 	downloads := each(d.Downloads, func(f ledger.Download) downloadTry {
 		return downloadTry{f.Server, f.Attempts, orNull(f.Error), date(f.Due)}
 	})
-	return c.JSON(http.StatusOK, detailJSON{newDeploymentJSON(d.Deployment), d.Pointers, d.Servers, orNull(d.Snapshot), downloads, each(d.Deliveries, newDeliveryJSON)})
+	return c.JSON(http.StatusOK, detailJSON{newDeploymentJSON(d.Deployment), append([]string{}, d.Pointers...), append([]string{}, d.Servers...), orNull(d.Snapshot), downloads, each(d.Deliveries, newDeliveryJSON)})
+}
+
+type summaryJSON struct {
+	Total     int64 `json:"total"`
+	Published int64 `json:"published"`
+	Stranded  int64 `json:"stranded"`
+	Parked    int64 `json:"parked"`
+}
+
+type replayedJSON struct {
+	Replayed int64 `json:"replayed"`
 }
 
 // Summary sends the ledger's counts.
@@ -66,7 +77,7 @@ func (h Ledger) Summary(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, map[string]int64{"total": s.Total, "published": s.Published, "stranded": s.Stranded, "parked": s.Parked})
+	return c.JSON(http.StatusOK, summaryJSON{s.Total, s.Published, s.Stranded, s.Parked})
 }
 
 func ledgerFilter(c echo.Context) (ledger.Filter, fields, error) {
@@ -111,7 +122,7 @@ func (h Ledger) ReplayParked(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, map[string]int{"replayed": replayed})
+	return c.JSON(http.StatusOK, replayedJSON{int64(replayed)})
 }
 
 type catalystJSON struct {

@@ -77,7 +77,7 @@ func (h Ledger) ParkedMessages(c echo.Context) error {
 
 // retryDestination leaves parked deployments to the ledger, whose rows must move with them.
 func (h Ledger) retryDestination(c echo.Context) (int64, error) {
-	if err := h.Outbox.Probe(destinationName(c)); err != nil {
+	if err := h.Outbox.Probe(c.Request().Context(), destinationName(c)); err != nil {
 		return 0, err
 	}
 	return h.Outbox.ReplayParked(c.Request().Context(), destinationName(c), extract.Changed, filesync.Finished)
@@ -89,5 +89,5 @@ func (h Ledger) RetryDestination(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, map[string]int64{"replayed": replayed})
+	return c.JSON(http.StatusOK, replayedJSON{replayed})
 }

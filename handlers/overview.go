@@ -4,21 +4,24 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/core/filesync"
+	"freshet/core/jobs"
 	"freshet/views"
 )
 
-// Overview answers for the page that spans the features.
+// Overview answers for what spans the features.
 type Overview struct {
 	Site
 	Extracts *extract.Service
 	Syncs    *filesync.Service
 	Ledger   Ledger
+	Jobs     *jobs.Runner
 }
 
 // Page shows whether everything is fresh. A guest may know only of the tasks.
@@ -36,10 +39,25 @@ func (h Overview) Page(c echo.Context) (err error) {
 func (h Overview) addGuarded(ctx context.Context, s *views.Status) error {
 	var errs [5]error
 	few := db.Page{Limit: views.OverviewRows}
+	s.Nodes = h.Jobs.Nodes()
 	s.Disk, errs[0] = h.Extracts.Disk()
 	s.Running, errs[1] = h.Syncs.Active(ctx)
 	s.Failed, errs[2] = h.Syncs.List(ctx, string(filesync.Failed), few)
 	s.Latest, errs[3] = h.Syncs.List(ctx, "", few)
 	s.Ledger, errs[4] = h.Ledger.state(ctx)
 	return cmp.Or(errs[:]...)
+}
+
+type nodeJSON struct {
+	Host      string     `json:"host"`
+	Seat      int        `json:"seat"`
+	PublicURL string     `json:"publicURL"`
+	Joined    *time.Time `json:"joined"`
+}
+
+// Nodes sends the processes that share the work, the leader first.
+func (h Overview) Nodes(c echo.Context) error {
+	return c.JSON(http.StatusOK, each(h.Jobs.Nodes(), func(n jobs.Node) nodeJSON {
+		return nodeJSON{n.Host, n.Seat.Number, n.PublicURL, date(n.Joined)}
+	}))
 }

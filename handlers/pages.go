@@ -31,6 +31,7 @@ const (
 // Site draws pages whose links lead through the public URL.
 type Site struct {
 	PublicURL *url.URL
+	Version   string
 	Tiles     string
 	Demo      *Demo // nil outside a demo
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/getkin/kin-openapi/openapi3"
+
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
 	"freshet/core/extract"
@@ -35,6 +37,8 @@ const (
 type rig struct {
 	*testing.T
 	server   http.Handler
+	document *openapi3.T
+	routes   *http.ServeMux // of the document
 	editor   *osmtest.Editor
 	planet   *standin.Planet
 	inbox    string
@@ -69,7 +73,7 @@ func each(t *testing.T, test func(*rig)) {
 		}}}, database, runner, log))
 		r.catalyst.Snapshot()
 		r.server = web.New(web.Options{
-			PublicURL: site.PublicURL, Token: token, Log: log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn},
+			PublicURL: site.PublicURL, Tokens: []string{token}, Jobs: runner, Log: log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn},
 			Extracts: must(extract.New(t.Context(), extract.Config{
 				DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
 				Workers: 2, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
@@ -84,6 +88,7 @@ func each(t *testing.T, test func(*rig)) {
 				Stores: map[string]store.Store{"in": must(store.Open(store.Spec{URL: r.inbox})), "out": must(store.Open(store.Spec{URL: t.TempDir()}))},
 			}, database, runner, log)),
 		})
+		r.readDocument()
 		ctx, stop := context.WithCancel(t.Context())
 		done := make(chan error)
 		go func() { done <- runner.Run(ctx) }()
@@ -103,6 +108,7 @@ func (r *rig) call(line, body string, headers ...string) *httptest.ResponseRecor
 	}
 	reply := httptest.NewRecorder()
 	r.server.ServeHTTP(reply, request)
+	r.holdAgainstDocument(request, reply)
 	return reply
 }
 

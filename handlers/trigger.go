@@ -68,13 +68,18 @@ func (h Syncs) DeleteModel(c echo.Context) error {
 	return sendTriggered(c, j, filesync.InProgress, err)
 }
 
+type progressJSON struct {
+	Percentage int             `json:"percentage"`
+	Status     filesync.Status `json:"status"`
+}
+
 // JobStatus says how far a job has come.
 func (h Syncs) JobStatus(c echo.Context) error {
 	status, percentage, err := h.Service.Progress(c.Request().Context(), c.Param("id"))
 	if err != nil {
 		return triggerError(c, err)
 	}
-	return c.JSON(http.StatusOK, map[string]any{"percentage": percentage, "status": status})
+	return c.JSON(http.StatusOK, progressJSON{percentage, status})
 }
 
 func sendTriggered(c echo.Context, j filesync.Job, status filesync.Status, err error) error {

@@ -50,7 +50,10 @@ func NewOutside() *Outside {
 	return o
 }
 
-const firstEntities = 120
+const (
+	firstEntities = 120
+	secondsPerDay = 120 // between the regions' daily diffs
+)
 
 func madeNow(first, count int) []*Entity {
 	entities := NewEntities(first, count, 2, 500)
@@ -76,6 +79,10 @@ func (o *Outside) Run(ctx context.Context) {
 		}
 		if o.catalyst.Deploy(madeNow(firstEntities+second, 1)...); second%3 == 0 {
 			o.planet.CommitNow(o.town.Edit()...)
+		}
+		if second%secondsPerDay == 0 {
+			o.planet.CutRegion(TownRegion)
+			o.planet.CutRegion(WorldRegion)
 		}
 	}
 }

@@ -34,10 +34,10 @@ func Condition(e extract.Extract) string {
 	return string(e.State)
 }
 
-var (
-	conditions     = []string{"ready", "behind", "failed", "building", "pending", "paused", "expired"}
-	conditionTones = map[string]tone{"ready": good, "behind": warn, "failed": bad, "building": busy, "pending": busy, "paused": quiet, "expired": quiet}
-)
+// Conditions is all that Condition can give.
+var Conditions = []string{"ready", "behind", "failed", "building", "pending", "paused", "expired"}
+
+var conditionTones = map[string]tone{"ready": good, "behind": warn, "failed": bad, "building": busy, "pending": busy, "paused": quiet, "expired": quiet}
 
 func tally(all []extract.Extract) map[string]int64 {
 	counts := map[string]int64{}
@@ -109,7 +109,7 @@ func Tasks(site Site, list TaskList) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				for _, name := range conditions {
+				for _, name := range Conditions {
 					if counts[name] > 0 || site.query("state") == name {
 						templ_7745c5c3_Err = chip(site, "state", name, name+" "+count(counts[name])).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {

@@ -71,20 +71,32 @@ func (s *Server) identify(next echo.HandlerFunc) echo.HandlerFunc {
 		v, forSocket := c.Request().Context().Value(viewKey{}).(view)
 		live := s.livePaths[c.Path()] && c.Request().Method == http.MethodGet
 		c.Set(handlers.LiveKey, live)
-		switch {
-		case forSocket && !live:
+		if forSocket && !live {
 			return errNotLive
-		case forSocket:
-			c.Set(handlers.RoleKey, v.role)
-		case s.opts.Token == "":
-			c.Set(handlers.RoleKey, handlers.RoleLocal)
-		case s.hasSession(c.Request()) && s.mayUseSession(c.Request()), s.hasToken(c):
-			c.Set(handlers.RoleKey, handlers.RoleAdmin)
-		default:
-			c.Set(handlers.RoleKey, handlers.RoleGuest)
+		}
+		var err error
+		if !forSocket {
+			v.role, err = s.roleOf(c)
+		}
+		if c.Set(handlers.RoleKey, v.role); err != nil {
+			return err
 		}
 		return next(c)
 	}
+}
+
+func (s *Server) roleOf(c echo.Context) (string, error) {
+	if s.isOpen() {
+		return handlers.RoleLocal, nil
+	}
+	if s.hasSession(c.Request()) && s.mayUseSession(c.Request()) {
+		return handlers.RoleAdmin, nil
+	}
+	right, err := s.checkTokens(c, offeredTokens(c)...)
+	if right {
+		return handlers.RoleAdmin, nil
+	}
+	return handlers.RoleGuest, err
 }
 
 // mayUseSession lets another site link to our pages, which it cannot read, and

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -87,24 +88,20 @@ func TestWithATokenAnyHostOrOriginMayCall(t *testing.T) {
 	f.expect(200, "admin", "POST /test/guarded", "", "Authorization: Bearer "+testToken, "Origin: http://other.example")
 }
 
-func TestLoadToken(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "token")
-	token, made, err := LoadToken(path)
-	if len(token) < 26 || !made || err != nil {
-		t.Fatalf("got %q, %v, %v", token, made, err)
+func TestLoadTokens(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "admin-token")
+	tokens, made, err := LoadTokens(path)
+	if info, _ := os.Stat(path); err != nil || !made || len(tokens[0]) < 26 || info.Mode().Perm() != 0o600 {
+		t.Fatalf("got %q, %v, %v", tokens, made, err)
 	}
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
-		t.Errorf("the file is %v, %v", info, err)
+	if again, made, err := LoadTokens(path); !slices.Equal(again, tokens) || made || err != nil {
+		t.Errorf("the second time gave %q, %v, %v", again, made, err)
 	}
-	if again, made, err := LoadToken(path); again != token || made || err != nil {
-		t.Errorf("the second time got %q, %v, %v", again, made, err)
-	}
-	// An empty token would mean an open server.
-	for content, want := range map[string]string{"\ufeffmine\r\n": "mine", "\r\n": ""} {
+	for content, want := range map[string]string{"\ufeff typed \r\n": "typed", "new\r\n\r\nold": "new old", " \n": ""} {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, _, err := LoadToken(path); got != want || (err != nil) != (want == "") {
+		if got, _, err := LoadTokens(path); strings.Join(got, " ") != want || (err != nil) != (want == "") {
 			t.Errorf("%q gave %q, %v", content, got, err)
 		}
 	}

@@ -13,22 +13,39 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/fault"
+	"freshet/handlers"
 )
 
 const (
 	maxBody = 8 << 20
 	bodyKey = "body"
+
+	// Strangers cannot fill the memory: only so many bodies over a size are held at once.
+	smallBody, maxLargeBodies = 64 << 10, 16
 )
 
-var errBodyTooLarge = fault.New(fault.TooLarge, "the request body is over the limit of %d MB", maxBody>>20)
+var (
+	errBodyTooLarge  = fault.New(fault.TooLarge, "the request body is over the limit of %d MB", maxBody>>20)
+	errTooManyBodies = fault.New(fault.TooMany, "too many large requests are under way; send the token in the header, or try again")
+)
 
 // readBody takes in the whole body first, because the token may be anywhere in
 // it. The handler can read it again.
-func readBody(next echo.HandlerFunc) echo.HandlerFunc {
+func (s *Server) readBody(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		if r.ContentLength > maxBody {
 			return errBodyTooLarge
+		}
+		if r.ContentLength < 0 || r.ContentLength > smallBody {
+			if role, _ := s.roleOf(c); role == handlers.RoleGuest { // as far as the headers tell
+				select {
+				case s.largeBodies <- struct{}{}:
+					defer func() { <-s.largeBodies }()
+				default:
+					return errTooManyBodies
+				}
+			}
 		}
 		body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, maxBody))
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {

@@ -11,14 +11,17 @@ import (
 	"github.com/gorilla/websocket"
 
 	"freshet/core/fault"
+	"freshet/handlers"
 )
 
 const (
 	refreshEvery = 400 * time.Millisecond
 	maxSockets   = 2000
+	// Guests can take neither all the sockets nor all the time for drawing.
+	maxForGuests, maxViewsForGuests = 1000, 100
 )
 
-var errTooManySockets = fault.New(fault.Unavailable, "%d pages are open already, which is the limit", maxSockets)
+var errTooManySockets = fault.New(fault.TooMany, "too many live pages are open already")
 
 // view is a page as one kind of caller sees it.
 type view struct{ page, role string }
@@ -57,7 +60,8 @@ func (w watcher) offer(message *websocket.PreparedMessage) {
 func (h *hub) join(v view, html []byte) (watcher, func(), error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.sockets == maxSockets {
+	guests := h.sockets >= maxForGuests || h.audiences[v] == nil && len(h.audiences) >= maxViewsForGuests
+	if h.sockets == maxSockets || guests && v.role == handlers.RoleGuest {
 		return nil, nil, errTooManySockets
 	}
 	if h.audiences[v] == nil {

@@ -10,15 +10,14 @@ import (
 
 // routes is the table of everything that the server answers.
 func (s *Server) routes() {
-	s.public(http.MethodGet, "/healthz", health)
-	s.public(http.MethodGet, "/liveness", health)
+	s.healthRoutes()
 	s.public(http.MethodGet, "/signin", s.showSignIn)
 	s.public(http.MethodPost, "/signin", s.signIn)
 	s.public(http.MethodPost, "/signout", s.signOut)
 	s.public(http.MethodGet, "/static/*", handlers.Static)
 	s.public(http.MethodGet, "/ws", s.socket)
 
-	site := handlers.Site{PublicURL: s.opts.PublicURL, Tiles: s.opts.Tiles, Demo: s.opts.Demo}
+	site := handlers.Site{PublicURL: s.opts.PublicURL, Version: s.opts.Version, Tiles: s.opts.Tiles, Demo: s.opts.Demo}
 	ledger := handlers.Ledger{Site: site, Service: s.opts.Ledger, Outbox: s.opts.Outbox}
 	if s.opts.Extracts != nil {
 		s.extractRoutes(handlers.Extracts{Site: site, Service: s.opts.Extracts})
@@ -30,8 +29,13 @@ func (s *Server) routes() {
 		s.ledgerRoutes(ledger)
 	}
 	if s.opts.Extracts != nil && s.opts.Syncs != nil && s.opts.Ledger != nil {
-		s.public(http.MethodGet, s.live("/"), handlers.Overview{Site: site, Extracts: s.opts.Extracts, Syncs: s.opts.Syncs, Ledger: ledger}.Page)
+		all := handlers.Overview{Site: site, Extracts: s.opts.Extracts, Syncs: s.opts.Syncs, Ledger: ledger, Jobs: s.opts.Jobs}
+		s.public(http.MethodGet, s.live("/"), all.Page)
+		s.guarded(http.MethodGet, "/api/nodes", all.Nodes)
+		s.guarded(http.MethodGet, "/metrics", all.Metrics())
 	}
+	s.shared("/api/openapi.json", site.OpenAPI)
+	s.public(http.MethodGet, "/docs", site.OpenAPIPage)
 }
 
 func (s *Server) extractRoutes(h handlers.Extracts) {
@@ -136,7 +140,7 @@ func (s *Server) public(method, path string, handler echo.HandlerFunc) {
 	if method == http.MethodGet {
 		methods = append(methods, http.MethodHead)
 	}
-	s.echo.Match(methods, path, handler, readBody, s.identify)
+	s.echo.Match(methods, path, handler, s.readBody, s.identify)
 }
 
 // shared adds a public GET whose reply the pages of other sites may read.
@@ -145,7 +149,7 @@ func (s *Server) shared(path string, handler echo.HandlerFunc) {
 		header := c.Response().Header()
 		header.Set(echo.HeaderAccessControlAllowOrigin, "*")
 		header.Set(echo.HeaderAccessControlExposeHeaders, "*")
-		if s.opts.Token == "" {
+		if s.isOpen() {
 			// An open server refuses those pages, so no cache may answer them in its place.
 			header.Set(echo.HeaderVary, echo.HeaderOrigin)
 		}
@@ -157,8 +161,4 @@ func (s *Server) shared(path string, handler echo.HandlerFunc) {
 // change nothing, because a link on any site can make a signed-in browser send it.
 func (s *Server) guarded(method, path string, handler echo.HandlerFunc) {
 	s.public(method, path, s.requireAdmin(handler))
-}
-
-func health(c echo.Context) error {
-	return c.JSON(http.StatusOK, reply{http.StatusOK, "ready"})
 }

@@ -15,12 +15,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/extract"
 	"freshet/core/filesync"
+	"freshet/core/jobs"
 	"freshet/core/ledger"
 	"freshet/core/outbox"
 	"freshet/handlers"
@@ -31,11 +33,13 @@ type Options struct {
 	// PublicURL is where users reach the server. Its path is a prefix that a
 	// proxy strips: links carry it and routes do not.
 	PublicURL *url.URL
-	// Token opens the guarded routes. If it is empty every route is open, but
-	// only to this machine's own pages and programs; see NeedsToken.
-	Token string
-	Log   *slog.Logger
-	Pages Pages
+	// Tokens open the guarded routes: the current one, and then any old ones. With
+	// none every route is open, but only to this machine's own pages and programs;
+	// see NeedsToken.
+	Tokens    []string
+	TokenFile string // if set, later changes to it count
+	Log       *slog.Logger
+	Pages     Pages
 
 	// A feature that is nil has no routes.
 	Extracts *extract.Service
@@ -43,8 +47,12 @@ type Options struct {
 	Ledger   *ledger.Service
 	Outbox   *outbox.Outbox // needed with Ledger
 
-	Tiles string         // the URL template of the map's tiles; empty for none
-	Demo  *handlers.Demo // nil outside a demo
+	Tiles   string                      // the URL template of the map's tiles; empty for none
+	Jobs    *jobs.Runner                // with all the features, it gives metrics
+	Ready   func(context.Context) error // nil is always
+	Version string
+
+	Demo *handlers.Demo // nil outside a demo
 
 	// OpenTrigger lets Store Trigger's routes be called without the token.
 	OpenTrigger bool
@@ -65,25 +73,30 @@ type Server struct {
 	echo     *echo.Echo
 	timeouts timeouts
 
-	hub       hub
-	livePaths map[string]bool
+	tokens      atomic.Pointer[[]string]
+	guesses     guesses
+	largeBodies chan struct{}
+	hub         hub
+	livePaths   map[string]bool
 }
 
-// There is no write timeout, since a download may take hours.
-type timeouts struct{ header, request, idle, shutdown time.Duration }
+type timeouts struct{ header, request, idle, stall, shutdown time.Duration }
 
 // New returns a server with all its routes.
 func New(opts Options) *Server {
 	s := &Server{
-		opts:     opts,
-		echo:     echo.New(),
-		timeouts: timeouts{header: 10 * time.Second, request: 2 * time.Minute, idle: 2 * time.Minute, shutdown: 5 * time.Second},
+		opts:        opts,
+		echo:        echo.New(),
+		timeouts:    timeouts{header: 10 * time.Second, request: 2 * time.Minute, idle: 2 * time.Minute, stall: time.Minute, shutdown: 5 * time.Second},
+		largeBodies: make(chan struct{}, maxLargeBodies),
 	}
 	s.hub, s.livePaths = hub{draw: s.draw, audiences: map[view]*audience{}}, map[string]bool{}
+	s.tokens.Store(&opts.Tokens)
+	s.echo.IPExtractor = echo.ExtractIPFromXFFHeader() // believes only proxies on private networks
 	s.echo.Logger.SetOutput(io.Discard)
 	s.echo.HTTPErrorHandler = s.reportError
 	s.echo.Pre(s.logRequest, recoverPanic, secureHeaders(opts.Tiles), trimTrailingSlash)
-	if opts.Token == "" {
+	if s.isOpen() {
 		s.echo.Pre(s.requireLocal)
 	}
 	s.routes()
@@ -106,8 +119,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		ReadTimeout:       s.timeouts.request,
 		IdleTimeout:       s.timeouts.idle,
 	}
+	if s.opts.TokenFile != "" {
+		go s.followTokenFile(requests)
+	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(pacedListener{listener, s.timeouts.stall}) }()
 	select {
 	case err := <-failed:
 		return errors.Join(fmt.Errorf("serve HTTP: %w", err), server.Close())

@@ -39,7 +39,7 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 	}
 	f := &fixture{t: t}
 	log := slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	f.Server = New(Options{PublicURL: base, Token: token, Log: log, Pages: Pages{
+	f.Server = New(Options{PublicURL: base, Tokens: strings.Fields(token), Log: log, Pages: Pages{
 		Error: func(c echo.Context, status int, message string) error { return c.HTML(status, "page: "+message) },
 		SignIn: func(c echo.Context, status int, next, problem string) error {
 			return c.HTML(status, fmt.Sprintf("form: %s (%s)", next, problem))

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
@@ -24,14 +25,14 @@ const (
 // browser never holds the token, and a new token ends every session.
 func (s *Server) session(expires time.Time) string {
 	prefix := fmt.Sprintf(sessionPrefix, expires.Unix())
-	mac := hmac.New(sha256.New, []byte(s.opts.Token))
+	mac := hmac.New(sha256.New, []byte((*s.tokens.Load())[0]))
 	mac.Write([]byte(prefix))
 	return fmt.Sprintf("%s%x", prefix, mac.Sum(nil))
 }
 
 func (s *Server) hasSession(r *http.Request) bool {
 	cookie, err := r.Cookie(sessionCookie)
-	if err != nil {
+	if err != nil || s.isOpen() {
 		return false
 	}
 	var seconds int64
@@ -68,9 +69,9 @@ func (s *Server) signIn(c echo.Context) error {
 	if s.fromOtherOrigin(c.Request()) {
 		return errOtherOrigin
 	}
-	if s.opts.Token != "" {
-		if !s.isToken(bodyField(c, "token")) && !s.hasToken(c) {
-			return errWrongToken
+	if !s.isOpen() {
+		if right, err := s.checkTokens(c, append(offeredTokens(c), bodyField(c, "token"))...); !right {
+			return cmp.Or(err, errWrongToken)
 		}
 		s.setSession(c, s.session(time.Now().Add(sessionLife)), sessionLife)
 	}

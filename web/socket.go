@@ -65,7 +65,9 @@ func (s *Server) socket(c echo.Context) error {
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(r.Context())
 	go func() { awaitClose(conn); cancel() }()
-	_ = send(ctx, conn, pages) // the browser has left, and will say so if it minds
+	// A new token ends the sockets of the old one.
+	entitled := func() bool { role, _ := s.roleOf(c); return role == v.role }
+	_ = send(ctx, conn, pages, entitled) // the browser has left, and will say so if it minds
 	return nil
 }
 
@@ -81,17 +83,19 @@ func awaitClose(conn *websocket.Conn) {
 	}
 }
 
-func send(ctx context.Context, conn *websocket.Conn, pages watcher) (err error) {
+func send(ctx context.Context, conn *websocket.Conn, pages watcher, entitled func() bool) (err error) {
 	beats := time.NewTicker(heartbeat)
 	defer beats.Stop()
 	for err == nil {
-		_ = conn.SetWriteDeadline(time.Now().Add(patience)) // it only notes the time
 		select {
 		case <-ctx.Done():
 			return conn.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseGoingAway, ""))
 		case page := <-pages:
 			err = conn.WritePreparedMessage(page)
 		case <-beats.C:
+			if !entitled() {
+				return nil
+			}
 			// A script cannot see pings, and needs its own sign of life.
 			if err = conn.WriteMessage(websocket.PingMessage, nil); err == nil {
 				err = conn.WriteMessage(websocket.TextMessage, nil)

@@ -7,12 +7,13 @@
 // clock. They are stored to the microsecond, compare correctly in SQL and come
 // back in UTC. The zero time is NULL, both ways.
 //
-// An open DB is the only user of its database and its data folder: it holds
-// locks on both that die with the process.
+// On SQLite an open DB is the only user of its data folder. On Postgres several
+// may share one, each with a seat of its own. The locks die with the process.
 package db
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,8 +45,12 @@ type DB struct {
 	// Postgres these are the same pool.
 	writer, reader *sql.DB
 
-	folderLock  *flock.Flock
-	sessionLock *sessionLock // nil on SQLite
+	spare *DB // nil on SQLite
+
+	postgres bool
+	process  string // names its connections to Postgres
+	seat     Seat
+	locks    []*flock.Flock
 }
 
 // Open connects to the Postgres database at a postgres:// URL or, if the URL
@@ -58,22 +64,24 @@ func Open(ctx context.Context, databaseURL, dataDir string) (*DB, error) {
 	return d, nil
 }
 
-func (d *DB) open(ctx context.Context, databaseURL, dataDir string) (err error) {
+func (d *DB) open(ctx context.Context, databaseURL, dataDir string) error {
 	if err := os.MkdirAll(dataDir, 0o750); err != nil {
 		return fmt.Errorf("create the data folder: %w", err)
 	}
-	if d.folderLock, err = lockFolder(ctx, dataDir); err != nil {
+	if err := d.takeSeat(ctx, dataDir, databaseURL != ""); err != nil {
 		return err
 	}
+	if err := d.connect(ctx, databaseURL, dataDir); err != nil {
+		return err
+	}
+	return d.Exclusively(ctx, func() error { return d.migrate(ctx, migrations) })
+}
+
+func (d *DB) connect(ctx context.Context, databaseURL, dataDir string) error {
 	if databaseURL == "" {
-		err = d.openSQLite(ctx, filepath.Join(dataDir, sqliteFile))
-	} else {
-		err = d.openPostgres(ctx, databaseURL)
+		return d.openSQLite(ctx, filepath.Join(dataDir, sqliteFile))
 	}
-	if err != nil {
-		return err
-	}
-	return d.migrate(ctx, migrations)
+	return d.openPostgres(ctx, databaseURL)
 }
 
 func (d *DB) openSQLite(ctx context.Context, path string) error {
@@ -102,13 +110,17 @@ func (d *DB) openPostgres(ctx context.Context, databaseURL string) error {
 	if err != nil {
 		return err
 	}
-	d.sessionLock = &sessionLock{config: config}
-	if err := d.sessionLock.hold(ctx); err != nil {
-		return err
+	d.postgres, d.process = true, "freshet "+rand.Text()
+	config.RuntimeParams["application_name"] = d.process
+	d.spare = &DB{postgres: true}
+	for each, size := range map[*DB]int{d: postgresConnections, d.spare: 2} {
+		each.writer = stdlib.OpenDB(*config)
+		each.reader = each.writer
+		setPoolSize(each.writer, size)
 	}
-	d.writer = stdlib.OpenDB(*config)
-	d.reader = d.writer
-	setPoolSize(d.writer, postgresConnections)
+	if err := d.writer.PingContext(ctx); err != nil {
+		return fmt.Errorf("connect to Postgres: %w", err)
+	}
 	return nil
 }
 
@@ -144,17 +156,17 @@ func (d *DB) Close() error {
 			errs = append(errs, pool.Close())
 		}
 	}
-	if d.sessionLock != nil {
-		d.sessionLock.release()
+	if d.spare != nil {
+		errs = append(errs, d.spare.Close())
 	}
-	if d.folderLock != nil {
-		errs = append(errs, d.folderLock.Close())
+	for _, lock := range slices.Backward(d.locks) {
+		errs = append(errs, lock.Close())
 	}
 	return errors.Join(errs...)
 }
 
 // IsPostgres reports whether the database is Postgres rather than SQLite.
-func (d *DB) IsPostgres() bool { return d.sessionLock != nil }
+func (d *DB) IsPostgres() bool { return d.postgres }
 
 // Pool returns the writing pool, for libraries that bring their own SQL.
 func (d *DB) Pool() *sql.DB { return d.writer }

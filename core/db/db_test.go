@@ -64,43 +64,32 @@ func TestErrorsHideThePassword(t *testing.T) {
 	}
 }
 
-func TestOneProcessAtATime(t *testing.T) {
+func TestSQLiteHasOneProcessAtATime(t *testing.T) {
 	t.Parallel()
-	dbtest.EachURL(t, func(t *testing.T, url string) {
-		t.Parallel()
-		dir := t.TempDir()
-		first := dbtest.Open(t, url, dir)
-		exec(t, first, `CREATE TABLE kept AS SELECT 7 AS n`)
-		subject := "the data folder"
-		if first.IsPostgres() {
-			dir, subject = t.TempDir(), "the Postgres database"
-		}
-		_, err := db.Open(t.Context(), url, dir)
-		wantConflict(t, err, "another Freshet process is using "+subject)
-		if err := first.Close(); err != nil {
-			t.Fatal(err)
-		}
-		want(t, dbtest.Open(t, url, dir), []int{7}, `SELECT n FROM kept`)
-	})
+	dir := t.TempDir()
+	first := dbtest.Open(t, "", dir)
+	exec(t, first, `CREATE TABLE kept AS SELECT 7 AS n`)
+	_, err := db.Open(t.Context(), "", dir)
+	wantConflict(t, err, "another Freshet process is using the data folder")
+	if err := first.Close(); err != nil {
+		t.Fatal(err)
+	}
+	want(t, dbtest.Open(t, "", dir), []int{7}, `SELECT n FROM kept`)
 }
 
-func TestCheckLockAfterALostConnection(t *testing.T) {
+func TestNodesTakeTheFirstFreeSeat(t *testing.T) {
 	t.Parallel()
-	const locks = ` FROM pg_locks WHERE locktype = 'advisory'
-		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
-	url := dbtest.PostgresURL(t)
-	d := dbtest.Open(t, url, t.TempDir())
-	exec(t, d, `SELECT pg_terminate_backend(pid, 5000)`+locks)
-	for range 2 {
-		if err := d.CheckLock(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-		want(t, d, []int{1}, `SELECT COUNT(*)`+locks)
+	url, dir := dbtest.PostgresURL(t), t.TempDir()
+	first, second, stranger := dbtest.Open(t, url, dir), dbtest.Open(t, url, dir), dbtest.Open(t, url, t.TempDir())
+	if seat := second.Seat(); seat.Number != 2 || !seat.Sees(first.Seat()) || seat.Sees(stranger.Seat()) {
+		t.Errorf("the seats are %v, %v and %v", first.Seat(), seat, stranger.Seat())
 	}
-
-	exec(t, d, `SELECT pg_terminate_backend(pid, 5000)`+locks)
-	dbtest.Open(t, url, t.TempDir())
-	wantConflict(t, d.CheckLock(t.Context()), "another Freshet process")
+	if err := first.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if seat := dbtest.Open(t, url, dir).Seat(); seat != first.Seat() || !slices.Equal(seat.Tags("x"), []string{"1-x", "2-x"}) {
+		t.Errorf("a restart has the seat %v, not %v", seat, first.Seat())
+	}
 }
 
 func withMigration(name, statement string, files fstest.MapFS) fstest.MapFS {

@@ -2,15 +2,18 @@ package db
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
-	"sync"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/jackc/pgx/v5"
 
+	"freshet/core/disk"
 	"freshet/core/fault"
 )
 
@@ -19,102 +22,102 @@ const (
 	lockWait  = 2 * time.Second
 	lockRetry = 25 * time.Millisecond
 
-	advisoryLockKey int64 = 0x66726573686574 // "freshet"
+	seatsFolder = "nodes"
 )
 
-// awaitLock calls try until it gets the lock on what, or lockWait has passed.
-func awaitLock(ctx context.Context, what string, try func() (bool, error)) error {
-	for deadline := time.Now().Add(lockWait); time.Now().Before(deadline); {
-		locked, err := try()
-		if err != nil {
-			return fmt.Errorf("lock %s: %w", what, err)
+// Seat is a process's place in the data folder: the first that was free. To hold
+// one proves that whoever held it before is dead.
+type Seat struct {
+	Number int
+	ID     string // lower-case letters and digits; unlike the number, unique to its data folder
+
+	dataDir string
+}
+
+// Seat returns the one that this process holds.
+func (d *DB) Seat() Seat { return d.seat }
+
+// Folder returns the seat's own, relative to the data folder.
+func (s Seat) Folder() string { return filepath.Join(seatsFolder, strconv.Itoa(s.Number)) }
+
+func (s Seat) path(name string) string { return filepath.Join(s.dataDir, s.Folder(), name) }
+
+// Tag names this seat's temporary files for a piece of work.
+func (s Seat) Tag(work string) string { return strconv.Itoa(s.Number) + "-" + work }
+
+// Tags returns the Tag of every seat that has been taken.
+func (s Seat) Tags(work string) (all []string) {
+	seats, _ := os.ReadDir(filepath.Join(s.dataDir, seatsFolder)) // at worst a file stays behind
+	for _, seat := range seats {
+		all = append(all, seat.Name()+"-"+work)
+	}
+	return all
+}
+
+// Sees reports whether another seat is in the same data folder.
+func (s Seat) Sees(other Seat) bool {
+	other.dataDir = s.dataDir
+	id, _ := os.ReadFile(other.path("id")) // then it is not
+	return string(id) == other.ID
+}
+
+func (d *DB) takeSeat(ctx context.Context, dataDir string, shared bool) error {
+	if err := d.lockFolder(ctx, dataDir, shared); err != nil {
+		return err
+	}
+	for d.seat = (Seat{Number: 1, dataDir: dataDir}); ; d.seat.Number++ {
+		if err := disk.MakeDir(d.seat.path("")); err != nil {
+			return err
 		}
-		if locked {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lockRetry):
+		lock := flock.New(d.seat.path("lock"))
+		if free, err := lock.TryLock(); err != nil {
+			return fmt.Errorf("lock %s: %w", lock.Path(), err)
+		} else if free {
+			d.locks = append(d.locks, lock)
+			return errors.Join(disk.RemoveDrafts(d.seat.path("")), d.seat.identify())
 		}
 	}
-	return fault.New(fault.Conflict, "another Freshet process is using %s; stop it first", what)
 }
 
-func lockFolder(ctx context.Context, dir string) (*flock.Flock, error) {
-	lock := flock.New(filepath.Join(dir, "freshet.lock"))
-	return lock, awaitLock(ctx, "the data folder "+dir, lock.TryLock)
-}
-
-// CheckLock takes the lock on a Postgres database again if it went with its
-// connection, as it does when the server restarts. A fault.Conflict means that
-// another process got there first, and this one must stop.
-func (d *DB) CheckLock(ctx context.Context) error {
-	if !d.IsPostgres() {
+func (s *Seat) identify() error {
+	if id, _ := os.ReadFile(s.path("id")); len(id) > 0 {
+		s.ID = string(id)
 		return nil
 	}
-	return d.sessionLock.hold(ctx)
-}
-
-// sessionLock is a Postgres advisory lock on a connection of its own. It is
-// taken before any migration, ours or the job queue's, so they cannot race.
-type sessionLock struct {
-	config *pgx.ConnConfig
-
-	mu   sync.Mutex
-	conn *pgx.Conn
-}
-
-// hold makes sure that the lock is held.
-func (l *sessionLock) hold(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.conn != nil {
-		if ping(l.conn) == nil {
-			return nil
-		}
-		l.disconnect()
-	}
-	conn, err := pgx.ConnectConfig(ctx, l.config)
-	if err != nil {
-		return fmt.Errorf("connect to Postgres: %w", err)
-	}
-	if err := lockSession(ctx, conn); err != nil {
-		return errors.Join(err, conn.Close(ctx))
-	}
-	l.conn = conn
-	return nil
-}
-
-// ping takes no context: pgx closes a connection whose query is cancelled,
-// which would drop the lock.
-func ping(conn *pgx.Conn) error {
-	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
-	defer cancel()
-	return conn.Ping(ctx)
-}
-
-func lockSession(ctx context.Context, conn *pgx.Conn) error {
-	// By default the lock of a machine that lost power would last two hours.
-	const keepAlive = `SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3`
-	if _, err := conn.Exec(ctx, keepAlive); err != nil {
-		return fmt.Errorf("set keep-alives: %w", err)
-	}
-	return awaitLock(ctx, "the Postgres database "+conn.Config().Database, func() (locked bool, err error) {
-		err = conn.QueryRow(ctx, `SELECT pg_try_advisory_lock($1)`, advisoryLockKey).Scan(&locked)
-		return locked, err
+	s.ID = strings.ToLower(rand.Text()[:12])
+	return disk.Write(s.path("id"), func(file *os.File) error {
+		_, err := file.WriteString(s.ID)
+		return err
 	})
 }
 
-func (l *sessionLock) release() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.conn != nil {
-		l.disconnect()
+func (d *DB) lockFolder(ctx context.Context, dir string, shared bool) error {
+	lock := flock.New(filepath.Join(dir, "freshet.lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR))
+	try := lock.TryLockContext
+	if d.locks = append(d.locks, lock); shared {
+		try = lock.TryRLockContext
 	}
+	brief, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	switch locked, err := try(brief, lockRetry); {
+	case locked || ctx.Err() != nil:
+		return ctx.Err()
+	case brief.Err() == nil:
+		return fmt.Errorf("lock the data folder %s: %w", dir, err)
+	}
+	return fault.New(fault.Conflict, "another Freshet process is using the data folder %s; stop it first, or put both on Postgres", dir)
 }
 
-func (l *sessionLock) disconnect() {
-	_ = l.conn.Close(context.Background()) // the socket closes either way
-	l.conn = nil
+// Exclusively runs work while no other process does so: for what nodes that start
+// together must not do at once.
+func (d *DB) Exclusively(ctx context.Context, work func() error) error {
+	if !d.postgres {
+		return work()
+	}
+	return d.spare.Tx(ctx, func(tx *Tx) error {
+		if err := tx.Lock(ctx, "start"); err != nil {
+			return err
+		}
+		return work()
+	})
 }

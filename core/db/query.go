@@ -16,7 +16,14 @@ type Querier interface {
 }
 
 // Exec runs a statement and returns the number of rows affected.
-func (d *DB) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+func (d *DB) Exec(ctx context.Context, query string, args ...any) (rows int64, err error) {
+	if d.fenced(ctx) {
+		err = d.Tx(ctx, func(tx *Tx) (err error) {
+			rows, err = tx.Exec(ctx, query, args...)
+			return err
+		})
+		return rows, err
+	}
 	return affected(d.writer.ExecContext(ctx, d.translate(query), storable(args)...))
 }
 

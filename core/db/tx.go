@@ -26,6 +26,9 @@ func (d *DB) Tx(ctx context.Context, work func(tx *Tx) error) error {
 	}
 	defer func() { _ = raw.Rollback() }() // does nothing after a commit
 	tx := &Tx{db: d, tx: raw}
+	if err := tx.checkFence(ctx); err != nil {
+		return err
+	}
 	if err := work(tx); err != nil {
 		return err
 	}

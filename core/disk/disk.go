@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -99,10 +100,18 @@ func Sweep(dir string, keep func(name string) bool) error {
 	return err
 }
 
-// RemoveDrafts removes what a killed process left in dir. Nothing may be
+// RemoveDrafts removes what a killed process left in dir and below. Nothing may be
 // writing there.
 func RemoveDrafts(dir string) error {
-	return Sweep(dir, func(name string) bool { return filepath.Ext(name) != draftSuffix })
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && filepath.Ext(path) == draftSuffix {
+			err = os.Remove(path)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
 }
 
 // Free returns the bytes that can still be written on dir's file system.

@@ -33,7 +33,7 @@ func (s *Service) scheduleAnnouncers(runner *jobs.Runner) {
 	}
 	s.announcers = map[string]*jobs.Tick{}
 	for _, name := range names {
-		s.announcers[name] = runner.Every("announce extracts "+name, announceRetry, func(ctx context.Context) error { return s.announceAll(ctx, name) })
+		s.announcers[name] = runner.OnLeader("announce extracts "+name, announceRetry, func(ctx context.Context) error { return s.announceAll(ctx, name) })
 	}
 }
 
@@ -71,6 +71,7 @@ func (s *Service) announce(ctx context.Context, id int64, store string) error {
 		return err
 	}
 	if store != "" {
+		defer s.confessLateCopy(e)
 		if err := s.export(ctx, e); err != nil {
 			return s.noteStoreError(ctx, e, err)
 		}
@@ -86,6 +87,16 @@ func (s *Service) announce(ctx context.Context, id int64, store string) error {
 		}
 		return s.cfg.Outbox.Announce(ctx, tx, message)
 	})
+}
+
+// confessLateCopy has the newest version copied again if this node, waking from a
+// freeze, may have put an older one over it. That is the one write a stale node must make.
+func (s *Service) confessLateCopy(e Extract) {
+	ctx, cancel := context.WithTimeout(context.Background(), announceRetry)
+	defer cancel()
+	if _, err := s.db.Exec(ctx, `UPDATE tasks SET announced = $2 WHERE id = $1 AND announced > $2`, e.ID, e.Current.Number); err != nil {
+		s.log.Warn("a store's copy could not be checked for being the newest", "task", e.ID, "error", err)
+	}
 }
 
 func (s *Service) noteStoreError(ctx context.Context, e Extract, trouble error) error {
@@ -105,9 +116,11 @@ func (s *Service) export(ctx context.Context, e Extract) error {
 		return err
 	}
 	defer file.Close()
-	to, name, tag := s.cfg.Stores[e.Store], path.Base(e.URL), fmt.Sprint("extract-", e.ID)
-	_ = to.Discard(ctx, tag, []string{name}) // needs rights that the copy does not
-	batch, err := to.Begin(ctx, tag)
+	to, name, work := s.cfg.Stores[e.Store], path.Base(e.URL), fmt.Sprint("extract-", e.ID)
+	for _, tag := range s.db.Seat().Tags(work) {
+		_ = to.Discard(ctx, tag, []string{name}) // needs rights that the copy does not
+	}
+	batch, err := to.Begin(ctx, s.db.Seat().Tag(work))
 	if err != nil {
 		return err
 	}

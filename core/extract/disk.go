@@ -32,7 +32,7 @@ func (s *Service) Disk() (Disk, error) {
 // measure takes a hundredth of the time at most, however many diffs are kept.
 func (s *Service) measure() {
 	began, used := time.Now(), int64(0)
-	for _, folder := range []string{"extracts", "sources", "overlay"} {
+	for _, folder := range []string{"extracts", "sources", "nodes"} {
 		// Files come and go meanwhile, so no error matters.
 		_ = filepath.WalkDir(filepath.Join(s.cfg.DataDir, folder), func(_ string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {

@@ -35,7 +35,7 @@ func (r *round) newDraft(e Extract, bounds osm.Box) (*draft, error) {
 	if err := r.sources.Reserve(e.Current.Size); err != nil {
 		return nil, err
 	}
-	file, err := disk.NewDraft(r.root())
+	file, err := disk.NewDraft(r.drafts())
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (r *round) newDraft(e Extract, bounds osm.Box) (*draft, error) {
 }
 
 func (d *draft) startDiff() (err error) {
-	if d.diffFile, err = disk.NewDraft(d.service.root()); err == nil {
+	if d.diffFile, err = disk.NewDraft(d.service.drafts()); err == nil {
 		d.diff = osc.NewWriter(d.diffFile)
 	}
 	return err

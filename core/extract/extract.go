@@ -8,6 +8,9 @@
 // same sources, so that they share each fetch and each pass, and no extract is
 // in two rounds at once. Each version is a file that never changes, written and
 // synced before a row points at it; that row is set only while the claim holds.
+//
+// Of several nodes each updates the extracts that it owns, and so keeps their
+// memories. The leader looks after the sources.
 package extract
 
 import (
@@ -118,8 +121,8 @@ func (e Extract) Warning() string {
 const selectExtracts = `
 	SELECT t.id, t.name, t.url, t.region, t.strategy, t.updateInterval, t.paused, t.addedDate, t.expirationDate,
 		t.error, t.failed, t.stage, t.sequence, t.data_time, t.checked_at, t.lastUpdated, COALESCE(t.averageRuntime, 0),
-		t.missing_nodes, t.sources, t.basis, t.version, t.outside, t.failures, t.asked_at,
-		t.reshaped, t.store, t.store_error, t.announced, ` + versionColumns + `
+		t.missing_nodes, t.sources, t.basis, CASE WHEN t.version > t.version_floor THEN t.version ELSE t.version_floor END, t.outside, t.failures, t.asked_at,
+		t.fetched, t.fetch_size, t.reshaped, t.store, t.store_error, t.announced, ` + versionColumns + `
 	FROM tasks t LEFT JOIN task_versions v ON v.task_id = t.id AND v.number = t.version`
 
 func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
@@ -130,7 +133,7 @@ func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
 		&e.ID, &e.Name, &e.URL, &e.Region, &e.Strategy, &seconds, &e.Paused, &e.Added, &e.Expires,
 		&e.Error, &failed, &stage, &e.Sequence, &e.DataTime, &e.Checked, &e.Updated, &milliseconds,
 		&e.MissingNodes, &e.sources, &e.basis, &e.number, &e.outside, &e.failures, &e.asked,
-		&e.Reshaped, &e.Store, &e.StoreError, &e.Announced,
+		&e.Download.Have, &e.Download.Size, &e.Reshaped, &e.Store, &e.StoreError, &e.Announced,
 	}, e.Current.fields()...)...)
 	e.URL, e.FeedURL = s.cfg.PublicURL+e.URL, s.feedURL(e.ID)
 	e.Interval = cmp.Or(time.Duration(seconds)*time.Second, time.Duration(1+e.Current.Size/bytesPerMinute)*time.Minute)
@@ -138,8 +141,8 @@ func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
 	if e.Store != "" && s.cfg.Stores[e.Store] == nil {
 		e.StoreError = "the store is no longer configured"
 	}
-	if stage == fetching {
-		e.Download.Have, e.Download.Size = s.sources.Progress(e.sources)
+	if stage != fetching {
+		e.Download.Have, e.Download.Size = 0, 0
 	}
 	return e, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/extract/internal/source"
+	"freshet/core/jobs"
 	"freshet/core/osm/layer"
 )
 
@@ -97,13 +98,26 @@ func (r *round) plan(ctx context.Context) {
 
 func (r *round) fetch(ctx context.Context) {
 	r.again = true
+	showing, done := context.WithCancel(ctx)
+	go r.showProgress(showing)
 	err := r.sources.Fetch(ctx, r.set, r.asked())
+	done()
 	if errors.Is(err, source.ErrRegionGone) {
 		for i := range r.extracts {
 			r.extracts[i].sources = ""
 		}
 	}
 	r.reportAll(ctx, r.extracts, outcome{err: err})
+}
+
+// showProgress puts a download's progress where every node can see it.
+func (r *round) showProgress(ctx context.Context) {
+	for shown := int64(0); jobs.Pause(ctx, dispatchEvery); {
+		if have, size := r.sources.Progress(r.set); have != shown {
+			shown = have
+			_, _ = r.db.Exec(ctx, `UPDATE tasks SET fetched = $2, fetch_size = $3 WHERE claim = $1`, r.claim, have, size) // it is only shown
+		}
+	}
 }
 
 // build cuts afresh. A first cut is of what is on disk, with its true age, and

@@ -33,7 +33,7 @@ const active = `NOT paused AND (expirationDate IS NULL OR expirationDate > $1)`
 
 func (s *Service) schedule(runner *jobs.Runner) {
 	register := func(name stage, workers int, work func(*round, context.Context)) *jobs.Kind[claim] {
-		return jobs.Register(runner, jobs.Spec{Name: "extract_" + string(name), Workers: workers}, func(ctx context.Context, c claim) error {
+		return jobs.Register(runner, jobs.Spec{Name: "extract_" + string(name), Workers: workers, Local: true}, func(ctx context.Context, c claim) error {
 			return s.runRound(ctx, c, work)
 		})
 	}
@@ -46,10 +46,10 @@ func (s *Service) schedule(runner *jobs.Runner) {
 	s.dispatcher = runner.Every("extract dispatch", dispatchEvery, func(ctx context.Context) error {
 		return errors.Join(s.cancelOrphans(ctx), s.freeRevoked(ctx), s.dispatch(ctx))
 	})
-	runner.Every("extract sources", min(s.cfg.SourceCheck, sourcesEvery), s.moveSources)
+	runner.OnLeader("extract sources", min(s.cfg.SourceCheck, sourcesEvery), s.moveSources)
 	s.tidy = runner.Every("extract tidy", tidyEvery, s.tidySources)
 	runner.Every("extract prune", max(time.Second, min(s.cfg.KeepDiffs/10, pruneEvery)), s.prune)
-	runner.Every("extract sweep", 24*time.Hour, s.sweep)
+	runner.OnLeader("extract sweep", 24*time.Hour, s.sweep)
 }
 
 // nextRun falls on a coarse grid, so that extracts meet in the same rounds.
@@ -88,10 +88,14 @@ func (s *Service) dispatch(ctx context.Context) error {
 // group holds back new extracts while others of their sources are being fetched
 // or cut, so that all that arrive meanwhile share the next round's passes.
 func (s *Service) group(ctx context.Context, due []Extract) (map[group][]int64, error) {
-	busy, err := db.All(ctx, s.db, func(row db.Scanner) (g group, err error) {
-		err = row.Scan(&g.stage, &g.sources)
-		return g, err
-	}, `SELECT DISTINCT stage, sources FROM tasks WHERE stage IN ($1, $2)`, fetching, building)
+	busy := map[group]bool{}
+	_, err := db.All(ctx, s.db, func(row db.Scanner) (id int64, err error) {
+		var g group
+		if err = row.Scan(&id, &g.stage, &g.sources); s.isOurs(id, g.stage) {
+			busy[g] = true
+		}
+		return id, err
+	}, `SELECT id, stage, sources FROM tasks WHERE stage IN ($1, $2)`, fetching, building)
 	if err != nil {
 		return nil, err
 	}
@@ -102,11 +106,18 @@ func (s *Service) group(ctx context.Context, due []Extract) (map[group][]int64, 
 				return nil, err
 			}
 		}
-		if g := (group{e.nextStage(onDisk[e.sources]), e.sources}); !slices.Contains(busy, g) {
+		if g := (group{e.nextStage(onDisk[e.sources]), e.sources}); !busy[g] && s.isOurs(e.ID, g.stage) {
 			groups[g] = append(groups[g], e.ID)
 		}
 	}
 	return groups, nil
+}
+
+func (s *Service) isOurs(id int64, next stage) bool {
+	if next == fetching {
+		return s.runner.Leads()
+	}
+	return s.runner.Owns(id)
 }
 
 func (e Extract) nextStage(sourcesOnDisk bool) stage {
@@ -125,7 +136,7 @@ func (s *Service) startRound(ctx context.Context, tx *db.Tx, g group, ids []int6
 	token, now := claim(rand.Text()), time.Now()
 	for _, id := range ids {
 		_, err := tx.Exec(ctx, `
-			UPDATE tasks SET claim = $3, stage = $4, revoked = FALSE, next_run_at = NULL
+			UPDATE tasks SET claim = $3, stage = $4, revoked = FALSE, next_run_at = NULL, fetched = 0, fetch_size = 0
 			WHERE id = $2 AND claim = '' AND sources = $5 AND `+active, now, id, token, g.stage, g.sources)
 		if err != nil {
 			return err

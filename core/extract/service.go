@@ -2,6 +2,7 @@ package extract
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"path/filepath"
 	"strconv"
@@ -47,7 +48,7 @@ type Service struct {
 	db      *db.DB
 	log     *slog.Logger
 	sources *source.Library
-	started time.Time
+	runner  *jobs.Runner
 
 	stages           map[stage]*jobs.Kind[claim]
 	dispatcher, tidy *jobs.Tick
@@ -64,19 +65,16 @@ type Service struct {
 // contacts no host until there is an extract.
 func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
 	cfg.PublicURL = strings.TrimRight(cfg.PublicURL, "/")
-	s := &Service{cfg: cfg, db: database, log: log, started: time.Now(), workers: semaphore.NewWeighted(int64(cfg.Workers))}
+	s := &Service{cfg: cfg, db: database, log: log, runner: runner, workers: semaphore.NewWeighted(int64(cfg.Workers))}
 	var err error
 	s.sources, err = source.Open(ctx, source.Config{
 		DataDir: cfg.DataDir, IndexURL: cfg.IndexURL, FeedURL: cfg.ReplicationURL, LocalPath: cfg.Source,
 		UserAgent: cfg.UserAgent, FoldAfter: cfg.FoldAfter, Check: cfg.SourceCheck, MinFree: cfg.MinFreeDisk,
-	}, database, log)
+	}, database, runner, log)
 	if err != nil {
 		return nil, err
 	}
-	if err := disk.MakeDir(s.root()); err != nil {
-		return nil, err
-	}
-	if err := disk.RemoveDrafts(s.root()); err != nil {
+	if err := errors.Join(disk.MakeDir(s.root()), disk.MakeDir(s.drafts())); err != nil {
 		return nil, err
 	}
 	s.schedule(runner)
@@ -92,7 +90,12 @@ func (s *Service) followSourceSetting(ctx context.Context) error {
 	return err
 }
 
-// root holds a folder for each extract, and the drafts of all.
+// drafts is this node's own, so that its next start can clear it.
+func (s *Service) drafts() string {
+	return filepath.Join(s.cfg.DataDir, s.db.Seat().Folder(), "drafts")
+}
+
+// root holds a folder for each extract.
 func (s *Service) root() string { return filepath.Join(s.cfg.DataDir, "extracts") }
 
 func (s *Service) folder(id int64) string { return filepath.Join(s.root(), strconv.FormatInt(id, 10)) }

@@ -18,10 +18,13 @@ import (
 	"freshet/standin"
 )
 
-func (r *rig) awaitSource(generation string) {
+// awaitSource waits for one source file, which stands where the planet does, and an empty overlay.
+func (r *rig) awaitSource() {
 	r.Helper()
-	r.until("source file "+generation+" alone, and an empty overlay", func() bool {
-		return slices.Equal(r.files("sources", "*.pbf"), []string{generation}) && len(r.files("overlay", "*")) == 0
+	r.until("the source to move forward", func() bool {
+		moved, err := db.All(r.Context(), r.db, db.Value[string], `SELECT generation || '.osm.pbf' FROM sources WHERE data_time = $1`, r.planet.Head().Time)
+		r.check(err)
+		return len(moved) == 1 && slices.Equal(r.files("sources", "*.pbf"), moved) && len(r.files("nodes/1/overlay", "*")) == 0
 	})
 }
 
@@ -38,7 +41,7 @@ func TestDailyDiffsMoveASourceForwardAndEmptyTheOverlay(t *testing.T) {
 		r.edit(60)
 		r.checkAgain(id)
 		region := r.planet.CutRegion("west")
-		r.awaitSource("2.osm.pbf")
+		r.awaitSource()
 		r.checkAgain(id)
 		r.expect(id, region)
 
@@ -48,7 +51,7 @@ func TestDailyDiffsMoveASourceForwardAndEmptyTheOverlay(t *testing.T) {
 			region = r.planet.CutRegion("west")
 		}
 		r.start()
-		r.awaitSource("3.osm.pbf")
+		r.awaitSource()
 		r.checkAgain(id)
 		r.expect(id, region)
 		if difference := r.replay(id, first, 1).Difference(r.read(id)); difference != "" || r.planet.Requests("/*.pbf") != 1 {
@@ -73,7 +76,7 @@ func TestASourceIsDownloadedAfreshOnlyWhenItsDiffsAreGone(t *testing.T) {
 		}
 		r.edit(60)
 		region := r.planet.CutRegion("land")
-		r.awaitSource("2.osm.pbf")
+		r.awaitSource()
 		r.checkAgain(id)
 		r.expect(id, region)
 	})
@@ -123,7 +126,7 @@ func TestALocalSourceIsFoldedIntoACopy(t *testing.T) {
 		r.edit(100)
 		r.update(id)
 		version := r.get(id).Current
-		r.awaitSource("1.osm.pbf")
+		r.awaitSource()
 		if after := r.checkAgain(id).Current; after != version {
 			r.Errorf("folding made version %d of an unchanged area", after.Number)
 		}
@@ -254,7 +257,7 @@ func TestAnOverdueSourceIsReplacedThoughItsFeedIsGone(t *testing.T) {
 		}
 		r.update(id)
 		region := r.planet.CutRegion("land")
-		r.awaitSource("2.osm.pbf")
+		r.awaitSource()
 		r.checkAgain(id)
 		r.expect(id, region)
 	})
@@ -265,7 +268,7 @@ func TestDamagedSourcesAndChangesAreFetchedAgain(t *testing.T) {
 		id := r.add(town)
 		r.edit(30)
 		r.update(id)
-		for pattern, coverage := range map[string]string{"sources/*/*.pbf": "1,1,6,6", "overlay/*.pbf": "3,3,8,8"} {
+		for pattern, coverage := range map[string]string{"sources/*/*.pbf": "1,1,6,6", "nodes/1/overlay/*.pbf": "3,3,8,8"} {
 			r.check(os.Truncate(must(filepath.Glob(filepath.Join(r.cfg.DataDir, pattern)))[0], 400))
 			r.change(id, extract.Request{Coverage: &coverage})
 			r.update(id)

@@ -201,7 +201,7 @@ func TestALostOverlayNeverTurnsTheFileBack(t *testing.T) {
 		r.edit(30)
 		r.update(id)
 		r.stop()
-		r.check(os.RemoveAll(filepath.Join(r.cfg.DataDir, "overlay")))
+		r.check(os.RemoveAll(filepath.Join(r.cfg.DataDir, "nodes/1/overlay")))
 		mend := r.planet.Break(standin.FeedPath, badGateway)
 		r.start()
 		r.change(id, extract.Request{Strategy: new("smart")})

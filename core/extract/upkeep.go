@@ -19,6 +19,7 @@ const (
 	sourcesEvery = 2 * time.Second
 	tidyEvery    = 2 * time.Second
 	pruneEvery   = 10 * time.Minute
+	longestDraft = 12 * time.Hour
 	keepRuns     = 7 * 24 * time.Hour
 )
 
@@ -65,8 +66,11 @@ func (s *Service) bounds(ctx context.Context) (osm.Box, error) {
 // prune removes old runs, old diffs, and the files of long-expired extracts.
 // Rows go before files, so that a crash leaves only files that nothing names.
 func (s *Service) prune(ctx context.Context) error {
+	if err := s.forgetIdle(ctx); err != nil || !s.runner.Leads() {
+		return err
+	}
 	now := time.Now()
-	if _, err := s.db.Exec(ctx, `DELETE FROM taskstats WHERE timestamp < $1`, now.Add(-keepRuns)); err != nil {
+	if _, err := s.db.Exec(ctx, `DELETE FROM taskstats WHERE timestamp < $1`, now.Add(-min(keepRuns, s.cfg.KeepDiffs))); err != nil {
 		return err
 	}
 	// A version stays as long as its file, and its state as long as the next diff.
@@ -82,15 +86,15 @@ func (s *Service) prune(ctx context.Context) error {
 	for _, pair := range paths {
 		s.logLeftover(errors.Join(os.RemoveAll(pair[0]), os.RemoveAll(pair[1])))
 	}
-	return errors.Join(err, s.forgetIdle(ctx))
+	return err
 }
 
-// forgetIdle frees the memories of extracts that are not being updated.
+// forgetIdle frees the memories of extracts that are not being updated here.
 func (s *Service) forgetIdle(ctx context.Context) error {
 	ids, err := db.All(ctx, s.db, db.Value[int64], `SELECT id FROM tasks WHERE `+active, time.Now())
 	wanted := setOf(ids)
 	for id := range s.memories.Range {
-		if err == nil && !wanted[id.(int64)] {
+		if err == nil && (!wanted[id.(int64)] || !s.runner.Owns(id.(int64))) {
 			s.memories.Delete(id)
 		}
 	}
@@ -98,7 +102,7 @@ func (s *Service) forgetIdle(ctx context.Context) error {
 }
 
 // sweep removes the files that a killed process wrote and never recorded, or
-// gave up and never removed. Files of this process may be about to be recorded.
+// gave up and never removed. Recent files of live nodes may be about to be recorded.
 func (s *Service) sweep(ctx context.Context) error {
 	folders, err := os.ReadDir(s.root())
 	for _, folder := range folders {
@@ -118,13 +122,17 @@ func (s *Service) sweepFolder(ctx context.Context, id int64) error {
 	for _, v := range versions {
 		named[s.filePath(id, v)], named[s.diffPath(id, v)] = v.HasFile, true
 	}
+	recent := s.runner.Nodes()[0].Joined
+	if time.Since(recent) > longestDraft {
+		recent = time.Now().Add(-longestDraft)
+	}
 	return disk.Sweep(s.folder(id), func(name string) bool {
 		path := filepath.Join(s.folder(id), name)
 		if named[path] {
 			return true
 		}
 		info, err := os.Stat(path)
-		return err != nil || info.ModTime().After(s.started)
+		return err != nil || info.ModTime().After(recent)
 	})
 }
 

@@ -22,6 +22,7 @@ const (
 	TooLarge
 	NoSpace
 	Unavailable
+	TooMany
 )
 
 // Error is a failure in words fit for a user.

@@ -11,6 +11,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/fault"
 	"freshet/core/jobmanager"
+	"freshet/core/jobs"
 )
 
 // endOf returns our status for a job that has ended at the Job Manager.
@@ -120,7 +121,7 @@ func (s *Service) closeRemote(ctx context.Context, r ref) error {
 
 func (s *Service) close(ctx context.Context, j Job) error {
 	// Requests that were on their way when the job ended get time to land.
-	if !pause(ctx, 2*watchInterval) {
+	if !jobs.Pause(ctx, 2*watchInterval) {
 		return ctx.Err()
 	}
 	if current, err := load(ctx, s.db, j.number); err != nil || current.round != j.round {

@@ -35,7 +35,7 @@ func (s *Service) claim(ctx context.Context, l lane, files int) (*group, error) 
 	err := s.change(ctx, l.Sync, func(tx *db.Tx, j Job) error {
 		g.job = j
 		// The last batches are shared out, so that the lanes end together.
-		share := (j.Batches.Total - j.Batches.Done - j.Batches.Failed) / int64(s.cfg.Workers)
+		share := (j.Batches.Total - j.Batches.Done - j.Batches.Failed) / s.laneCount()
 		_, err := tx.Exec(ctx, `
 			UPDATE sync_batches SET status = $2, lane = $3, claim = $4 WHERE sync = $1 AND number IN (
 				SELECT number FROM sync_batches WHERE sync = $1 AND status = $5 AND (due_at IS NULL OR due_at <= $6)

@@ -28,7 +28,7 @@ type lane struct {
 }
 
 func (s *Service) beginCopying(ctx context.Context, tx *db.Tx, j Job) error {
-	for range min(int64(s.cfg.Workers), j.Batches.Total-j.Batches.Done) {
+	for range min(s.laneCount(), j.Batches.Total-j.Batches.Done) {
 		if err := s.lanes.Enqueue(ctx, tx, lane{j.number, rand.Text()}); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/jobs"
 	"freshet/core/store"
 )
 
@@ -125,7 +126,7 @@ func (p *plan) run(ctx context.Context) error {
 func (s *Service) watch(ctx context.Context, number int64, wanted func(Job) bool) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		for pause(ctx, watchInterval) {
+		for jobs.Pause(ctx, watchInterval) {
 			if j, err := load(ctx, s.db, number); err == nil && !wanted(j) {
 				cancel(errSuperseded)
 			}
@@ -134,21 +135,11 @@ func (s *Service) watch(ctx context.Context, number int64, wanted func(Job) bool
 	return ctx, func() { cancel(nil) }
 }
 
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // persist tries work a few times while its error is worth it.
 func (s *Service) persist(ctx context.Context, worthIt func(error) bool, work func() error) error {
 	const tries = 3
 	for try := 1; ; try++ {
-		if err := work(); err == nil || try == tries || !worthIt(err) || !pause(ctx, s.backoff(try)/4) {
+		if err := work(); err == nil || try == tries || !worthIt(err) || !jobs.Pause(ctx, s.backoff(try)/4) {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"freshet/core/db"
@@ -51,6 +52,7 @@ type Service struct {
 	cfg     Config
 	db      *db.DB
 	log     *slog.Logger
+	runner  *jobs.Runner
 	manager *jobmanager.Client // nil without one
 
 	plans, closings *jobs.Kind[ref]
@@ -59,6 +61,8 @@ type Service struct {
 	// By id, a channel that is closed once a request has stopped offering its job
 	// to the Job Manager.
 	offering sync.Map
+
+	totals struct{ copied, skipped, failed, bytes atomic.Int64 }
 }
 
 // ref is the argument of background work on a job.
@@ -68,17 +72,28 @@ type ref struct {
 
 // New adds the service's work to the runner. It touches no store until there is a job.
 func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
-	s := &Service{cfg: cfg, db: database, log: log}
-	s.plans = jobs.Register(runner, jobs.Spec{Name: "sync_plan", Workers: planners}, unlessGone(s.plan))
+	s := &Service{cfg: cfg, db: database, log: log, runner: runner}
+	s.plans = jobs.Register(runner, jobs.Spec{Name: "sync_plan", Workers: planners, Local: true}, unlessGone(s.plan))
 	s.lanes = jobs.Register(runner, jobs.Spec{Name: "sync_copy", Workers: cfg.Workers}, unlessGone(s.drain))
 	runner.Every("forget old syncs", time.Hour, s.forget)
 	if cfg.Manager.URL != "" {
 		s.manager = jobmanager.New(cfg.Manager.URL)
-		runner.Every("follow the Job Manager", time.Second, s.followAll)
+		runner.OnLeader("follow the Job Manager", time.Second, s.followAll)
 	}
 	s.closings = jobs.Register(runner, jobs.Spec{Name: "sync_close"}, unlessGone(s.closeRemote))
-	return s, disk.RemoveDrafts(s.spoolFolder())
+	return s, nil
 }
+
+// Totals is what this process has done since it started.
+type Totals struct{ Copied, Skipped, Failed, BytesCopied int64 }
+
+// Totals leaves out dry runs.
+func (s *Service) Totals() Totals {
+	return Totals{s.totals.copied.Load(), s.totals.skipped.Load(), s.totals.failed.Load(), s.totals.bytes.Load()}
+}
+
+// laneCount is enough for every worker of every node.
+func (s *Service) laneCount() int64 { return int64(s.cfg.Workers * max(1, len(s.runner.Nodes()))) }
 
 // unlessGone drops the work on a job that has been forgotten.
 func unlessGone[T any](work func(context.Context, T) error) func(context.Context, T) error {
@@ -90,7 +105,9 @@ func unlessGone[T any](work func(context.Context, T) error) func(context.Context
 	}
 }
 
-func (s *Service) spoolFolder() string { return filepath.Join(s.cfg.DataDir, "spool") }
+func (s *Service) spoolFolder() string {
+	return filepath.Join(s.cfg.DataDir, s.db.Seat().Folder(), "spool")
+}
 
 // forget removes old jobs, and the spools that a crash left to jobs that have ended.
 func (s *Service) forget(ctx context.Context) error {

@@ -35,8 +35,18 @@ func (s *Service) settle(ctx context.Context, g *group) error {
 		if err := st.completeRest(ctx); err != nil {
 			return err
 		}
+		tx.AfterCommit(func() { s.addToTotals(j, st.job) })
 		return st.save(ctx)
 	})
+}
+
+func (s *Service) addToTotals(before, after Job) {
+	if !after.DryRun {
+		s.totals.copied.Add(after.Files.Copied - before.Files.Copied)
+		s.totals.skipped.Add(after.Files.Skipped - before.Files.Skipped)
+		s.totals.failed.Add(after.Files.Failed - before.Files.Failed)
+		s.totals.bytes.Add(after.Bytes.Copied - before.Bytes.Copied)
+	}
 }
 
 const underClaim = `sync = $1 AND status = $2 AND claim = $3`

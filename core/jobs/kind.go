@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,22 +17,25 @@ const maxBackoff = 30 * time.Second
 // Spec describes a kind of job. Names are stored, so they never change.
 type Spec struct {
 	Name    string // lower-case letters, digits and _
-	Queue   string // spelt likewise; by default, Name
-	Workers int    // jobs of the queue that run at once; the largest of its kinds counts
+	Workers int    // jobs that run at once on each node
+	Local   bool   // a job runs on the node that added it, for as long as that lives
 }
 
 // Kind enqueues jobs whose arguments are a T, which is stored as JSON.
 type Kind[T any] struct {
-	runner *Runner
-	spec   Spec
+	runner      *Runner
+	name, queue string
 }
 
 // Register names the function that does a kind of job. When its context ends
 // it must return soon, and with an error unless the job is done; the job then
 // runs again at the next start. Register panics if the name is taken.
 func Register[T any](r *Runner, spec Spec, work func(ctx context.Context, args T) error) *Kind[T] {
-	spec.Queue = cmp.Or(spec.Queue, spec.Name)
-	r.queues[spec.Queue] = river.QueueConfig{MaxWorkers: max(1, spec.Workers, r.queues[spec.Queue].MaxWorkers)}
+	kind := &Kind[T]{runner: r, name: spec.Name, queue: spec.Name}
+	if spec.Local {
+		kind.queue, r.localKinds = kind.queue+r.localSuffix, append(r.localKinds, spec.Name)
+	}
+	r.kinds, r.queues[kind.queue] = append(r.kinds, spec.Name), river.QueueConfig{MaxWorkers: max(1, spec.Workers)}
 	river.AddWorkerArgs(r.workers, envelope{kind: spec.Name}, &worker{
 		runner: r,
 		work: func(ctx context.Context, stored json.RawMessage) error {
@@ -44,7 +46,7 @@ func Register[T any](r *Runner, spec Spec, work func(ctx context.Context, args T
 			return work(ctx, args)
 		},
 	})
-	return &Kind[T]{runner: r, spec: spec}
+	return kind
 }
 
 // Enqueue adds a job in the caller's transaction. It starts as soon as that
@@ -52,13 +54,13 @@ func Register[T any](r *Runner, spec Spec, work func(ctx context.Context, args T
 func (k *Kind[T]) Enqueue(ctx context.Context, tx *db.Tx, args T) error {
 	stored, err := json.Marshal(args)
 	if err == nil {
-		job := envelope{kind: k.spec.Name, Args: stored}
-		_, err = k.runner.inserter.InsertTx(ctx, tx.Raw(), job, &river.InsertOpts{Queue: k.spec.Queue})
+		job := envelope{kind: k.name, Args: stored}
+		_, err = k.runner.inserter.InsertTx(ctx, tx.Raw(), job, &river.InsertOpts{Queue: k.queue})
 	}
 	if err != nil {
-		return fmt.Errorf("enqueue %s: %w", k.spec.Name, err)
+		return fmt.Errorf("enqueue %s: %w", k.name, err)
 	}
-	tx.AfterCommit(func() { k.runner.driver.bell.ring(k.spec.Queue) })
+	tx.AfterCommit(func() { k.runner.driver.bell.ring(k.queue) })
 	return nil
 }
 
@@ -87,6 +89,8 @@ type worker struct {
 // Work turns a failure into a snooze, which uses up no attempt and adds nothing
 // to the row, however long the trouble lasts.
 func (w *worker) Work(ctx context.Context, job *river.Job[envelope]) error {
+	w.runner.running.Store(job.ID, true)
+	defer w.runner.running.Delete(job.ID)
 	err := catchPanic(func() error { return w.work(ctx, job.Args.Args) })
 	if err == nil {
 		return nil

@@ -5,31 +5,36 @@
 // and is never given up: an error or a panic means another try. Features
 // therefore keep outcomes, failures too, in their own tables, and return an
 // error only when they could not.
+//
+// On Postgres several nodes share the work. Whatever a job or a tick writes through
+// its context is refused once the others have given its node up.
 package jobs
 
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivermigrate"
 
 	"freshet/core/db"
-	"freshet/core/fault"
 )
 
 const (
 	fetchCooldown = 10 * time.Millisecond
 	keepFinished  = 30 * time.Second
-	lockCheck     = 5 * time.Second
 )
 
 // Runner holds the kinds of job and the ticks. Add them all before Run.
 type Runner struct {
+	PublicURL string // to be compared with the other nodes'
+
 	db       *db.DB
 	log      *slog.Logger
 	driver   driver
@@ -37,26 +42,41 @@ type Runner struct {
 
 	workers *river.Workers
 	queues  map[string]river.QueueConfig
+	kinds   []string
 	ticks   []*Tick
 
-	poll time.Duration // finds retries that are due; new jobs ring the bell
+	localKinds  []string
+	localSuffix string // of the queues that only this node works on
+	roster      atomic.Pointer[roster]
+	running     sync.Map // the ids of the jobs under way
+
+	poll      time.Duration // finds retries that are due; new jobs ring the bell
+	heartbeat time.Duration
 }
 
 // New brings the job tables up to date and returns an idle runner.
 func New(ctx context.Context, database *db.DB, log *slog.Logger) (*Runner, error) {
 	r := &Runner{
-		db:      database,
-		log:     log,
-		driver:  newDriver(database),
-		workers: river.NewWorkers(),
-		queues:  map[string]river.QueueConfig{},
-		poll:    time.Second,
+		db:        database,
+		log:       log,
+		driver:    newDriver(database),
+		workers:   river.NewWorkers(),
+		queues:    map[string]river.QueueConfig{},
+		poll:      time.Second,
+		heartbeat: time.Second,
+	}
+	if r.roster.Store(&roster{}); database.IsPostgres() {
+		r.localSuffix = "_" + database.Seat().ID
 	}
 	migrator, err := rivermigrate.New(r.driver, &rivermigrate.Config{Logger: warningsOnly(log)})
 	if err != nil {
 		return nil, err
 	}
-	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+	err = database.Exclusively(ctx, func() error {
+		_, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
+		return err
+	})
+	if err != nil {
 		return nil, fmt.Errorf("migrate the job tables: %w", err)
 	}
 	// The working client needs its queues, which are not known yet.
@@ -67,49 +87,68 @@ func New(ctx context.Context, database *db.DB, log *slog.Logger) (*Runner, error
 }
 
 // Run works until ctx ends, then cancels the running jobs and ticks, waits for
-// them and returns nil. It fails if it cannot start, or if another process has
-// taken over the database.
+// them and returns nil. If the other nodes give this one up, it stops them likewise
+// and joins afresh. It fails only if it cannot start.
 func (r *Runner) Run(ctx context.Context) error {
-	running, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-
-	client, err := r.startJobs(running)
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil
+	for first := true; ctx.Err() == nil; first = false {
+		switch err := r.serveTerm(ctx); {
+		case ctx.Err() != nil:
+		case first && !errors.Is(err, db.ErrStale):
+			return err
+		default:
+			r.log.Warn("joining the other nodes again", "reason", err)
+			Pause(ctx, r.heartbeat)
 		}
-		return err
 	}
-	var loops sync.WaitGroup
-	for _, tick := range r.ticks {
-		loops.Go(func() { tick.loop(running) })
-	}
-	loops.Go(func() { r.lockTick(stop).loop(running) })
-
-	<-running.Done()
-	if client != nil {
-		err = client.StopAndCancel(context.WithoutCancel(ctx))
-	}
-	loops.Wait()
-	if ctx.Err() == nil {
-		return context.Cause(running)
-	}
-	return err
+	return nil
 }
 
-// startJobs returns the working client, or nil if no kind is registered.
-func (r *Runner) startJobs(ctx context.Context) (*river.Client[*sql.Tx], error) {
-	if len(r.queues) == 0 {
-		return nil, nil
+// serveTerm works under one identity.
+func (r *Runner) serveTerm(ctx context.Context) error {
+	id, err := r.join(ctx)
+	defer r.roster.Store(&roster{})
+	defer r.leave(ctx, id)
+	if err != nil {
+		return fmt.Errorf("join the other nodes: %w", err)
 	}
-	if err := r.requeue(ctx); err != nil {
-		return nil, fmt.Errorf("recover interrupted jobs: %w", err)
+	term, end := context.WithCancelCause(db.OnBehalfOf(ctx, id))
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer end(nil)
+	start := func(ticks ...*Tick) {
+		for _, tick := range ticks {
+			loops.Go(func() { tick.loop(term) })
+		}
 	}
+	if r.Leads() {
+		if err := r.adopt(term); err != nil {
+			return fmt.Errorf("recover interrupted jobs: %w", err)
+		}
+	}
+	if r.db.IsPostgres() {
+		start(r.heartbeats(id, func() { end(db.ErrStale) })...)
+		start(r.newTick("adopt jobs", r.heartbeat, r.whileLeading(r.adopt)))
+	}
+	if len(r.queues) > 0 {
+		client, err := r.startJobs(term, id)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = client.StopAndCancel(context.WithoutCancel(ctx)) }() // fails only if its context ends
+		start(r.newTick("find lost jobs", steadyAfter*r.heartbeat, r.lostFinder(id)))
+	}
+	start(r.ticks...)
+	<-term.Done()
+	return context.Cause(term)
+}
+
+func (r *Runner) startJobs(ctx context.Context, node string) (*river.Client[*sql.Tx], error) {
 	client, err := river.NewClient(r.driver, &river.Config{
 		CompletedJobRetentionPeriod: keepFinished,
 		FetchCooldown:               fetchCooldown,
 		FetchOnlyKnownKinds:         true, // others wait instead of failing
 		FetchPollInterval:           r.poll,
+		ID:                          node,
 		JobTimeout:                  -1,
 		Logger:                      warningsOnly(r.log),
 		Queues:                      r.queues,
@@ -123,28 +162,4 @@ func (r *Runner) startJobs(ctx context.Context) (*river.Client[*sql.Tx], error) 
 		return nil, fmt.Errorf("start the job queues: %w", err)
 	}
 	return client, nil
-}
-
-// requeue takes back what a killed process held, which River would leave for
-// an hour or more. The database's lock proves that no other process is alive.
-func (r *Runner) requeue(ctx context.Context) error {
-	if _, err := r.db.Exec(ctx, `DELETE FROM river_leader`); err != nil {
-		return err
-	}
-	n, err := r.db.Exec(ctx, `UPDATE river_job SET state = 'available', attempt = 0 WHERE state = 'running'`)
-	if n > 0 {
-		r.log.Info("resuming interrupted jobs", "count", n)
-	}
-	return err
-}
-
-// lockTick keeps the database's lock, and calls stop if it is lost for good.
-func (r *Runner) lockTick(stop context.CancelCauseFunc) *Tick {
-	return r.newTick("database lock", lockCheck, func(ctx context.Context) error {
-		err := r.db.CheckLock(ctx)
-		if fault.CodeOf(err) == fault.Conflict {
-			stop(err)
-		}
-		return err
-	})
 }

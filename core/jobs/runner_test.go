@@ -11,7 +11,6 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
-	"freshet/core/fault"
 )
 
 // lines is a log whose records can be waited for.
@@ -203,20 +202,4 @@ func TestJobsOfAKilledProcessRunAtStart(t *testing.T) {
 			t.Errorf("ran %d, want 7", n)
 		}
 	})
-}
-
-func TestRunStopsWhenAnotherProcessHasTheDatabase(t *testing.T) {
-	t.Parallel()
-	url := dbtest.PostgresURL(t)
-	database := dbtest.Open(t, url, t.TempDir())
-	r, _ := newRunner(t, database)
-	_, err := database.Exec(t.Context(), `SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'
-		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`)
-	if err != nil {
-		t.Fatal(err)
-	}
-	dbtest.Open(t, url, t.TempDir())
-	if err := r.Run(t.Context()); fault.CodeOf(err) != fault.Conflict {
-		t.Errorf("Run = %v, want a conflict", err)
-	}
 }

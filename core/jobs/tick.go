@@ -23,6 +23,20 @@ func (r *Runner) Every(name string, interval time.Duration, work func(ctx contex
 	return tick
 }
 
+// OnLeader is Every for work that one node does for all.
+func (r *Runner) OnLeader(name string, interval time.Duration, work func(ctx context.Context) error) *Tick {
+	return r.Every(name, interval, r.whileLeading(work))
+}
+
+func (r *Runner) whileLeading(work func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if !r.Leads() {
+			return nil
+		}
+		return work(ctx)
+	}
+}
+
 func (r *Runner) newTick(name string, interval time.Duration, work func(context.Context) error) *Tick {
 	return &Tick{interval: interval, work: work, log: r.log.With("tick", name), wake: make(chan struct{}, 1)}
 }
@@ -36,9 +50,14 @@ func (t *Tick) Wake() {
 	}
 }
 
+// loop logs a failure that persists once a minute.
 func (t *Tick) loop(ctx context.Context) {
+	var last string
+	var logged time.Time
 	for ctx.Err() == nil {
-		if err := catchPanic(func() error { return t.work(ctx) }); err != nil && ctx.Err() == nil {
+		err := catchPanic(func() error { return t.work(ctx) })
+		if err != nil && ctx.Err() == nil && (err.Error() != last || time.Since(logged) > time.Minute) {
+			last, logged = err.Error(), time.Now()
 			t.log.Error("tick failed", "error", err)
 		}
 		select {
@@ -46,5 +65,15 @@ func (t *Tick) loop(ctx context.Context) {
 		case <-t.wake:
 		case <-time.After(t.interval):
 		}
+	}
+}
+
+// Pause reports whether the time passed before ctx ended.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
 }

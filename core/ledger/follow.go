@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"sync/atomic"
@@ -44,9 +45,9 @@ type pace struct {
 }
 
 func (s *Service) follow(server string, runner *jobs.Runner) *follower {
-	f := &follower{Service: s, server: server, moved: time.Now()}
-	runner.Every("snapshots of "+server, min(s.cfg.Poll, s.cfg.SnapshotCheck, s.cfg.Backoff), f.checkSnapshots)
-	f.polls = runner.Every("pointer changes of "+server, s.cfg.Poll, f.poll)
+	f := &follower{Service: s, server: server}
+	runner.OnLeader("snapshots of "+server, min(s.cfg.Poll, s.cfg.SnapshotCheck, s.cfg.Backoff), f.checkSnapshots)
+	f.polls = runner.OnLeader("pointer changes of "+server, s.cfg.Poll, f.poll)
 	return f
 }
 
@@ -79,6 +80,7 @@ func (f *follower) poll(ctx context.Context) error {
 	if saved.Time = at.Int64; err != nil || !at.Valid {
 		return err
 	}
+	f.moved = cmp.Or(f.moved, time.Now())
 	began, lookBack := time.Now(), f.lookBack()
 	from := saved
 	if lookBack > 0 {

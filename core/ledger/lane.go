@@ -11,6 +11,7 @@ import (
 
 	"freshet/core/catalyst"
 	"freshet/core/db"
+	"freshet/core/jobs"
 	"freshet/core/outbox"
 )
 
@@ -86,7 +87,7 @@ func (s *shift) startAll(ctx context.Context) error {
 				return err
 			}
 		}
-		if !started && (idle || !pause(ctx, 20*time.Millisecond)) {
+		if !started && (idle || !jobs.Pause(ctx, 20*time.Millisecond)) {
 			break
 		}
 	}
@@ -100,7 +101,7 @@ func (s *shift) start(ctx context.Context, number int64) (bool, error) {
 		return false, nil
 	}
 	if s.misses.Load() >= maxMisses {
-		pause(ctx, s.cfg.Backoff/5)
+		jobs.Pause(ctx, s.cfg.Backoff/5)
 	}
 	s.slots <- struct{}{}
 	s.downloads <- struct{}{}

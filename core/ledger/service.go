@@ -6,6 +6,8 @@
 // from. The messages enter the outbox only once the files are stored, and the row
 // is stamped in the transaction that records the last of them as sent. So an
 // outage anywhere delays a deployment, and never drops it.
+//
+// Of several nodes, the leader does this work.
 package ledger
 
 import (
@@ -48,13 +50,13 @@ type Config struct {
 
 // Service owns the ledger's rows and the work on them.
 type Service struct {
-	cfg     Config
-	db      *db.DB
-	log     *slog.Logger
-	outbox  *outbox.Outbox
-	client  *catalyst.Client
-	vault   *vault
-	started time.Time
+	cfg    Config
+	db     *db.DB
+	log    *slog.Logger
+	outbox *outbox.Outbox
+	client *catalyst.Client
+	vault  *vault
+	runner *jobs.Runner
 
 	followers []*follower
 	lanes     []*jobs.Tick
@@ -67,14 +69,14 @@ type Service struct {
 // runner. With no server it contacts no host.
 func New(ctx context.Context, cfg Config, database *db.DB, box *outbox.Outbox, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
 	s := &Service{
-		cfg: cfg, db: database, log: log, outbox: box, started: time.Now(),
+		cfg: cfg, db: database, log: log, outbox: box, runner: runner,
 		client: catalyst.NewClient(cfg.UserAgent), vault: newVault(cfg.Store),
 	}
 	box.OnSettled(Event, s.stamp)
-	runner.Every("forget old throughput", time.Hour, s.forgetMinutes)
+	runner.OnLeader("forget old throughput", time.Hour, s.forgetMinutes)
 	for _, server := range cfg.Servers {
 		s.followers = append(s.followers, s.follow(server, runner))
-		s.lanes = append(s.lanes, runner.Every("download from "+server, min(cfg.Backoff, time.Second)/2, (&lane{Service: s, server: server}).drain))
+		s.lanes = append(s.lanes, runner.OnLeader("download from "+server, min(cfg.Backoff, time.Second)/2, (&lane{Service: s, server: server}).drain))
 	}
 	if err := s.change(ctx, func(tx *db.Tx) error { return s.resume(ctx, tx) }); err != nil {
 		return nil, fmt.Errorf("take up the ledger: %w", err)
@@ -125,14 +127,4 @@ func (s *Service) scratch() (*os.File, error) {
 		return nil, err
 	}
 	return file, os.Remove(file.Name())
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

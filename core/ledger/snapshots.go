@@ -12,6 +12,7 @@ import (
 
 	"freshet/core/catalyst"
 	"freshet/core/db"
+	"freshet/core/jobs"
 )
 
 const (
@@ -154,7 +155,7 @@ func (f *follower) claimSnapshot(ctx context.Context, hash string, file io.Reade
 func (f *follower) originOf(ctx context.Context, hash string) origin {
 	from := origin{snapshot: hash, fetchers: []string{f.server}}
 	for _, other := range f.followers {
-		for other.listed.Load() == nil && time.Since(f.started) < listWait && pause(ctx, 10*time.Millisecond) {
+		for other.listed.Load() == nil && time.Since(f.runner.LeadingSince()) < listWait && jobs.Pause(ctx, 10*time.Millisecond) {
 			continue
 		}
 		if list := other.listed.Load(); list != nil && slices.ContainsFunc(*list, func(s catalyst.Snapshot) bool { return s.Hash == hash }) {

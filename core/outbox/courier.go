@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"freshet/core/db"
 	"freshet/core/jobs"
 )
 
@@ -22,17 +23,17 @@ const (
 // courier sends one destination's deliveries, a round at a time: it reads some,
 // sends them, and records the results in one transaction.
 type courier struct {
-	outbox  *Outbox
-	to      Destination
-	link    link
-	log     *slog.Logger
-	tick    *jobs.Tick
-	hurried atomic.Bool
+	outbox *Outbox
+	to     Destination
+	link   link
+	log    *slog.Logger
+	tick   *jobs.Tick
 
 	// Only the tick uses these. They are not stored, so a restart probes at once.
 	open       bool // the last round got through; until one does, a round is one batch
 	faults     int  // in a row
 	nextProbe  time.Time
+	asked      int64 // the count of requested probes, as last seen
 	unrecorded *round
 }
 
@@ -58,9 +59,22 @@ func (r *round) recast(from, to verdict) {
 	}
 }
 
-func (c *courier) hurry() {
-	c.hurried.Store(true)
-	c.tick.Wake()
+// hurry goes through the database, since the courier may be at work on another node.
+func (c *courier) hurry(ctx context.Context, tx *db.Tx) error {
+	tx.AfterCommit(c.tick.Wake)
+	_, err := tx.Exec(ctx, `UPDATE outbox_destinations SET probes_asked = probes_asked + 1 WHERE name = $1`, c.to.Name)
+	return err
+}
+
+// due reports whether a round may begin.
+func (c *courier) due(ctx context.Context) (bool, error) {
+	if c.open {
+		return true, nil
+	}
+	asked, err := db.One(ctx, c.outbox.db, db.Value[int64], `SELECT COALESCE(MAX(probes_asked), 0) FROM outbox_destinations WHERE name = $1`, c.to.Name)
+	hurried := asked > c.asked
+	c.asked = max(c.asked, asked)
+	return hurried || !time.Now().Before(c.nextProbe), err
 }
 
 func (c *courier) run(ctx context.Context) error {
@@ -75,8 +89,8 @@ func (c *courier) run(ctx context.Context) error {
 			}
 			c.unrecorded = nil
 		}
-		if ctx.Err() != nil || !c.hurried.Swap(false) && time.Now().Before(c.nextProbe) {
-			return nil
+		if due, err := c.due(ctx); !due || err != nil || ctx.Err() != nil {
+			return err
 		}
 		r := &round{began: time.Now()}
 		var err error

@@ -104,7 +104,7 @@ func directQueue(t *testing.T, r *rig, moto *outboxtest.Server, name string) {
 		t.Errorf("status: %+v", s)
 	}
 	queue := moto.Queue(t, name)
-	r.must(r.Probe("to"))
+	r.must(r.Probe(t.Context(), "to"))
 	r.drained("to")
 	same(t, "messages", sorted(moto.Drain(t, queue)), all...)
 }

@@ -97,9 +97,9 @@ func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*O
 		})
 	}
 	for _, c := range o.couriers {
-		c.tick = runner.Every("deliver to "+c.to.Name, min(cfg.Backoff, time.Second), c.run)
+		c.tick = runner.OnLeader("deliver to "+c.to.Name, min(cfg.Backoff, time.Second), c.run)
 	}
-	runner.Every("prune deliveries", min(cfg.Keep, time.Minute), o.prune)
+	runner.OnLeader("prune deliveries", min(cfg.Keep, time.Minute), o.prune)
 	return o, nil
 }
 
@@ -117,13 +117,12 @@ func (o *Outbox) Wants(event string) bool {
 }
 
 // Probe tries a paused destination now.
-func (o *Outbox) Probe(name string) error {
+func (o *Outbox) Probe(ctx context.Context, name string) error {
 	c := o.courier(name)
 	if c == nil {
 		return unknown(name)
 	}
-	c.hurry()
-	return nil
+	return o.db.Tx(ctx, func(tx *db.Tx) error { return c.hurry(ctx, tx) })
 }
 
 func (o *Outbox) courier(name string) *courier {

@@ -136,9 +136,9 @@ func TestProbeTriesAtOnceWithOneRequest(t *testing.T) {
 			t.Errorf("%d requests to a missing topic", n)
 		}
 		r.sns.CreateTopic("topic")
-		r.must(r.Probe("topic"))
+		r.must(r.Probe(t.Context(), "topic"))
 		r.drained("topic")
-		if err := r.Probe("other"); fault.CodeOf(err) != fault.NotFound {
+		if err := r.Probe(t.Context(), "other"); fault.CodeOf(err) != fault.NotFound {
 			t.Errorf("probe of an unknown name: %v", err)
 		}
 	})

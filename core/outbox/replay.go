@@ -74,7 +74,9 @@ func (o *Outbox) revive(ctx context.Context, tx *db.Tx, where string, args []any
 	for _, g := range groups {
 		changes.move(g.destination, g.state, Waiting, g.rows)
 		if c := o.courier(g.destination); c != nil {
-			tx.AfterCommit(c.hurry)
+			if err := c.hurry(ctx, tx); err != nil {
+				return 0, err
+			}
 		}
 	}
 	if err := changes.save(ctx, tx); err != nil {

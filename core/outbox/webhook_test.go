@@ -72,12 +72,12 @@ func TestWebhookPausesOnAnyStatusThatDoesNotBlameTheMessage(t *testing.T) {
 		for _, code := range []int{302, 307, 400, 401, 404, 410, 429, 503} {
 			status.Store(int64(code))
 			r.await("pause for "+strconv.Itoa(code), func() bool {
-				r.must(r.Probe("hook"))
+				r.must(r.Probe(t.Context(), "hook"))
 				return strings.Contains(r.status("hook").Error, strconv.Itoa(code))
 			})
 		}
 		status.Store(http.StatusNoContent)
-		r.must(r.Probe("hook"))
+		r.must(r.Probe(t.Context(), "hook"))
 		r.drained("hook")
 		same(t, "messages", taken(), "a-first first", "a-second second")
 	})

@@ -3,7 +3,8 @@
 package pbf
 
 /*
-#cgo LDFLAGS: -ldeflate
+#cgo !linked LDFLAGS: -ldeflate
+#cgo linked LDFLAGS: -Wl,-Bstatic -ldeflate -Wl,-Bdynamic
 #include <libdeflate.h>
 */
 import "C"

@@ -1,10 +1,12 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"freshet/core/disk"
@@ -46,8 +48,12 @@ func (l *Library) moveForward(ctx context.Context, id string, bounds func() (osm
 		return nil
 	}
 	defer s.moving.Unlock()
+	now := time.Now()
 	r, ready, err := l.record(ctx, id)
-	if !ready || time.Now().Before(s.due) {
+	if !ready || now.Before(s.due) {
+		return err
+	}
+	if err := l.sweep(r, now); err != nil {
 		return err
 	}
 	if id == local {
@@ -86,7 +92,7 @@ func (l *Library) replace(ctx context.Context, id string, reason error) error {
 		return reason
 	}
 	l.log.Info("replacing a source", "source", id, "reason", reason)
-	return l.download(ctx, r)
+	return l.download(ctx, id)
 }
 
 func (l *Library) applyDailies(ctx context.Context, r record) error {
@@ -174,23 +180,27 @@ func (l *Library) patch(ctx context.Context, r record, changes osm.Batch, feed *
 		return r, err
 	}
 	header := pbf.Header{Bounds: old.File.Header.Bounds, Time: state.Time, Sequence: sequence}
-	next := record{id: r.id, generation: r.generation + 1, origin: r.origin, sequence: sequence}
-	return next, l.rewrite(ctx, next, old.File.Size(), header, func(out *pbf.Writer) error {
+	err = l.rewrite(ctx, record{id: r.id, origin: r.origin}, old.File.Size(), header, func(out *pbf.Writer) error {
 		return pbf.Patch(ctx, old.File, changes, out, func(osm.Action, *osm.Block, int) error { return nil })
 	})
+	if err == nil {
+		r, _, err = l.record(ctx, r.id)
+	}
+	return r, err
 }
 
 // rewrite makes and adopts a new generation of about the given size.
 func (l *Library) rewrite(ctx context.Context, next record, size int64, header pbf.Header, fill func(*pbf.Writer) error) error {
-	if err := l.Reserve(size); err != nil {
+	if err := cmp.Or(l.Reserve(size), disk.MakeDir(l.incoming(next.id))); err != nil {
 		return err
 	}
-	err := disk.Write(l.path(next.id, next.generation), func(file *os.File) error {
+	path := filepath.Join(l.incoming(next.id), "moved.osm.pbf")
+	err := disk.Write(path, func(file *os.File) error {
 		_, err := pbf.Write(file, header, fill)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return l.adopt(ctx, next)
+	return l.adopt(ctx, next, path)
 }

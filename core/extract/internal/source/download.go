@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -42,7 +43,7 @@ func (l *Library) fetch(ctx context.Context, id string, asked time.Time) error {
 	s := l.shelf(id)
 	s.moving.Lock()
 	defer s.moving.Unlock()
-	r, ready, err := l.record(ctx, id)
+	_, ready, err := l.record(ctx, id)
 	if ready || err != nil {
 		return err
 	}
@@ -52,7 +53,7 @@ func (l *Library) fetch(ctx context.Context, id string, asked time.Time) error {
 	if id == local {
 		err = l.adoptLocal(ctx)
 	} else {
-		err = l.download(ctx, r)
+		err = l.download(ctx, id)
 	}
 	if err == nil {
 		s.failure, s.delay = nil, 0
@@ -67,50 +68,49 @@ func (l *Library) adoptLocal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return l.adopt(ctx, record{id: local, origin: origin})
+	return l.adopt(ctx, record{id: local, origin: origin}, l.cfg.LocalPath)
 }
 
-// download makes the region's newest file the generation after r's.
-func (l *Library) download(ctx context.Context, r record) error {
-	next := record{id: r.id, generation: r.generation + 1}
-	if _, err := os.Stat(l.path(next.id, next.generation)); err != nil {
-		err := l.transfer(ctx, next, false)
+// download makes the region's newest file the source.
+func (l *Library) download(ctx context.Context, id string) error {
+	path := filepath.Join(l.incoming(id), "downloaded.osm.pbf")
+	if _, err := os.Stat(path); err != nil {
+		err := l.transfer(ctx, id, path, false)
 		if errors.Is(err, fetch.ErrNotFound) { // regions move
-			err = l.transfer(ctx, next, true)
+			err = l.transfer(ctx, id, path, true)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	info, err := os.Stat(l.path(next.id, next.generation))
+	info, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
-	next.origin = fmt.Sprint(info.Size())
-	return l.adopt(ctx, next)
+	return l.adopt(ctx, record{id: id, origin: fmt.Sprint(info.Size())}, path)
 }
 
-func (l *Library) transfer(ctx context.Context, r record, freshIndex bool) error {
-	region, err := l.region(ctx, r.id, freshIndex)
+func (l *Library) transfer(ctx context.Context, id, path string, freshIndex bool) error {
+	region, err := l.region(ctx, id, freshIndex)
 	if err != nil {
 		return err
 	}
-	if err := disk.MakeDir(l.folder(r.id)); err != nil {
+	if err := disk.MakeDir(l.incoming(id)); err != nil {
 		return err
 	}
-	s := l.shelf(r.id)
+	s := l.shelf(id)
 	defer s.size.Store(0)
 	var uncounted bool // a download counts once bytes flow, so that a bad gateway uses up nothing
 	return l.client.Download(ctx, fetch.Download{
-		URL: region.PBF, Path: l.path(r.id, r.generation),
+		URL: region.PBF, Path: path,
 		Begin: func(size, have int64) error {
 			uncounted = have == 0
-			return l.allow(ctx, r.id, size, have)
+			return l.allow(ctx, id, size, have)
 		},
 		Progress: func(have, size int64) {
 			if uncounted && have > 0 {
 				uncounted = false
-				l.count(ctx, r.id, size)
+				l.count(ctx, id, size)
 			}
 			s.have.Store(have)
 			s.size.Store(size)

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"time"
 
 	"freshet/core/osm"
 	"freshet/core/osm/area"
@@ -15,6 +16,12 @@ import (
 // changes and cuts the result again, or else the copy would grow into a planet.
 // The operator's own file is never written to.
 func (l *Library) fold(ctx context.Context, r record, extractBounds func() (osm.Box, error)) error {
+	if len(l.runner.Nodes()) > 1 {
+		// The leader may own no extract, and so have nothing else to move its overlay.
+		if _, err := l.Follow(ctx, Local, time.Now().Add(-time.Minute)); err != nil {
+			return err
+		}
+	}
 	standing, err := l.Stand(ctx, Local)
 	if err != nil || layer.Objects(standing.Layers[1:]) < l.cfg.FoldAfter {
 		return err
@@ -32,7 +39,7 @@ func (l *Library) fold(ctx context.Context, r record, extractBounds func() (osm.
 		bounds = bounds.Union(box)
 	}
 
-	r.generation, r.planet = r.generation+1, replication.State{Sequence: standing.Sequence, Time: standing.Time}
+	r.planet = replication.State{Sequence: standing.Sequence, Time: standing.Time}
 	data := layer.Files(standing.Layers)
 	return l.rewrite(ctx, r, old.File.Size(), pbf.Header{Bounds: bounds, Time: standing.Time}, func(out *pbf.Writer) error {
 		if isPlanet(bounds) {

@@ -3,6 +3,10 @@
 //
 // A source's file never changes. Moving a source forward writes its next
 // generation, and a row in the database says which one counts.
+//
+// Nodes share the sources, and only the leader writes them: in a folder of its own,
+// from which each goes to a name never used before. So a frozen leader that wakes
+// can spoil nothing. Each node has its own overlay.
 package source
 
 import (
@@ -19,6 +23,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/disk"
 	"freshet/core/fetch"
+	"freshet/core/jobs"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/overlay"
 )
@@ -53,6 +58,8 @@ type Config struct {
 type Library struct {
 	cfg     Config
 	dir     string
+	home    string // this node's own folder
+	runner  *jobs.Runner
 	db      *db.DB
 	log     *slog.Logger
 	client  *fetch.Client
@@ -67,12 +74,13 @@ type Library struct {
 }
 
 // Open takes up what is on disk. It contacts no host.
-func Open(ctx context.Context, cfg Config, database *db.DB, log *slog.Logger) (*Library, error) {
+func Open(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Library, error) {
 	l := &Library{
 		cfg: cfg, dir: filepath.Join(cfg.DataDir, "sources"), db: database, log: log, client: fetch.New(cfg.UserAgent),
+		home: filepath.Join(cfg.DataDir, database.Seat().Folder()), runner: runner,
 		shelves: map[string]*shelf{}, unused: map[string]time.Time{},
 	}
-	l.regions = newRegions(l.client, cfg.IndexURL, cfg.DataDir)
+	l.regions = newRegions(l.client, cfg.IndexURL, l.home)
 	if err := disk.MakeDir(l.dir); err != nil {
 		return nil, err
 	}
@@ -80,10 +88,15 @@ func Open(ctx context.Context, cfg Config, database *db.DB, log *slog.Logger) (*
 	if l.overlay, err = overlay.Open(ctx, l.overlayDir(), l.client, cfg.FeedURL); err != nil {
 		return nil, fmt.Errorf("open the overlay: %w", err)
 	}
-	return l, l.sweepAll(ctx)
+	return l, nil
 }
 
-func (l *Library) overlayDir() string { return filepath.Join(l.cfg.DataDir, "overlay") }
+func (l *Library) overlayDir() string { return filepath.Join(l.home, "overlay") }
+
+// incoming is where a source's next file is made.
+func (l *Library) incoming(id string) string {
+	return filepath.Join(l.home, "incoming", filepath.Base(l.folder(id)))
+}
 
 // folder escapes dots too, because an id is text from the index.
 func (l *Library) folder(id string) string {

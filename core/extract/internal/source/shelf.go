@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -50,7 +52,7 @@ func (l *Library) open(ctx context.Context, r record) (*layer.Layer, error) {
 	if s.layer != nil && s.opened == r.key() {
 		return s.layer, nil
 	}
-	opened, err := l.read(ctx, r)
+	opened, err := layer.Open(ctx, l.path(r.id, r.generation), l.indexPath(r.id, r.generation))
 	if err == nil {
 		s.opened, s.layer = r.key(), opened
 	}
@@ -59,16 +61,17 @@ func (l *Library) open(ctx context.Context, r record) (*layer.Layer, error) {
 
 func (r record) key() string { return fmt.Sprint(r.generation, r.origin, r.time.Unix()) }
 
-func (l *Library) read(ctx context.Context, r record) (*layer.Layer, error) {
+// adopt makes a file the source, and removes the earlier ones. The file is the
+// operator's own, or else an incoming one.
+func (l *Library) adopt(ctx context.Context, r record, path string) error {
 	if err := disk.MakeDir(l.folder(r.id)); err != nil {
-		return nil, err
+		return err
 	}
-	return layer.Open(ctx, l.path(r.id, r.generation), l.indexPath(r.id, r.generation))
-}
-
-// adopt makes the file of r's generation the source, and removes the others.
-func (l *Library) adopt(ctx context.Context, r record) error {
-	opened, err := l.read(ctx, r)
+	index := path + ".index"
+	if path == l.cfg.LocalPath {
+		index = l.indexPath(r.id, 0)
+	}
+	opened, err := layer.Open(ctx, path, index)
 	if err != nil {
 		l.Heal(err)
 		return err
@@ -88,11 +91,19 @@ func (l *Library) adopt(ctx context.Context, r record) error {
 		defer cancel()
 		_ = l.findHandover(brief, &r)
 	}
+	now := time.Now()
+	if r.generation = 0; path != l.cfg.LocalPath {
+		r.generation = now.UnixMicro()
+		_ = os.Rename(index, l.indexPath(r.id, r.generation)) // a small file has none
+		if err := cmp.Or(os.Rename(path, l.path(r.id, r.generation)), disk.SyncDir(l.folder(r.id))); err != nil {
+			return err
+		}
+	}
 	if err := l.save(ctx, r); err != nil {
 		return err
 	}
 	l.log.Info("source ready", "source", r.id, "dataTimestamp", r.time, "objects", opened.Objects)
-	return l.sweep(r)
+	return l.sweep(r, now)
 }
 
 // Heal removes the source or the overlay in which err found damage, so that it
@@ -102,7 +113,7 @@ func (l *Library) Heal(err error) {
 	switch {
 	case !found || damage.Path == l.cfg.LocalPath:
 		return
-	case filepath.Dir(filepath.Dir(damage.Path)) == l.dir:
+	case slices.Contains([]string{l.dir, filepath.Join(l.home, "incoming")}, filepath.Dir(filepath.Dir(damage.Path))):
 		err = os.RemoveAll(damage.Path)
 	case filepath.Dir(damage.Path) == l.overlayDir():
 		err = l.overlay.Clear()
@@ -112,24 +123,15 @@ func (l *Library) Heal(err error) {
 	l.log.Warn("dropping damaged data, to fetch it again", "damage", damage, "error", err)
 }
 
-// sweep keeps the present generation and what a download has of the next.
-func (l *Library) sweep(r record) error {
+// sweep removes the other files that were there when r was the source. A young
+// draft may be an index that some node is rebuilding.
+func (l *Library) sweep(r record, when time.Time) error {
 	return disk.Sweep(l.folder(r.id), func(name string) bool {
-		generation, _, _ := strings.Cut(name, ".")
-		return generation == fmt.Sprint(r.generation) || r.id != local && generation == fmt.Sprint(r.generation+1)
-	})
-}
-
-func (l *Library) sweepAll(ctx context.Context) error {
-	records, err := l.records(ctx)
-	for _, r := range records {
-		err = errors.Join(err, l.sweep(r))
-	}
-	folders, listErr := os.ReadDir(l.dir)
-	for _, folder := range folders {
-		if folder.IsDir() {
-			err = errors.Join(err, disk.RemoveDrafts(filepath.Join(l.dir, folder.Name())))
+		number, _, _ := strings.Cut(name, ".")
+		if generation, err := strconv.ParseInt(number, 10, 64); err == nil {
+			return generation == r.generation || generation > when.UnixMicro()
 		}
-	}
-	return errors.Join(err, listErr, disk.RemoveDrafts(l.cfg.DataDir))
+		info, err := os.Stat(filepath.Join(l.folder(r.id), name))
+		return err != nil || time.Since(info.ModTime()) < time.Hour
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -30,9 +31,24 @@ func (l *Library) Tidy(ctx context.Context, used []Set) error {
 		}
 		sequences = append(sequences, r.planet.Sequence)
 	}
+	l.closeOthers(records)
 	err = errors.Join(l.removeUnused(ctx, records, inUse), l.overlay.Tidy(ctx, sequences))
 	l.Heal(err)
 	return err
+}
+
+// closeOthers lets go of the files that are no longer sources, which frees their room.
+func (l *Library) closeOthers(records []record) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for id, s := range l.shelves {
+		if s.opening.TryLock() {
+			if !slices.ContainsFunc(records, func(r record) bool { return r.id == id && r.key() == s.opened }) {
+				s.layer = nil
+			}
+			s.opening.Unlock()
+		}
+	}
 }
 
 func idsOf(sets []Set) map[string]bool {
@@ -46,18 +62,28 @@ func idsOf(sets []Set) map[string]bool {
 }
 
 // removeUnused goes by folders too, since a partial download has no row.
-func (l *Library) removeUnused(ctx context.Context, records []record, inUse map[string]bool) error {
+func (l *Library) removeUnused(ctx context.Context, records []record, inUse map[string]bool) (err error) {
 	idle := map[string]string{} // ids by folder
-	entries, err := os.ReadDir(l.dir)
-	for _, entry := range entries {
-		idle[filepath.Join(l.dir, entry.Name())] = ""
+	parents := []string{filepath.Join(l.home, "incoming")}
+	if l.runner.Leads() {
+		parents = append(parents, l.dir)
+	} else {
+		records, inUse = nil, nil // what it began as leader, another has finished
+	}
+	for _, parent := range parents {
+		entries, _ := os.ReadDir(parent) // what cannot be listed stays
+		for _, entry := range entries {
+			idle[filepath.Join(parent, entry.Name())] = ""
+		}
 	}
 	for _, r := range records {
 		idle[l.folder(r.id)] = r.id
 	}
 	for id := range inUse {
-		delete(idle, l.folder(id))
-		delete(l.unused, l.folder(id))
+		for _, folder := range []string{l.folder(id), l.incoming(id)} {
+			delete(idle, folder)
+			delete(l.unused, folder)
+		}
 	}
 	for folder, id := range idle {
 		if l.unused[folder].IsZero() {
@@ -79,11 +105,10 @@ func (l *Library) remove(ctx context.Context, id, folder string) error {
 	if _, err := l.db.Exec(ctx, `DELETE FROM sources WHERE id = $1`, id); err != nil {
 		return err
 	}
-	s.opening.Lock()
-	defer s.opening.Unlock()
-	s.layer, s.due = nil, time.Time{}
-	delete(l.unused, folder)
-	l.log.Info("removing an unused source", "source", filepath.Base(folder))
+	s.due = time.Time{}
+	if delete(l.unused, folder); id != "" {
+		l.log.Info("removing an unused source", "source", id)
+	}
 	return os.RemoveAll(folder)
 }
 

@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"freshet/core/db/dbtest"
+	"freshet/standin"
+)
+
+func (s *server) awaitStatusWith(token string, want int) {
+	s.tb.Helper()
+	eventually(s.tb, func() string {
+		r, err := send(s.tb.Context(), http.MethodGet, s.url+"/api/syncs?apikey="+token, nil)
+		return unless(err == nil && r.status == want, "want %d, got %d %v", want, r.status, err)
+	})
+}
+
+func TestTheTokenIsRotatedWhileServing(t *testing.T) {
+	t.Parallel()
+	s := serve(t, newUpstream(t), "FRESHET_PUBLIC_URL=https://maps.example")
+	s.mustRun("health")
+	first := strings.TrimSpace(string(readFile(t, filepath.Join(s.dataDir, "admin-token"))))
+	second := s.mustRun("rotate-token", "--keep-old")
+	s.awaitStatusWith(second, 200)
+	s.awaitStatusWith(first, 200)
+	third := s.mustRun("rotate-token")
+	s.awaitStatusWith(third, 200)
+	s.awaitStatusWith(second, 401)
+	s.awaitStatusWith(first, 401)
+	s.stop()
+	if out, err := s.execute("health"); err == nil {
+		t.Errorf("a stopped server is healthy: %s", out)
+	}
+}
+
+// Every outside server refuses, so that each secret has an error to turn up in.
+func TestNoSecretReachesALogOrAPage(t *testing.T) {
+	t.Parallel()
+	const secret = "hunter2"
+	refuser := hostHandler(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	withSecrets := strings.Replace(refuser, "//", "//user:"+secret+"@", 1)
+	database, err := url.Parse(dbtest.PostgresURL(t))
+	check(t, err)
+	if _, has := database.User.Password(); !has {
+		database.User = url.UserPassword(database.User.Username(), secret)
+	}
+	l := newLedger(t, 1)
+	l.run("FRESHET_LOG_LEVEL=debug", "FRESHET_ADMIN_TOKEN="+secret, "AWS_SECRET_ACCESS_KEY="+secret, "FRESHET_DATABASE_URL="+database.String(),
+		"FRESHET_OSM_INDEX_URL="+withSecrets+"/index?key="+secret, "FRESHET_OSM_REPLICATION_URL="+withSecrets+"/minute", "SNS_ENDPOINT="+withSecrets,
+		"FRESHET_STORES=inbox="+bucketURL(refuser, "models"), "FRESHET_JOB_MANAGER_URL="+withSecrets,
+		`FRESHET_DESTINATIONS={hook = {webhook = "`+withSecrets+"/"+secret+"?key="+secret+`", secret = "`+secret+`"}}`)
+	l.catalyst.Deploy(standin.NewEntity(1, "scene", 1, 10))
+	var seen strings.Builder
+	see := func(method, path string, form url.Values) string {
+		r, err := send(t.Context(), method, l.url+path+"?apikey="+secret, form)
+		check(t, err)
+		seen.Write(r.body)
+		return string(r.body)
+	}
+	see("POST", "/api/tasks", url.Values{"name": {"a"}, "coverage": {"1,1,2,2"}})
+	see("POST", "/api/syncs", url.Values{"path": {"m"}})
+	for path, trouble := range map[string]string{"/tasks/1": "403", "/syncs": "Failed</span>", "/destinations/hook": "paused", "/destinations/event": "paused"} {
+		eventually(t, func() string {
+			return unless(strings.Contains(see("GET", path, nil), trouble), "%s shows no trouble", path)
+		})
+	}
+	for _, path := range []string{"/", "/deployments", "/syncs/new", "/metrics", "/api/tasks", "/api/syncs", "/api/stores", "/api/destinations", "/api/regions", "/nowhere"} {
+		see("GET", path, nil)
+	}
+	if before, after, found := strings.Cut(seen.String()+l.log(), secret); found {
+		t.Errorf("the secret is in %q", before[max(0, len(before)-200):]+secret+after[:min(len(after), 50)])
+	}
+}

@@ -1,0 +1,107 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"freshet/handlers"
+)
+
+func TestGuessingIsLimitedButRepeatingIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, right := newFixture(t, local, testToken), "Authorization: Bearer "+testToken
+		cookie := "Cookie: " + sessionCookie + "=" + f.session(time.Now().Add(time.Hour))
+		for range 3 * maxGuesses {
+			f.expect(401, "not the admin token", "GET /test/guarded?apikey=stale", "")
+		}
+		f.expect(200, "admin", "GET /test/guarded", "", right)
+		for n := range maxGuesses - 1 {
+			f.expect(401, "", "POST /signin", fmt.Sprint("token=guess", n))
+		}
+		f.expect(429, "wrong tokens", "GET /test/guarded", "", right)
+		f.expect(429, "wrong tokens", "GET /test/guarded", "", right, "X-Forwarded-For: 203.0.113.9")
+		f.expect(200, "admin", "GET /test/guarded", "", cookie)
+		f.expect(200, "guest", "GET /test/public", "")
+		time.Sleep(guessWindow + time.Second)
+		f.expect(200, "admin", "GET /test/guarded", "", right)
+	})
+}
+
+func TestStrangersShareRoomForLargeBodies(t *testing.T) {
+	f, large := newFixture(t, local, testToken), strings.Repeat("x", smallBody+1)
+	for range maxLargeBodies - 1 {
+		f.largeBodies <- struct{}{}
+	}
+	for range 2 {
+		f.expect(200, "guest", "POST /test/public", large)
+	}
+	f.largeBodies <- struct{}{}
+	f.expect(429, "large requests", "POST /test/public", large)
+	f.expect(200, "guest", "POST /test/public", "small")
+	f.expect(200, "admin", "POST /test/public", large, "Authorization: Bearer "+testToken)
+}
+
+func TestGuestsLeaveSocketsForTheAdmin(t *testing.T) {
+	h := &hub{audiences: map[view]*audience{}, running: true}
+	fill := func(role string, page func(int) string) (joined int) {
+		for ; ; joined++ {
+			if _, _, err := h.join(view{page(joined), role}, nil); err != nil {
+				return joined
+			}
+		}
+	}
+	same := func(int) string { return "0" }
+	different, alike, admins := fill(handlers.RoleGuest, strconv.Itoa), fill(handlers.RoleGuest, same), fill(handlers.RoleAdmin, same)
+	if different != maxViewsForGuests || different+alike != maxForGuests || admins != maxSockets-maxForGuests {
+		t.Errorf("guests got %d and %d, and admins %d", different, alike, admins)
+	}
+}
+
+func TestASlowDownloadGoesOnAndAStalledOneIsDropped(t *testing.T) {
+	const size = 64 << 20
+	f, ended := newFixture(t, local, ""), make(chan error, 1)
+	f.timeouts.stall = time.Second
+	f.public("GET", "/test/large", func(c echo.Context) error {
+		c.Response().Header().Set("Content-Length", fmt.Sprint(size))
+		_, err := io.CopyN(c.Response().Writer, strings.NewReader(strings.Repeat("x", size)), size)
+		ended <- err
+		return nil
+	})
+	address, stop := f.serve()
+	defer stop()
+	for _, reads := range []bool{true, false} {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		fmt.Fprint(conn, "GET /test/large HTTP/1.1\r\nHost: localhost\r\n\r\n")
+		for left := size; reads && left > 0 && err == nil; left -= size / 32 {
+			time.Sleep(f.timeouts.stall / 16)
+			_, err = io.CopyN(io.Discard, conn, size/32)
+		}
+		if err := <-ended; errors.Is(err, os.ErrDeadlineExceeded) == reads {
+			t.Errorf("a client that reads (%v) ended with %v", reads, err)
+		}
+	}
+}
+
+func TestReadinessIsApartFromLiveness(t *testing.T) {
+	f := newFixture(t, local, testToken)
+	f.expect(200, `"status":"pass"`, "GET /health/ready", "")
+	f.opts.Ready = func(context.Context) error { return errors.New("no database") }
+	for path, status := range map[string]int{"/healthz": 503, "/health/ready": 503, "/health/startup": 503, "/health/live": 200, "/liveness": 200, "/ping": 200} {
+		f.expect(status, "", "GET "+path, "")
+	}
+}

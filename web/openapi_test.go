@@ -1,0 +1,49 @@
+package web
+
+import (
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"freshet/core/extract"
+	"freshet/core/filesync"
+	"freshet/core/ledger"
+)
+
+var jsonPath = regexp.MustCompile(`^/(api/|ingestion|job|healthz|liveness)`)
+
+func TestTheDocumentHasEveryJSONRouteAndNoOther(t *testing.T) {
+	f := newFixture(t, local, testToken)
+	opts := f.opts
+	opts.Extracts, opts.Syncs, opts.Ledger, opts.Log = &extract.Service{}, &filesync.Service{}, &ledger.Service{}, slog.New(slog.DiscardHandler)
+	f.Server = New(opts)
+	doc, err := openapi3.NewLoader().LoadFromData(f.call("GET /api/openapi.json", "").Body.Bytes())
+	if err == nil {
+		err = doc.Validate(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	var routed, described []string
+	for _, r := range f.echo.Routes() {
+		if jsonPath.MatchString(r.Path) && r.Method != "HEAD" && !strings.HasSuffix(r.Path, ".csv") {
+			routed = append(routed, r.Method+" "+regexp.MustCompile(`:(\w+)`).ReplaceAllString(r.Path, "{$1}"))
+		}
+	}
+	for path, item := range doc.Paths.Map() {
+		for method, operation := range item.Operations() {
+			described = append(described, method+" "+path)
+			if guarded := f.call(method+" "+path, "").Code == 401; guarded != (operation.Security != nil) {
+				t.Errorf("%s %s needs the token: %v", method, path, guarded)
+			}
+		}
+	}
+	slices.Sort(routed)
+	if slices.Sort(described); !slices.Equal(routed, described) {
+		t.Errorf("the routes are\n%q, and the document has\n%q", routed, described)
+	}
+}

@@ -92,6 +92,10 @@ func (a *app) Run(ctx context.Context) error {
 	a.log.Info("listening", "url", urlOf(a.listener.Addr()).String(), "public_url", a.publicURL.String(), "data_dir", a.config.Storage.DataDir, "seat", a.db.Seat().Number)
 	halves, ctx := errgroup.WithContext(ctx)
 	halves.Go(func() error { return a.jobs.Run(ctx) })
+	select { // early callers wait on the open port, instead of finding the node not ready
+	case <-a.jobs.Joined():
+	case <-ctx.Done():
+	}
 	halves.Go(func() error { return a.web.Serve(ctx, a.listener) })
 	<-ctx.Done()
 	a.log.Info("stopping")

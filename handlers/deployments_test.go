@@ -11,7 +11,7 @@ func TestLedgerRoutes(t *testing.T) {
 		scene, odd := standin.NewEntity(1, "scene", 1, 10), standin.NewEntity(2, "<b>\t", 0, 0)
 		r.catalyst.Snapshot(scene, odd)
 		r.await("GET /api/destinations", `"paused":true`)
-		r.await("GET /api/deployments/summary", `{"parked":1,"published":0,"stranded":2,"total":2}`)
+		r.await("GET /api/deployments/summary", `{"total":2,"published":0,"stranded":2,"parked":1}`)
 		r.await("GET /api/deployments/"+scene.ID, `"state":"waiting","attempts":0,"error":"`)
 		r.expect(200, `"subject":"`+odd.ID, "GET /api/destinations/Event/parked", "")
 		r.expect(200, "&lt;b&gt;", "GET /deployments/"+odd.ID, "")

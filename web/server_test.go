@@ -143,7 +143,7 @@ func (f *fixture) stream(path string, delay time.Duration) {
 func TestTimeoutsSpareALongDownload(t *testing.T) {
 	f := newFixture(t, local, "")
 	const short = 300 * time.Millisecond
-	f.timeouts = timeouts{header: short, request: short, idle: short, shutdown: short}
+	f.timeouts = timeouts{header: short, request: short, idle: short, stall: short, shutdown: short}
 	f.stream("/test/slow", 3*short)
 	address, _ := f.serve()
 

@@ -38,9 +38,9 @@ func Register[T any](r *Runner, spec Spec, work func(ctx context.Context, args T
 	r.kinds, r.queues[kind.queue] = append(r.kinds, spec.Name), river.QueueConfig{MaxWorkers: max(1, spec.Workers)}
 	river.AddWorkerArgs(r.workers, envelope{kind: spec.Name}, &worker{
 		runner: r,
-		work: func(ctx context.Context, stored json.RawMessage) error {
+		work: func(ctx context.Context, stored string) error {
 			var args T
-			if err := json.Unmarshal(stored, &args); err != nil {
+			if err := json.Unmarshal([]byte(stored), &args); err != nil {
 				return fmt.Errorf("read the arguments: %w", err)
 			}
 			return work(ctx, args)
@@ -54,7 +54,7 @@ func Register[T any](r *Runner, spec Spec, work func(ctx context.Context, args T
 func (k *Kind[T]) Enqueue(ctx context.Context, tx *db.Tx, args T) error {
 	stored, err := json.Marshal(args)
 	if err == nil {
-		job := envelope{kind: k.name, Args: stored}
+		job := envelope{kind: k.name, Args: string(stored)}
 		_, err = k.runner.inserter.InsertTx(ctx, tx.Raw(), job, &river.InsertOpts{Queue: k.queue})
 	}
 	if err != nil {
@@ -72,10 +72,11 @@ type later time.Duration
 
 func (later) Error() string { return "the job is to go on later" }
 
-// envelope gives any arguments the Kind method that River asks for.
+// envelope gives any arguments the Kind method that River asks for. They travel as
+// text, since on its way into Postgres a number would pass through a float.
 type envelope struct {
 	kind string
-	Args json.RawMessage `json:"args"`
+	Args string `json:"args"`
 }
 
 func (e envelope) Kind() string { return e.kind }
@@ -83,7 +84,7 @@ func (e envelope) Kind() string { return e.kind }
 type worker struct {
 	river.WorkerDefaults[envelope]
 	runner *Runner
-	work   func(context.Context, json.RawMessage) error
+	work   func(context.Context, string) error
 }
 
 // Work turns a failure into a snooze, which uses up no attempt and adds nothing

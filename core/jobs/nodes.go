@@ -46,6 +46,9 @@ type roster struct {
 // one is not among them.
 func (r *Runner) Nodes() []Node { return r.roster.Load().nodes }
 
+// Joined is closed once Run has first joined the others.
+func (r *Runner) Joined() <-chan struct{} { return r.joined }
+
 // Ready fails unless this node is at work and can reach the database.
 func (r *Runner) Ready(ctx context.Context) error {
 	if len(r.Nodes()) == 0 {

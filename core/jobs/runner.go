@@ -48,6 +48,7 @@ type Runner struct {
 	localKinds  []string
 	localSuffix string // of the queues that only this node works on
 	roster      atomic.Pointer[roster]
+	joined      chan struct{}
 	running     sync.Map // the ids of the jobs under way
 
 	poll      time.Duration // finds retries that are due; new jobs ring the bell
@@ -62,6 +63,7 @@ func New(ctx context.Context, database *db.DB, log *slog.Logger) (*Runner, error
 		driver:    newDriver(database),
 		workers:   river.NewWorkers(),
 		queues:    map[string]river.QueueConfig{},
+		joined:    make(chan struct{}),
 		poll:      time.Second,
 		heartbeat: time.Second,
 	}
@@ -110,6 +112,11 @@ func (r *Runner) serveTerm(ctx context.Context) error {
 	defer r.leave(ctx, id)
 	if err != nil {
 		return fmt.Errorf("join the other nodes: %w", err)
+	}
+	select {
+	case <-r.joined:
+	default:
+		close(r.joined)
 	}
 	term, end := context.WithCancelCause(db.OnBehalfOf(ctx, id))
 	var loops sync.WaitGroup

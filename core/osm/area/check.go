@@ -18,11 +18,24 @@ func (p polygon) valid() ([]polygon, error) {
 	}
 	parts := p.untied()
 	for _, part := range parts {
-		if len(part) > 1 && part.geometry().Validate() != nil {
+		if len(part) > 1 && (part.geometry().Validate() != nil || part.hasStrayHole()) {
 			return nil, invalid("the holes of the polygon that starts at %v must lie inside it, apart from its edge and from each other", p[0][0].onMap())
 		}
 	}
 	return parts, nil
+}
+
+// hasStrayHole finds a hole outside the outline or inside another hole. Validate lets
+// one pass if its first corner touches the other ring.
+func (p polygon) hasStrayHole() bool {
+	for n, hole := range p[1:] {
+		for m, other := range p {
+			if m != n+1 && other.surrounds(hole) != (m == 0) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // check finds where a ring crosses itself, which simplefeatures does not tell.

@@ -151,7 +151,7 @@ func TestRefusals(t *testing.T) {
 		"itself at longitude 1, latitude 1":    {"POLYGON((0 0,2 2,2 0,0 2))"},
 		"itself at longitude -179, latitude 1": {"POLYGON((179 0,-177 2,-177 0,179 2))"},
 		"itself at longitude 2, latitude 0":    {"POLYGON((0 0,4 0,2 0,2 2))"},
-		"holes of the polygon":                 {"POLYGON((0 0,4 0,0 4),(5 5,6 5,5 6))"},
+		"holes of the polygon":                 {"POLYGON((0 0,4 0,0 4),(5 5,6 5,5 6))", "POLYGON((0 0,4 0,0 4),(2 2,6 5,5 6))", "POLYGON((0 0,9 0,0 9),(1 1,7 1,1 7),(4 4,2 3,3 2))"},
 		"looks like metres":                    {"POLYGON((1108158 7089488,1109408 7091932,1111213 7089488))", "1108158,7089488,1109408,7091932"},
 		"latitude -122 is outside":             {"POLYGON((47 -122,48 -122,47 -121))", "47,-122,48,-121"},
 		"longitude 200 is outside":             {"POLYGON((200 0,210 0,200 1))", "200,0,210,1"},

@@ -106,7 +106,10 @@ func (r *blobReader) expand(field int, data []byte, size int64) ([]byte, error) 
 	if field == 1 {
 		return data, nil
 	}
-	if size < 0 || size > maxBlob {
+	if size <= 0 { // which would also crash the LZ4 decoder
+		return nil, errMalformed
+	}
+	if size > maxBlob {
 		return nil, fmt.Errorf("it expands past the limit of %d MiB", maxBlob>>20)
 	}
 	r.raw = resize(r.raw, int(size))

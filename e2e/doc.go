@@ -14,6 +14,9 @@
 // Its benchmarks need no world, but npm and Node 24 for the peer;
 // FRESHET_BENCH_ENTITIES sets the size of the backlog, by default 20,000.
 //
+// Three nodes share a Postgres of their own; FRESHET_TEST_STRIKES sets how often one is
+// harmed, by default 3. FRESHET_BENCH_SOAK sets the length of the soak, by default 20m.
+//
 // Pages are driven in Chromium. With FRESHET_TEST_SCREENSHOTS set to a folder, each
 // is saved there wide and narrow, light and dark.
 package e2e

@@ -106,10 +106,7 @@ func (r *blobReader) expand(field int, data []byte, size int64) ([]byte, error) 
 	if field == 1 {
 		return data, nil
 	}
-	if size <= 0 { // which would also crash the LZ4 decoder
-		return nil, errMalformed
-	}
-	if size > maxBlob {
+	if size < 0 || size > maxBlob {
 		return nil, fmt.Errorf("it expands past the limit of %d MiB", maxBlob>>20)
 	}
 	r.raw = resize(r.raw, int(size))
@@ -117,6 +114,9 @@ func (r *blobReader) expand(field int, data []byte, size int64) ([]byte, error) 
 	case 3:
 		return r.raw, r.zlib.inflate(r.raw, data)
 	case 6:
+		if size == 0 { // the decoder would write through a nil pointer
+			return nil, nil
+		}
 		if n, err := lz4.UncompressBlock(data, r.raw); err != nil || n != len(r.raw) {
 			return nil, errors.New("damaged LZ4 data")
 		}

@@ -39,11 +39,11 @@ type followed struct {
 }
 
 // startFollowed returns a task, and its file after two diffs.
-func startFollowed(t *testing.T) (*followed, string) {
+func startFollowed(t *testing.T, settings ...string) (*followed, string) {
 	t.Helper()
 	w := smallWorld(t)
 	f := &followed{world: w, up: w.host(t), onVersion: func() {}}
-	f.server = serve(t, f.up)
+	f.server = serve(t, f.up, settings...)
 	f.tasks = f.addAll(orders[:1])
 	f.settle(f.tasks)
 	early := f.advance(2, 0)
@@ -127,7 +127,7 @@ type mirror struct {
 	database string
 }
 
-func startMirror(t *testing.T) (*followed, mirror) {
+func startMirror(t *testing.T, settings ...string) (*followed, mirror) {
 	t.Helper()
 	testenv.Program(t, "osm2pgsql-replication")
 	m := mirror{t, dbtest.PostgresURL(t)}
@@ -135,7 +135,7 @@ func startMirror(t *testing.T) (*followed, mirror) {
 		testenv.Lacks(t, "PostGIS")
 	}
 	m.query(`CREATE EXTENSION postgis`)
-	f, early := startFollowed(t)
+	f, early := startFollowed(t, settings...)
 	m.load("followed", early)
 	testenv.Run(t, "osm2pgsql-replication", "init", "-d", m.database, "--prefix", "followed", "--osm-file", early)
 	return f, m

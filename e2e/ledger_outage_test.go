@@ -1,11 +1,7 @@
 package e2e
 
 import (
-	"context"
 	"net/http"
-	"os/exec"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -120,17 +116,15 @@ func TestLedgerPublishesOnceWhatManyServersAnnounceTogether(t *testing.T) {
 	})
 }
 
-func TestLedgersSecondReplicaIsRefused(t *testing.T) {
+func TestLedgersSecondReplicaRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	l := newLedger(t, 1)
-	l.run("FRESHET_DATABASE_URL=" + dbtest.PostgresURL(t))
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	replica := exec.CommandContext(ctx, freshet(t), "serve")
-	replica.Env = slices.Concat(l.env, []string{"FRESHET_DATA_DIR=" + t.TempDir(), "FRESHET_LISTEN=127.0.0.1:0"})
-	if out, err := replica.CombinedOutput(); err == nil || !strings.Contains(string(out), "another Freshet process") {
-		t.Errorf("the replica ended with %v:\n%s", err, out)
-	}
+	l, database := newLedger(t, 1), "FRESHET_DATABASE_URL="+dbtest.PostgresURL(t)
+	l.run(database)
+	replica := serve(t, newUpstream(t), append(l.settings, database)...)
 	l.catalyst.Deploy(scene(0))
 	l.mustPublish(scene(0))
+	l.stop()
+	l.server = replica
+	l.catalyst.Deploy(scene(1))
+	l.mustPublish(scene(0), scene(1))
 }

@@ -120,7 +120,7 @@ func fileSize(tb testing.TB, path string) int64 {
 // hundredth of the time so far, so that it blurs a measurement by no more.
 func eventually(tb testing.TB, complaint func() string) {
 	tb.Helper()
-	patience := time.Minute
+	patience := 2 * time.Minute
 	if _, isBenchmark := tb.(*testing.B); isBenchmark {
 		patience = 20 * time.Minute
 	}

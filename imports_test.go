@@ -1,0 +1,64 @@
+package main
+
+import (
+	"go/build"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// layers runs from the top down. A package may import those in its own folder's tree,
+// and those of later layers, but no other of its own layer.
+var layers = [][]string{
+	{"."},
+	{"web", "standin"},
+	{"handlers"},
+	{"views", "static"},
+	{"core/extract", "core/filesync", "core/ledger"},
+	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager"},
+	{"core/jobs"},
+	{"core/db", "core/osm"},
+	{"core/fetch"},
+	{"core/disk", "core/fault", "core/testenv"},
+}
+
+func layerOf(t *testing.T, path string) (depth int, tree string) {
+	for depth, trees := range layers {
+		if i := slices.IndexFunc(trees, func(tree string) bool { return strings.HasPrefix(path+"/", tree+"/") }); i >= 0 {
+			return depth, trees[i]
+		}
+	}
+	t.Fatalf("%s is in no layer", path)
+	return 0, ""
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	checked := 0
+	_ = fs.WalkDir(os.DirFS("."), ".", func(path string, entry fs.DirEntry, _ error) error {
+		if slices.Contains([]string{".git", "data", "dist", "e2e", "node_modules"}, entry.Name()) {
+			return fs.SkipDir
+		}
+		pkg, err := build.ImportDir(path, 0)
+		if err != nil {
+			return nil // it holds no Go
+		}
+		if pkg.Doc == "" {
+			t.Errorf("%s does not say what it holds", path)
+		}
+		depth, tree := layerOf(t, path)
+		for _, imported := range pkg.Imports {
+			if imported, ours := strings.CutPrefix(imported, "freshet/"); ours {
+				checked++
+				if below, other := layerOf(t, imported); other != tree && below <= depth {
+					t.Errorf("%s imports %s, which is not below it", path, imported)
+				}
+			}
+		}
+		return nil
+	})
+	if checked < 100 {
+		t.Errorf("only %d imports were found", checked)
+	}
+}

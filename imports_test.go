@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager"},
 	{"core/jobs"},
 	{"core/db", "core/osm"},
-	{"core/fetch"},
+	{"core/fetch", "core/awsconfig"},
 	{"core/disk", "core/fault", "core/testenv"},
 }
 

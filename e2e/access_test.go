@@ -50,7 +50,7 @@ func TestNoSecretReachesALogOrAPage(t *testing.T) {
 	}
 	l := newLedger(t, 1)
 	l.run("FRESHET_LOG_LEVEL=debug", "FRESHET_ADMIN_TOKEN="+secret, "AWS_SECRET_ACCESS_KEY="+secret, "FRESHET_DATABASE_URL="+database.String(),
-		"FRESHET_OSM_INDEX_URL="+withSecrets+"/index?key="+secret, "FRESHET_OSM_REPLICATION_URL="+withSecrets+"/minute", "SNS_ENDPOINT="+withSecrets,
+		"FRESHET_OSM_INDEX_URL="+withSecrets+"/index?key="+secret, "FRESHET_OSM_REPLICATION_URL="+withSecrets+"/minute", "FRESHET_SNS_ENDPOINT="+refuser,
 		"FRESHET_STORES=inbox="+bucketURL(refuser, "models"), "FRESHET_JOB_MANAGER_URL="+withSecrets,
 		`FRESHET_DESTINATIONS={hook = {webhook = "`+withSecrets+"/"+secret+"?key="+secret+`", secret = "`+secret+`"}}`)
 	l.catalyst.Deploy(standin.NewEntity(1, "scene", 1, 10))

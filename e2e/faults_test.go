@@ -162,13 +162,21 @@ func TestOversizedInputIsRefusedUnderAMemoryCap(t *testing.T) {
 		t.Errorf("an endless body gives %d", r.status)
 	}
 	const way = `<osmChange><create><way id="1" version="1">`
-	for start, bomb := range map[string]endless{way: `<nd ref="1"/>`, way + `<tag k="`: "x"} {
+	for start, bomb := range map[string]string{way: `<nd ref="1"/>`, way + `<tag k="`: "x"} {
 		file, mend := get(t, p.task.URL), p.planet.Break(standin.DiffPath(p.planet.Head().Sequence+1), func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = io.Copy(gzip.NewWriter(w), io.MultiReader(strings.NewReader(start), bomb))
+			_, _ = w.Write(append(gzipped(start), bytes.Repeat(gzipped(strings.Repeat(bomb, (1<<20)/len(bomb))), 2000)...)) // 2 GB
 		})
 		p.edit()
 		p.mustShow("planet feed", file)
 		mend()
 		p.mustCatchUp()
 	}
+}
+
+func gzipped(text string) []byte {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(w, text)
+	_ = w.Close()
+	return packed.Bytes()
 }

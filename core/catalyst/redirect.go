@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"strings"
 	"syscall"
+
+	"freshet/core/fetch"
 )
 
 const (
@@ -37,8 +39,7 @@ func limitRedirects(next *http.Request, via []*http.Request) error {
 type transport struct{ configured, public *http.Transport }
 
 func newTransport() transport {
-	configured := http.DefaultTransport.(*http.Transport).Clone()
-	configured.MaxIdleConns, configured.MaxIdleConnsPerHost = 0, idlePerHost
+	configured := fetch.NewTransport(idlePerHost)
 	configured.ReadBufferSize = 16 << 10 // a small file and its header in one read
 	public := configured.Clone()
 	public.Proxy, public.DialContext = nil, (&net.Dialer{Control: refusePrivate}).DialContext

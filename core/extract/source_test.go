@@ -301,3 +301,29 @@ func TestAnAreaOutsideTheLocalSourceHasAWarning(t *testing.T) {
 		}
 	})
 }
+
+func TestABriefOutageDoesNotCostAnOldSourceItsDownload(t *testing.T) {
+	each(t, func(r *rig) {
+		r.cfg.SourceCheck = 100 * time.Millisecond
+		r.planet.AddRegion("land", land)
+		r.start()
+		id := r.add(town)
+		r.edit(60)
+		r.update(id)
+		r.planet.CutRegion("land")
+		r.awaitSource()
+		for range 5 * 24 {
+			r.planet.CommitAfter(time.Hour, r.editor.Edit(1)...)
+		}
+		r.update(id)
+		const state = "/land-updates/state.txt"
+		downloads, asked := r.planet.Requests("/*.pbf"), r.planet.Requests(state)
+		mend := r.planet.Break(state, badGateway)
+		r.until("three failed looks", func() bool { return r.planet.Requests(state) >= asked+6 })
+		mend()
+		r.until("a good look", func() bool { return r.planet.Requests(state) >= asked+9 })
+		if more := r.planet.Requests("/*.pbf") - downloads; more > 0 {
+			r.Errorf("the source was asked for %d times more", more)
+		}
+	})
+}

@@ -29,21 +29,30 @@ const (
 type Client struct {
 	http      *http.Client
 	userAgent string
-	downloads chan struct{} // holds a value during a download
+	downloads chan struct{}     // holds a value during a download
+	misfits   map[string]string // by URL, the last file and checksum that disagreed; guarded by downloads
 
 	stallLimit, retryPause time.Duration
 }
 
 // New returns a client that sends the given User-Agent.
 func New(userAgent string) *Client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport := NewTransport(8)
 	transport.DisableCompression = true
-	transport.MaxIdleConnsPerHost = 8
 	return &Client{
 		http:      &http.Client{Transport: newGate(transport), CheckRedirect: checkRedirect},
-		userAgent: userAgent, downloads: make(chan struct{}, 1),
+		userAgent: userAgent, downloads: make(chan struct{}, 1), misfits: map[string]string{},
 		stallLimit: stallLimit, retryPause: retryPause,
 	}
+}
+
+// NewTransport returns one that finds out a dead HTTP/2 connection. A request that
+// gives up closes only its own stream, so the next would stall there too.
+func NewTransport(idlePerHost int) *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, idlePerHost
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second}
+	return transport
 }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {

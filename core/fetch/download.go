@@ -43,9 +43,13 @@ func (c *Client) Download(ctx context.Context, d Download) error {
 	if err != nil {
 		return err
 	}
-	sum, err := c.checksum(ctx, resolved, d.URL)
+	sum, borrowed, err := c.checksum(ctx, resolved, d.URL)
 	if err != nil {
 		return err
+	}
+	// The checksum of "latest" can be another day's for hours.
+	if borrowed && c.misfits[d.URL] == resolved+sum {
+		return fault.New(fault.Unavailable, "download %s: waiting for a checksum of its own, since it did not match the only one published", Redact(resolved))
 	}
 	t := transfer{Download: d, client: c, resolved: resolved, size: size, part: findPartial(d.Path, sum, size)}
 	if err := t.begin(t.part.have); err != nil {
@@ -58,7 +62,11 @@ func (c *Client) Download(ctx context.Context, d Download) error {
 	if err := t.run(ctx); err != nil {
 		return err
 	}
-	return t.finish()
+	if got := t.part.sum(); got != sum {
+		c.misfits[d.URL] = resolved + sum
+		return t.discard(fmt.Sprintf("its MD5 checksum is %s, but %s is published", got, sum))
+	}
+	return t.part.keep()
 }
 
 type transfer struct {
@@ -145,13 +153,6 @@ func (t *transfer) Write(p []byte) (int, error) {
 		t.Progress(t.part.have, t.size)
 	}
 	return n, err
-}
-
-func (t *transfer) finish() error {
-	if got := t.part.sum(); got != t.part.note.MD5 {
-		return t.discard(fmt.Sprintf("its MD5 checksum is %s, but %s is published", got, t.part.note.MD5))
-	}
-	return t.part.keep()
 }
 
 func (t *transfer) discard(reason string) error {

@@ -203,6 +203,20 @@ func TestDownloadChecksums(t *testing.T) {
 	}
 }
 
+func TestAnotherDaysChecksumCostsOneDownload(t *testing.T) {
+	m, client, begun := newMirror(t), newClient(), 0
+	download := func() error {
+		return client.Download(t.Context(), Download{URL: m.URL + "/latest", Path: m.path, Begin: func(_, _ int64) error { begun++; return nil }})
+	}
+	m.change(func() { delete(m.files, "/dated.md5") })
+	wantUnavailable(t, download(), "is published")
+	wantUnavailable(t, download(), "waiting for a checksum")
+	m.change(func() { m.files["/latest.md5"] = sidecar(content) })
+	if err := download(); err != nil || begun != 2 {
+		t.Errorf("%d downloads, %v", begun, err)
+	}
+}
+
 func TestDownloadRefusesAnotherRange(t *testing.T) {
 	m := newMirror(t)
 	m.interrupt()

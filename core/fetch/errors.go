@@ -31,11 +31,7 @@ type refusal struct {
 }
 
 func refusalOf(response *http.Response) *refusal {
-	r := &refusal{status: response.StatusCode, wait: askedWait(response)}
-	if r.wait == 0 && r.status == http.StatusForbidden {
-		r.wait = forbiddenWait
-	}
-	return r
+	return &refusal{status: response.StatusCode, wait: askedWait(response)}
 }
 
 func (r *refusal) Error() string {
@@ -53,11 +49,18 @@ func missing(status int) bool { return status == http.StatusNotFound || status =
 // RetryAfter returns how long to stay away from the server that caused err: as
 // long as it asked, an hour after a 403, and otherwise 0.
 func RetryAfter(err error) time.Duration {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r.wait
+	r, ok := errors.AsType[*refusal](err)
+	switch {
+	case !ok:
+		return 0
+	case r.wait == 0 && r.status == http.StatusForbidden:
+		return forbiddenWait
 	}
-	return 0
+	return r.wait
 }
+
+// Moved reports whether err is one of the ways in which an old address fails.
+func Moved(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, errRedirectLoop) }
 
 func statusOf(err error) int {
 	if r, ok := errors.AsType[*refusal](err); ok {

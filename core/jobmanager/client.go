@@ -16,6 +16,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"freshet/core/fetch"
 )
 
 const (
@@ -31,10 +33,8 @@ type Client struct {
 
 // New returns a client of the Job Manager at a base URL.
 func New(baseURL string) *Client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	return &Client{strings.TrimRight(baseURL, "/"), &http.Client{
-		Transport: transport, Timeout: timeout,
+		Transport: fetch.NewTransport(100), Timeout: timeout,
 		// Following one would turn a POST into a GET, whose 200 would read as success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -85,6 +86,8 @@ type worker struct {
 	river.WorkerDefaults[envelope]
 	runner *Runner
 	work   func(context.Context, string) error
+
+	failures sync.Map // in a row, by job
 }
 
 // Work turns a failure into a snooze, which uses up no attempt and adds nothing
@@ -93,6 +96,7 @@ func (w *worker) Work(ctx context.Context, job *river.Job[envelope]) error {
 	w.runner.running.Store(job.ID, true)
 	defer w.runner.running.Delete(job.ID)
 	err := catchPanic(func() error { return w.work(ctx, job.Args.Args) })
+	before, _ := w.failures.LoadAndDelete(job.ID)
 	if err == nil {
 		return nil
 	}
@@ -102,9 +106,9 @@ func (w *worker) Work(ctx context.Context, job *river.Job[envelope]) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	var metadata struct{ Snoozes int }
-	_ = json.Unmarshal(job.Metadata, &metadata) // unreadable counts as none
-	wait := backoff(metadata.Snoozes)
+	earlier, _ := before.(int)
+	w.failures.Store(job.ID, earlier+1)
+	wait := backoff(earlier)
 	w.runner.log.Error("job failed", "kind", job.Kind, "job", job.ID, "retryIn", wait, "error", err)
 	return river.JobSnooze(wait)
 }

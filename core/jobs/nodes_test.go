@@ -109,5 +109,8 @@ func TestAJobWhoseStartWasLostIsFound(t *testing.T) {
 			return err == nil && rows == 1
 		})
 		receive(t, ran)
+		if id, err := db.One(t.Context(), database, db.Value[int], `SELECT id FROM river_job`); err != nil || id != 2 {
+			t.Errorf("a late report of the first run could change job %d, %v", id, err)
+		}
 	})
 }

@@ -11,12 +11,13 @@ import (
 	"freshet/core/db"
 )
 
-// River would leave a dead node's jobs for an hour or more. Each that is taken back
-// gets a new id on Postgres, so that a frozen node that wakes finds nothing to
-// complete.
+// River would leave a dead node's jobs for ever, as they have no time limit. One that is
+// taken back while its last run may still be reported gets a new id, so that the report
+// finds nothing to change.
 const (
 	takeBack         = `UPDATE river_job SET state = 'available', attempt = 0`
 	takeBackAndFence = takeBack + `, id = DEFAULT`
+	takeBackOnSQLite = takeBack + `, id = 1 + (SELECT MAX(seq, (SELECT MAX(id) FROM river_job)) FROM sqlite_sequence WHERE name = 'river_job')`
 	lastNode         = `attempted_by[cardinality(attempted_by)]`
 )
 
@@ -27,12 +28,12 @@ func (r *Runner) adopt(ctx context.Context) (err error) {
 		`UPDATE river_job SET queue = kind WHERE queue <> kind`,
 		takeBack + ` WHERE state = 'running'`,
 	}
-	if r.db.IsPostgres() {
+	if ours := ` AND kind IN ('` + strings.Join(r.kinds, `', '`) + `')`; r.db.IsPostgres() {
 		statements = []string{
 			`DELETE FROM river_leader WHERE leader_id NOT IN (SELECT id FROM nodes)`,
 			`UPDATE river_job SET queue = CASE WHEN kind IN ('` + strings.Join(r.localKinds, `', '`) + `') THEN kind || '` + r.localSuffix + `' ELSE kind END
-			WHERE finalized_at IS NULL AND queue <> kind AND queue NOT IN (SELECT kind || '_' || seat FROM nodes)`,
-			takeBackAndFence + ` WHERE state = 'running' AND NOT EXISTS (SELECT 1 FROM nodes WHERE nodes.id = ` + lastNode + `)`,
+			WHERE finalized_at IS NULL AND queue <> kind AND queue NOT IN (SELECT kind || '_' || seat FROM nodes)` + ours,
+			takeBackAndFence + ` WHERE state = 'running' AND NOT EXISTS (SELECT 1 FROM nodes WHERE nodes.id = ` + lastNode + `)` + ours,
 		}
 	}
 	return r.db.Tx(ctx, func(tx *db.Tx) (err error) {
@@ -52,7 +53,7 @@ func (r *Runner) adopt(ctx context.Context) (err error) {
 // lostFinder returns work that takes back the jobs that this node is said to be
 // running and twice is not, as happens when the database fails at their start or end.
 func (r *Runner) lostFinder(node string) func(context.Context) error {
-	mine, update := `$1 <> ''`, takeBack
+	mine, update := `$1 <> ''`, takeBackOnSQLite
 	if r.db.IsPostgres() {
 		mine, update = lastNode+` = $1`, takeBackAndFence
 	}

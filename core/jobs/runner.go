@@ -159,11 +159,18 @@ func (r *Runner) startJobs(ctx context.Context, node string) (*river.Client[*sql
 		JobTimeout:                  -1,
 		Logger:                      warningsOnly(r.log),
 		Queues:                      r.queues,
+		ReindexerSchedule:           river.NeverSchedule(), // the table stays small
 		Workers:                     r.workers,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("set up the job queues: %w", err)
 	}
+	snoozes, _ := client.Subscribe(river.EventKindJobSnoozed) // it ends with the client
+	go func() {
+		for snooze := range snoozes { // a job that only made way would wait for the next poll
+			r.driver.bell.ring(snooze.Job.Queue)
+		}
+	}()
 	// Only StopAndCancel tells River that an interrupted job has not failed.
 	if err := client.Start(context.WithoutCancel(ctx)); err != nil {
 		return nil, fmt.Errorf("start the job queues: %w", err)

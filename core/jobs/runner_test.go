@@ -150,6 +150,21 @@ func TestFailuresAreLoggedAndRetried(t *testing.T) {
 	})
 }
 
+func TestAJobThatMakesWayGoesOnWithoutPollingAndHasNotFailed(t *testing.T) {
+	eachDB(t, func(t *testing.T, database *db.DB) {
+		r, log := newRunner(t, database)
+		turns := 0
+		enqueue(t, Register(r, Spec{Name: "polite"}, func(context.Context, int) error {
+			if turns++; turns < 4 {
+				return Later(0)
+			}
+			return errors.New("at last")
+		}), 0)
+		start(t, r)
+		wantLog(t, log, "retryIn=500ms")
+	})
+}
+
 func TestBackoffIsCapped(t *testing.T) {
 	for earlier, want := range map[int]time.Duration{3: 4 * time.Second, 6: maxBackoff, 1 << 20: maxBackoff} {
 		if got := backoff(earlier); got != want {

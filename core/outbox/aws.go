@@ -3,18 +3,15 @@ package outbox
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
 
+	"freshet/core/awsconfig"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/smithy-go/logging"
 )
 
 const (
@@ -36,7 +33,7 @@ func lazyClient[C any](d Destination, region, userAgent string, build func(aws.C
 		if client == nil {
 			cfg, err := loadAWS(ctx, d, region, userAgent)
 			if err != nil {
-				return nil, fmt.Errorf("load the AWS settings: %w", err)
+				return nil, err
 			}
 			client = build(cfg)
 		}
@@ -45,20 +42,8 @@ func lazyClient[C any](d Destination, region, userAgent string, build func(aws.C
 }
 
 func loadAWS(ctx context.Context, d Destination, region, userAgent string) (aws.Config, error) {
-	options := []func(*config.LoadOptions) error{
-		config.WithRegion(cmp.Or(d.Region, region)),
-		config.WithDefaultRegion("us-east-1"),
-		config.WithLogger(logging.Nop{}),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConnsPerHost = awsInFlight
-			t.ForceAttemptHTTP2 = false // a request that times out then takes its dead connection along
-			t.WriteBufferSize = 32 << 10
-		})),
-	}
-	if d.AccessKeyID != "" {
-		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(d.AccessKeyID, d.SecretAccessKey, "")))
-	}
-	cfg, err := config.LoadDefaultConfig(ctx, options...)
+	account := awsconfig.Account{Region: cmp.Or(d.Region, region), AccessKeyID: d.AccessKeyID, SecretAccessKey: d.SecretAccessKey}
+	cfg, err := awsconfig.Load(ctx, account, func(t *http.Transport) { t.MaxIdleConnsPerHost = awsInFlight })
 	if name, version, _ := strings.Cut(userAgent, "/"); name != "" {
 		version, _, _ = strings.Cut(version, " ")
 		cfg.APIOptions = append(cfg.APIOptions, awsmiddleware.AddUserAgentKeyValue(name, version))

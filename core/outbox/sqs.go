@@ -11,7 +11,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 )
 
-var regionInHost = regexp.MustCompile(`(?:^|\.)([a-z]{2,4}(?:-[a-z]+)+-\d+)\.`)
+var (
+	regionInHost = regexp.MustCompile(`(?:^|\.)([a-z]{2,4}(?:-[a-z]+)+-\d+)\.`)
+	awsQueueHost = regexp.MustCompile(`(?i)^sqs\.[a-z0-9-]+\.amazonaws\.com$`)
+)
 
 type queue struct {
 	url    string
@@ -25,8 +28,14 @@ func queueLink(d Destination, userAgent string) link {
 	q.client = lazyClient(d, queueRegion(d.SQS), userAgent, func(cfg aws.Config) *sqs.Client {
 		return sqs.NewFromConfig(cfg, func(o *sqs.Options) {
 			o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the courier retries
-			// Left alone, the SDK would go to AWS whichever host the URL names.
-			o.BaseEndpoint = new(cmp.Or(d.Endpoint, aws.ToString(o.BaseEndpoint), origin(d.SQS)))
+			// Left alone, the SDK would go to AWS whichever host the URL names. Told of
+			// AWS's own, it could not use the FIPS or dual-stack one.
+			if !awsQueueHost.MatchString(webURL(d.SQS).Host) && o.BaseEndpoint == nil {
+				o.BaseEndpoint = new(origin(d.SQS))
+			}
+			if d.Endpoint != "" {
+				o.BaseEndpoint = &d.Endpoint
+			}
 		})
 	})
 	return link{

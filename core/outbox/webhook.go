@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"freshet/core/fetch"
 )
 
 const (
@@ -29,7 +31,7 @@ type webhook struct {
 
 func webhookLink(d Destination, userAgent string) link {
 	w := webhook{url: d.Webhook, userAgent: userAgent, key: signingKey(d.Secret), client: &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: webhookInFlight, IdleConnTimeout: maxBackoff},
+		Transport:     fetch.NewTransport(webhookInFlight),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	return link{

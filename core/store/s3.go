@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -12,14 +11,12 @@ import (
 	"sync"
 	"time"
 
+	"freshet/core/awsconfig"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go/logging"
 )
 
 const (
@@ -51,19 +48,10 @@ func newBucket(name, prefix string, spec Spec) *bucket {
 }
 
 func (b *bucket) connect() (*s3.Client, error) {
-	options := []func(*config.LoadOptions) error{
-		config.WithRegion(b.spec.Region),
-		config.WithDefaultRegion("us-east-1"),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(b.tuneTransport)),
-		config.WithLogger(logging.Nop{}),
-	}
-	if b.spec.AccessKeyID != "" {
-		keys := credentials.NewStaticCredentialsProvider(b.spec.AccessKeyID, b.spec.SecretAccessKey, "")
-		options = append(options, config.WithCredentialsProvider(keys))
-	}
-	cfg, err := config.LoadDefaultConfig(context.Background(), options...)
+	account := awsconfig.Account{Region: b.spec.Region, AccessKeyID: b.spec.AccessKeyID, SecretAccessKey: b.spec.SecretAccessKey}
+	cfg, err := awsconfig.Load(context.Background(), account, b.tuneTransport)
 	if err != nil {
-		return nil, &failure{text: fmt.Sprintf("load the AWS settings: %v", err)}
+		return nil, &failure{text: err.Error()}
 	}
 	return s3.NewFromConfig(cfg, b.tuneClient), nil
 }
@@ -94,8 +82,6 @@ func (b *bucket) tuneTransport(t *http.Transport) {
 	t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
 	t.IdleConnTimeout = b.stallAfter / 2
 	t.DisableCompression = true
-	t.ForceAttemptHTTP2 = false // one request to a connection, so that its stall shows
-	t.WriteBufferSize = 32 << 10
 	dial := t.DialContext
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
@@ -35,7 +36,8 @@ func (b *bucket) explain(ctx context.Context, err error) error {
 		return err
 	}
 	if _, nested := errors.AsType[*smithy.OperationError](operation.Err); nested {
-		return &failure{text: "find AWS credentials: " + operation.Err.Error(), transient: isNetwork(err)}
+		_, busy := errors.AsType[*retry.MaxAttemptsError](operation.Err)
+		return &failure{text: "find AWS credentials: " + operation.Err.Error(), transient: busy || isNetwork(err)}
 	}
 	status := 0
 	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {

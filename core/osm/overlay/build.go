@@ -23,6 +23,7 @@ import (
 
 const (
 	parallelFetches = 4
+	maxDiff         = 2 << 30 // gzipped; a day of the planet takes a tenth of it at most
 	batchObjects    = 50_000
 	runObjects      = 400_000 // sorted in memory
 )
@@ -97,7 +98,7 @@ func (o *Overlay) fetch(ctx context.Context, step replication.Step) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, body)
+	_, err = io.Copy(file, io.LimitReader(body, maxDiff)) // one that is cut there proves unreadable
 	if err = errors.Join(err, file.Close()); err != nil {
 		_ = os.Remove(path) // or else when it proves unreadable
 	}

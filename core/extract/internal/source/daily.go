@@ -23,8 +23,9 @@ const (
 	// A 404 may be passing, so it is confirmed before it costs a download.
 	confirmAfter = 15 * time.Second
 	// Geofabrik's newest file can be 64 hours old. A source much older than that
-	// is replaced, whatever is wrong with its diffs.
-	overdue = 4 * 24 * time.Hour
+	// is replaced, whatever is wrong with its diffs, once so many looks have failed.
+	overdue      = 4 * 24 * time.Hour
+	patientLooks = 6
 )
 
 var errDiffsGone = errors.New("the daily diffs no longer reach back to the source")
@@ -63,14 +64,17 @@ func (l *Library) moveForward(ctx context.Context, id string, bounds func() (osm
 		return err
 	}
 	err = l.applyDailies(ctx, r)
-	hopeless := errors.Is(err, errDiffsGone) || err != nil && l.overlay.Snapshot().Head.Time.Sub(r.time) > overdue
-	confirmed := hopeless && s.doubted
-	s.doubted, s.due = hopeless, time.Now().Add(l.cfg.Check)
+	if s.failures++; err == nil {
+		s.failures = 0
+	}
+	gone := errors.Is(err, errDiffsGone)
+	confirmed := gone && s.doubted || s.failures > patientLooks && l.overlay.Snapshot().Head.Time.Sub(r.time) > overdue
+	s.doubted, s.due = gone, time.Now().Add(max(l.cfg.Check, fetch.RetryAfter(err)))
 	switch {
 	case confirmed:
 		return l.replace(ctx, id, err)
-	case hopeless:
-		s.due = time.Now().Add(max(min(l.cfg.Check, confirmAfter), fetch.RetryAfter(err)))
+	case gone:
+		s.due = time.Now().Add(min(l.cfg.Check, confirmAfter))
 		return nil
 	case errors.Is(err, ErrRegionGone): // it may come back before it is overdue
 		return nil
@@ -97,7 +101,7 @@ func (l *Library) replace(ctx context.Context, id string, reason error) error {
 
 func (l *Library) applyDailies(ctx context.Context, r record) error {
 	feed, head, err := l.dailyFeed(ctx, r.id, false)
-	if errors.Is(err, fetch.ErrNotFound) {
+	if fetch.Moved(err) {
 		feed, head, err = l.dailyFeed(ctx, r.id, true)
 	}
 	if err != nil || !head.Time.After(r.time) {

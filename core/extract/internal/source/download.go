@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -76,7 +75,7 @@ func (l *Library) download(ctx context.Context, id string) error {
 	path := filepath.Join(l.incoming(id), "downloaded.osm.pbf")
 	if _, err := os.Stat(path); err != nil {
 		err := l.transfer(ctx, id, path, false)
-		if errors.Is(err, fetch.ErrNotFound) { // regions move
+		if fetch.Moved(err) {
 			err = l.transfer(ctx, id, path, true)
 		}
 		if err != nil {

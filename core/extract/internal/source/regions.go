@@ -34,6 +34,7 @@ type regions struct {
 	index   *geofabrik.Index
 	failure error
 	due     time.Time
+	forced  time.Time // when it was last fetched before it was due
 }
 
 func newRegions(client *fetch.Client, url, dir string) regions {
@@ -56,7 +57,10 @@ func (r *regions) get(ctx context.Context, afresh bool) (*geofabrik.Index, error
 	if r.due.IsZero() {
 		r.load()
 	}
-	if afresh || time.Now().After(r.due) {
+	if afresh && time.Since(r.forced) > time.Hour {
+		r.forced, r.due = time.Now(), time.Time{}
+	}
+	if time.Now().After(r.due) {
 		r.failure = r.fetch(ctx)
 		switch {
 		case r.failure == nil:

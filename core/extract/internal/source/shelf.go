@@ -25,12 +25,13 @@ type shelf struct {
 	opened  string // the generation that layer is
 	layer   *layer.Layer
 
-	moving  sync.Mutex // held to write or remove a generation; guards the next five
-	failure error      // of the last download
-	failed  time.Time
-	delay   time.Duration
-	due     time.Time // of the next attempt to move it forward
-	doubted bool      // the last attempt found no way
+	moving   sync.Mutex // held to write or remove a generation; guards the next five
+	failure  error      // of the last download
+	failed   time.Time
+	delay    time.Duration
+	due      time.Time // of the next attempt to move it forward
+	doubted  bool      // the last attempt found no way
+	failures int       // attempts in a row
 
 	have, size atomic.Int64 // of a download under way
 }

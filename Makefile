@@ -67,11 +67,11 @@ test-integration: map
 lint: static/lib/leaflet.js
 	$(MODULES)/.bin/eslint --config static/eslint.config.mjs static e2e
 	$(MODULES)/.bin/tsc --project static
-	$(GO) vet ./...
-	golangci-lint run ./...
-ifneq ($(TAGS),)
 	$(GO) vet -tags '$(TAGS)' ./...
 	golangci-lint run --build-tags '$(TAGS)' ./...
+ifneq ($(TAGS),)
+	$(GO) vet ./core/osm/pbf
+	golangci-lint run ./core/osm/pbf
 endif
 
 generate:

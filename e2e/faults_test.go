@@ -53,7 +53,7 @@ func (p *plot) addTask() {
 	p.mustCatchUp()
 }
 
-func (p *plot) edit() int64 { return p.planet.Commit(p.editor.Edit(40)...).Sequence }
+func (p *plot) edit() { p.planet.Commit(p.editor.Edit(40)...) }
 
 // mustCatchUp lets the task be failed meanwhile.
 func (p *plot) mustCatchUp() {
@@ -83,7 +83,7 @@ func (p *plot) mustShow(text string, file []byte) {
 func TestUpstreamTroubleShowsAndPasses(t *testing.T) {
 	t.Parallel()
 	for shown, trouble := range map[string]http.HandlerFunc{
-		"stalled": func(w http.ResponseWriter, r *http.Request) {
+		"stopped sending": func(w http.ResponseWriter, r *http.Request) {
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 		},

@@ -1,13 +1,16 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +32,10 @@ func TestMain(m *testing.M) {
 	noIndex := httptest.NewServer(http.NotFoundHandler())
 	defer noIndex.Close()
 	if err := os.Setenv("FRESHET_OSM_INDEX_URL", noIndex.URL); err != nil {
+		panic(err)
+	}
+	// Many tests mostly wait, for a timeout or for a node to be given up.
+	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+2)); err != nil {
 		panic(err)
 	}
 	m.Run()

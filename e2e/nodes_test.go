@@ -41,8 +41,10 @@ func newCluster(t *testing.T) *cluster {
 	c := &cluster{T: t, nodes: make([]*server, 3), postgres: ownPostgres(t), world: smallWorld(t), ledger: newLedger(t, 2), synced: t.TempDir()}
 	up, inbox := c.world.host(t), t.TempDir()
 	c.planet, c.model = up.planet, writeModel(t, inbox, 2000)
-	settings := append(c.ledger.settings, "FRESHET_DATABASE_URL="+c.postgres.url, "FRESHET_PUBLIC_URL="+clusterURL,
-		"FRESHET_STORES=inbox="+folderURL(inbox)+",synced="+folderURL(c.synced))
+	settings := slices.Concat(c.ledger.settings, []string{
+		"FRESHET_DATABASE_URL=" + c.postgres.url, "FRESHET_PUBLIC_URL=" + clusterURL,
+		"FRESHET_STORES=inbox=" + folderURL(inbox) + ",synced=" + folderURL(c.synced),
+	})
 	freshet(t)
 	var starts sync.WaitGroup
 	for i := range c.nodes {

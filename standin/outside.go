@@ -10,7 +10,10 @@ import (
 )
 
 // The regions of an Outside.
-const TownRegion, WorldRegion = "generated-town", "generated-world"
+const (
+	TownRegion  = "generated-town"
+	WorldRegion = "generated-world"
+)
 
 // Outside is every server that Freshet talks to, on one address and busy by itself.
 type Outside struct {

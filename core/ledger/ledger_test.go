@@ -46,7 +46,9 @@ func TestWithNoTopicDeploymentsAreHeldUntilThereIsOne(t *testing.T) {
 		r.config.Topics = nil
 		r.a.Deploy(scene(1), standin.NewEntity(2, "profile", 0, 0))
 		r.start()
-		r.await("2", func() string { return fmt.Sprint(len(must(r.List(r.Context(), Filter{State: "HELD"}, db.Page{Limit: 9})))) })
+		r.await("2", func() string {
+			return fmt.Sprint(len(must(r.List(r.Context(), Filter{State: "HELD"}, db.Page{Limit: 9}))))
+		})
 		r.a.Break("/", standin.CatalystFault{Status: http.StatusBadGateway})
 		r.config.Topics = []string{DeploymentTopic}
 		r.start()

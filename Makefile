@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORM = $(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
 
 BENCH ?= .
-GO_TEST = $(GO) test -race $(TESTFLAGS)
+GO_TEST = $(GO) test -race -timeout 20m $(TESTFLAGS)
 
 # The packages with tests that need programs, servers or real data.
 INTEGRATION = $(shell $(GO) list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | \
@@ -55,8 +55,9 @@ $(GO_TEST) $(1) -tags '$(TAGS)' $(2)
 $(if $(TAGS),$(GO_TEST) $(1) ./core/osm/pbf)
 endef
 
+# e2e takes longest, so it starts first.
 test: map
-	$(call run-tests,,./...)
+	$(call run-tests,,./e2e ./...)
 
 test-unit:
 	$(call run-tests,-short,./...)

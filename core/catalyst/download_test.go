@@ -107,15 +107,21 @@ func TestStalledAndTricklingServersAreGivenUp(t *testing.T) {
 		}
 	}
 	client := newClient()
-	client.Hurry(300 * time.Millisecond)
-	for bytes, text := range map[int]string{0: "stopped sending", 1: "stopped sending", 1000: "too slowly"} {
+	client.Hurry(2 * time.Second)
+	var cases sync.WaitGroup
+	defer cases.Wait()
+	for bytes, text := range map[int]string{0: "stopped sending", 1: "stopped sending", 9000: "too slowly"} {
 		address := host(t, sending(bytes))
-		_, err := client.Download(t.Context(), address, helloBaf, 10_000, io.Discard)
-		if mustFail(t, err, text); catalyst.Lacks(err) {
-			t.Errorf("%v is taken as definite", err)
-		}
-		_, _, err = client.Snapshots(t.Context(), address)
-		mustFail(t, err, text)
+		cases.Go(func() {
+			_, err := client.Download(t.Context(), address, helloBaf, 10_000, io.Discard)
+			if mustFail(t, err, text); catalyst.Lacks(err) {
+				t.Errorf("%v is taken as definite", err)
+			}
+		})
+		cases.Go(func() {
+			_, _, err := client.Snapshots(t.Context(), address)
+			mustFail(t, err, text)
+		})
 	}
 }
 

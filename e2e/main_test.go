@@ -123,15 +123,15 @@ func fileSize(tb testing.TB, path string) int64 {
 	return info.Size()
 }
 
-// eventually tries until there is nothing to complain of. It pauses for a
-// hundredth of the time so far, so that it blurs a measurement by no more.
+// eventually tries until there is nothing to complain of. In a benchmark it pauses for
+// a hundredth of the time so far, so that it blurs a measurement by no more.
 func eventually(tb testing.TB, complaint func() string) {
 	tb.Helper()
-	patience := 2 * time.Minute
+	patience, tries := 2*time.Minute, time.Duration(10)
 	if _, isBenchmark := tb.(*testing.B); isBenchmark {
-		patience = 20 * time.Minute
+		patience, tries = 20*time.Minute, 100
 	}
-	for began := time.Now(); ; time.Sleep(max(2*time.Millisecond, time.Since(began)/100)) {
+	for began := time.Now(); ; time.Sleep(min(max(2*time.Millisecond, time.Since(began)/tries), 200*time.Millisecond)) {
 		if text := complaint(); text == "" {
 			return
 		} else if time.Since(began) > patience {

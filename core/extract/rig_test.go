@@ -110,7 +110,7 @@ func (r *rig) start() {
 
 func (r *rig) until(what string, done func() bool) {
 	r.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(15 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.Fatalf("still waiting for %s; extracts: %+v", what, must(r.List(r.Context(), extract.Filter{})))
 		}

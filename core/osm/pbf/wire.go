@@ -74,33 +74,45 @@ func (m *message) join(packed *[]byte) {
 }
 
 // unpack appends the varints of a packed field, and reports whether it was whole.
-func unpack(dst []int64, packed []byte) ([]int64, bool) { return unpackAs(dst, packed, false) }
-
-// unpackDeltas is unpack for a zigzag, delta-coded field.
-func unpackDeltas(dst []int64, packed []byte) ([]int64, bool) { return unpackAs(dst, packed, true) }
-
-// unpackAs is where reading spends its time. Most values take a byte or two, which
-// makes this plain loop faster than those that decode a word without branches.
-func unpackAs(dst []int64, packed []byte, deltas bool) ([]int64, bool) {
+func unpack(dst []int64, packed []byte) ([]int64, bool) {
 	dst = slices.Grow(dst, len(packed))
-	out, n, sum := dst[len(dst):cap(dst)], 0, int64(0)
+	out, n := dst[len(dst):][:len(packed)], 0
+	for i := 0; i < len(packed); n++ {
+		if first := packed[i]; first < 0x80 {
+			out[n], i = int64(first), i+1
+			continue
+		}
+		value, size := protowire.ConsumeVarint(packed[i:])
+		if size < 0 {
+			return dst, false
+		}
+		out[n], i = int64(value), i+size
+	}
+	return dst[:len(dst)+n], true
+}
+
+// unpackDeltas is unpack for a zigzag, delta-coded field, and where reading spends its
+// time. Most values take a byte or two, which makes these branches faster than decoding
+// a word without any. It makes no call, so that it stays in registers.
+func unpackDeltas(dst []int64, packed []byte) ([]int64, bool) {
+	dst = slices.Grow(dst, len(packed))
+	out, n, sum := dst[len(dst):][:len(packed)], 0, int64(0)
 	for i := 0; i < len(packed); i++ {
 		value := uint64(packed[i])
 		if value >= 0x80 {
-			if i+1 < len(packed) && packed[i+1] < 0x80 {
-				i++
-				value = value&0x7f | uint64(packed[i])<<7
-			} else if long, size := protowire.ConsumeVarint(packed[i:]); size > 0 {
-				value, i = long, i+size-1
-			} else {
+			if i++; i >= len(packed) {
 				return dst, false
 			}
+			value = value&0x7f | uint64(packed[i])<<7
+			for shift := uint(14); packed[i] >= 0x80; shift += 7 {
+				if i++; i >= len(packed) || shift > 63 {
+					return dst, false
+				}
+				value = value&^(1<<(shift&63)) | uint64(packed[i])<<(shift&63)
+			}
 		}
-		if deltas {
-			sum += protowire.DecodeZigZag(value)
-			value = uint64(sum)
-		}
-		out[n] = int64(value)
+		sum += protowire.DecodeZigZag(value)
+		out[n] = sum
 		n++
 	}
 	return dst[:len(dst)+n], true

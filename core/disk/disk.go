@@ -9,7 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -18,7 +21,9 @@ const draftSuffix = ".draft"
 // Draft is a file that has no lasting name yet.
 type Draft struct {
 	*os.File
-	kept bool
+	kept    bool
+	ahead   errgroup.Group
+	written atomic.Bool
 }
 
 // NewDraft creates an empty draft in dir, which must be on the file system of
@@ -31,9 +36,25 @@ func NewDraft(dir string) (*Draft, error) {
 	return &Draft{File: file}, nil
 }
 
+// SyncAhead has the disk at work while a large draft is still being written, which
+// leaves Keep little to wait for.
+func (d *Draft) SyncAhead() {
+	d.ahead.Go(func() (err error) {
+		for ; err == nil && !d.written.Load(); time.Sleep(2 * time.Millisecond) {
+			err = d.Sync()
+		}
+		return err // the kernel reports it only once
+	})
+}
+
+func (d *Draft) stopSyncing() error {
+	d.written.Store(true)
+	return d.ahead.Wait()
+}
+
 // Keep syncs and closes the draft and moves it to path.
 func (d *Draft) Keep(path string) error {
-	if err := errors.Join(d.Sync(), d.Close()); err != nil {
+	if err := errors.Join(d.stopSyncing(), d.Sync(), d.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(d.Name(), path); err != nil {
@@ -47,7 +68,7 @@ func (d *Draft) Keep(path string) error {
 func (d *Draft) Discard() {
 	if !d.kept {
 		// What cannot be removed now is left to RemoveDrafts.
-		_ = d.Close()
+		_, _ = d.stopSyncing(), d.Close()
 		_ = os.Remove(d.Name())
 	}
 }

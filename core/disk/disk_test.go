@@ -110,3 +110,24 @@ func TestFreeAgreesWithDf(t *testing.T) {
 		t.Errorf("a missing folder: %v", err)
 	}
 }
+
+func TestADraftThatIsSyncedAheadIsKeptWholeOrDiscarded(t *testing.T) {
+	dir := t.TempDir()
+	for _, keep := range []bool{true, false} {
+		draft, err := NewDraft(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		draft.SyncAhead()
+		if _, err = draft.WriteString("whole"); err == nil && keep {
+			err = draft.Keep(filepath.Join(dir, "file"))
+		}
+		if draft.Discard(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	entries, _ := os.ReadDir(dir)
+	if text, err := os.ReadFile(filepath.Join(dir, "file")); string(text) != "whole" || len(entries) != 1 {
+		t.Errorf("%d files; the kept one holds %q, %v", len(entries), text, err)
+	}
+}

@@ -12,6 +12,9 @@ import (
 	"freshet/core/osm/pbf"
 )
 
+// Copying a larger file takes longer than a sync.
+const largeFile = 8 << 20
+
 // memory is what this process knows about an extract's current file. It is a
 // cache: the file itself gives it back.
 type memory struct {
@@ -106,6 +109,9 @@ func (r *round) applyEdits(ctx context.Context, edits osm.Batch, o *outcome) err
 		return err
 	}
 	defer d.discard()
+	if base.Size() > largeFile {
+		d.file.SyncAhead()
+	}
 	if err := d.startDiff(); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ CREATE TABLE deployments (
 );
 CREATE INDEX deployments_stranded ON deployments (number) WHERE published_at IS NULL;
 CREATE INDEX deployments_stranded_by_state ON deployments (state, number) WHERE published_at IS NULL;
+CREATE INDEX deployments_stranded_by_type ON deployments (entity_type, number) WHERE published_at IS NULL;
 CREATE INDEX deployments_by_type ON deployments (entity_type, number);
 
 CREATE TABLE deployment_announcements (

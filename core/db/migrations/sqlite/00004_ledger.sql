@@ -14,6 +14,7 @@ CREATE TABLE deployments (
 );
 CREATE INDEX deployments_stranded ON deployments (number) WHERE published_at IS NULL;
 CREATE INDEX deployments_stranded_by_state ON deployments (state, number) WHERE published_at IS NULL;
+CREATE INDEX deployments_stranded_by_type ON deployments (entity_type, number) WHERE published_at IS NULL;
 CREATE INDEX deployments_by_type ON deployments (entity_type, number);
 
 -- What the messages are built from. Rows taken over from deployments-to-sqs have none.

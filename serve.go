@@ -9,8 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"syscall"
 
@@ -22,8 +20,6 @@ import (
 	"freshet/handlers"
 	"freshet/web"
 )
-
-const tokenFile = "admin-token"
 
 type serveCommand struct {
 	Config
@@ -111,29 +107,6 @@ func (a *app) Close() error {
 		return a.db.Close()
 	}
 	return nil
-}
-
-// adminTokens returns none for a server that may stay open, and names the file if
-// they come from one. A new token goes to standard output, never to the log.
-func (a *app) adminTokens(ctx context.Context) (tokens []string, path string, err error) {
-	switch c := a.config.Server; {
-	case c.AdminToken != "":
-		return slices.DeleteFunc([]string{c.AdminToken, c.OldToken}, func(token string) bool { return token == "" }), "", nil
-	case c.OldToken != "":
-		return nil, "", errors.New("admin-token-old needs admin-token beside it")
-	case !web.NeedsToken(a.listener.Addr(), a.publicURL):
-		return nil, "", nil
-	}
-	path = filepath.Join(a.config.Storage.DataDir, tokenFile)
-	err = a.db.Exclusively(ctx, func() (err error) {
-		var made bool
-		if tokens, made, err = web.LoadTokens(path); made && err == nil {
-			fmt.Fprintf(a.stdout, "Admin token, shown only this once: %s\n", tokens[0])
-		}
-		return err
-	})
-	a.log.Info("guarded routes need the admin token", "file", path)
-	return tokens, path, err
 }
 
 func listen(ctx context.Context, address string) (net.Listener, error) {

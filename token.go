@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -50,7 +51,9 @@ func (c *rotateCommand) Run(command *kong.Context) error {
 		return errors.New("the token comes from the setting admin-token; change that, and put the old one in admin-token-old while callers catch up")
 	}
 	token, err := web.RotateToken(filepath.Join(c.DataDir, tokenFile), c.KeepOld)
-	if err == nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s holds no token; give the --data-dir of a server that has made one", c.DataDir)
+	} else if err == nil {
 		_, err = fmt.Fprintln(command.Stdout, token)
 	}
 	return err

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
-	"freshet/core/fault"
 	"freshet/core/ledger"
 	"freshet/core/outbox"
 	"freshet/views"
@@ -78,19 +76,15 @@ func (h Ledger) SubmitReplayParked(c echo.Context) error {
 // DestinationPage shows one destination and its parked messages.
 func (h Ledger) DestinationPage(c echo.Context) error {
 	ctx, name := c.Request().Context(), destinationName(c)
-	all, err := h.Outbox.Statuses(ctx)
+	status, err := h.destination(c)
 	if err != nil {
 		return err
-	}
-	i := slices.IndexFunc(all, func(s outbox.Status) bool { return s.Name == name })
-	if i < 0 {
-		return fault.New(fault.NotFound, "there is no destination %.40q", name)
 	}
 	parked, err := pageOf(c, h.Site, "offset", rowsOnPage, func(page db.Page) ([]outbox.Record, error) { return h.Outbox.Parked(ctx, name, page) })
 	if err != nil {
 		return err
 	}
-	return render(c, http.StatusOK, views.Destination(h.site(c), all[i], parked))
+	return render(c, http.StatusOK, views.Destination(h.site(c), status, parked))
 }
 
 // SubmitRetryDestination probes a destination now, and replays its parked announcements.

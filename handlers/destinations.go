@@ -1,7 +1,9 @@
 package handlers
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/extract"
+	"freshet/core/fault"
 	"freshet/core/filesync"
 	"freshet/core/outbox"
 )
@@ -60,10 +63,21 @@ func (h Ledger) Destinations(c echo.Context) error {
 
 func destinationName(c echo.Context) string { return db.Text(strings.ToLower(c.Param("name"))) }
 
+func (h Ledger) destination(c echo.Context) (outbox.Status, error) {
+	all, err := h.Outbox.Statuses(c.Request().Context())
+	if i := slices.IndexFunc(all, func(s outbox.Status) bool { return s.Name == destinationName(c) }); i >= 0 {
+		return all[i], nil
+	}
+	return outbox.Status{}, cmp.Or(err, fault.New(fault.NotFound, "there is no destination %.40q", destinationName(c)))
+}
+
 // ParkedMessages sends a page of what a destination can never be sent.
 func (h Ledger) ParkedMessages(c echo.Context) error {
 	query, err := queryFields(c, "limit", "offset")
 	if err != nil {
+		return err
+	}
+	if _, err := h.destination(c); err != nil {
 		return err
 	}
 	parked, err := paged(c, h.PublicURL, query, func(page db.Page) ([]outbox.Record, error) {

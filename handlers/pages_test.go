@@ -153,3 +153,27 @@ func TestTheSocketObeysThePagesRules(t *testing.T) {
 		}
 	})
 }
+
+func TestASyncIsStartedFromItsFormAndOutlastsALateCancel(t *testing.T) {
+	each(t, func(r *rig) {
+		must(0, os.MkdirAll(filepath.Join(r.inbox, "city", "north"), 0o755))
+		must(0, os.WriteFile(filepath.Join(r.inbox, "city", "a"), nil, 0o600))
+		r.expect(200, "north", "GET /syncs/new?path=city", "")
+		page := strings.TrimPrefix(r.expect(303, "", "POST /syncs", "path=city").Header().Get("Location"), "/osm")
+		r.await("GET /api"+page, `"status":"Completed"`)
+		r.expect(303, "", "POST "+page+"/cancel", "")
+		r.expect(200, `"status":"Completed"`, "GET /api"+page, "")
+	})
+}
+
+func TestTheLedgersPagesLeadToEachOther(t *testing.T) {
+	each(t, func(r *rig) {
+		all := standin.NewEntities(0, 101, 0, 0)
+		r.catalyst.Snapshot(all...)
+		r.await("GET /api/deployments/summary", `"total":101`)
+		r.expect(200, `href="/osm/deployments?before=`, "GET /deployments", "")
+		if last := r.expect(200, all[0].ID, "GET /deployments?before=2", "").Body.String(); strings.Contains(last, all[1].ID) {
+			r.Error("the last page has a later row")
+		}
+	})
+}

@@ -161,6 +161,7 @@ func TestInstallsOfEarlierReleasesOpen(t *testing.T) {
 
 func openInstall(t *testing.T, archive, databaseURL string) {
 	e, dir := estateUpstream(t), t.TempDir()
+	testenv.Program(t, "gzip")
 	testenv.Run(t, "tar", "-xzf", archive, "-C", dir)
 	if databaseURL != "" {
 		testenv.Run(t, "psql", "--set", "ON_ERROR_STOP=1", "--file", filepath.Join(dir, "postgres.sql"), databaseURL)

@@ -144,6 +144,7 @@ func TestVersionsBehindAnOutageCollapseToTheNewest(t *testing.T) {
 		if s := r.paused("topic"); s.Waiting != 3 || s.Parked != 0 || r.status("elsewhere").Waiting != 1 {
 			t.Errorf("status: %+v", s)
 		}
+		r.stop() // or a probe with an older version may still be on its way
 		r.start(r.topic("topic"))
 		r.drained("topic")
 		same(t, "messages", sorted(r.bodies(topic)), "a4", "b1", "other event")

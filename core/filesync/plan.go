@@ -28,9 +28,10 @@ func failf(format string, args ...any) error { return verdict{fmt.Errorf(format,
 // plan is one attempt to take a job up to the point where copying can begin.
 type plan struct {
 	*Service
-	job   Job
-	order order
-	spool spool
+	attempt string // never changes, so a watcher may read it
+	job     Job
+	order   order
+	spool   spool
 }
 
 func (s *Service) plan(ctx context.Context, r ref) error {
@@ -65,13 +66,13 @@ func unlessSuperseded(err error) error {
 
 // beginPlan shuts out every earlier attempt.
 func (s *Service) beginPlan(ctx context.Context, number int64) (*plan, error) {
-	p := &plan{Service: s}
+	p := &plan{Service: s, attempt: rand.Text()}
 	err := s.change(ctx, number, func(tx *db.Tx, j Job) error {
 		if !j.Active() || !j.Started.IsZero() {
 			return errSuperseded
 		}
-		p.job, p.job.planner = j, rand.Text()
-		_, err := tx.Exec(ctx, `UPDATE syncs SET planner = $2 WHERE number = $1`, number, p.job.planner)
+		p.job = j
+		_, err := tx.Exec(ctx, `UPDATE syncs SET planner = $2 WHERE number = $1`, number, p.attempt)
 		return err
 	})
 	if err != nil {
@@ -83,7 +84,7 @@ func (s *Service) beginPlan(ctx context.Context, number int64) (*plan, error) {
 	return p, err
 }
 
-func (p *plan) current(j Job) bool { return j.Active() && j.planner == p.job.planner }
+func (p *plan) current(j Job) bool { return j.Active() && j.planner == p.attempt }
 
 // step changes the job, if this attempt is still the current one.
 func (p *plan) step(ctx context.Context, work func(*db.Tx, Job) error) error {

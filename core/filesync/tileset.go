@@ -48,7 +48,7 @@ func (p *plan) checkTileset(ctx context.Context, from store.Store) error {
 	}
 	var trouble error
 	if slices.Sort(c.listed); hasTop {
-		trouble = c.run(ctx, from, p.job.planner, top)
+		trouble = c.run(ctx, from, p.attempt, top)
 	} else if p.job.product != "" {
 		c.missing = []Failure{{top, "it is the request's tilesetFilename, but the source lacks it"}}
 	}

@@ -25,7 +25,7 @@ type shelf struct {
 	opened  string // the generation that layer is
 	layer   *layer.Layer
 
-	moving   sync.Mutex // held to write or remove a generation; guards the next five
+	moving   sync.Mutex // held to write or remove a generation; guards the next six
 	failure  error      // of the last download
 	failed   time.Time
 	delay    time.Duration

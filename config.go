@@ -57,6 +57,7 @@ type OSMConfig struct {
 	KeepDiffs      time.Duration `default:"30d" help:"How long an extract's own feed keeps a diff."`
 	FoldAfter      int           `type:"count" default:"4000000" help:"Changes to gather before folding them into a copy of a local source."`
 	SourceCheck    time.Duration `default:"1h" help:"Time between looks for a source's daily diffs."`
+	MaxDownload    int64         `type:"size" default:"6GB" help:"Most that Freshet downloads for a task by its own choice."`
 }
 
 // ClientConfig is the part of OSMConfig that a single cut needs too.

@@ -63,7 +63,7 @@ func (a *app) extractConfig(stores map[string]store.Store, box *outbox.Outbox) e
 		DataDir: storage.DataDir, MinFreeDisk: storage.MinFreeDisk, PublicURL: a.publicURL.String(), UserAgent: osm.userAgent(),
 		IndexURL: osm.IndexURL, ReplicationURL: osm.ReplicationURL, Source: osm.Source, SourceCheck: osm.SourceCheck,
 		Workers: osm.Workers, KeepVersions: osm.KeepVersions, KeepDiffs: osm.KeepDiffs, FoldAfter: int64(osm.FoldAfter),
-		Stores: stores, Outbox: box,
+		MaxDownload: osm.MaxDownload, Stores: stores, Outbox: box,
 	}
 }
 
@@ -72,7 +72,7 @@ func (a *app) syncConfig(stores map[string]store.Store, vault store.Store, box *
 	return filesync.Config{
 		DataDir: a.config.Storage.DataDir, Stores: stores, Source: c.Source, Destination: c.Destination, Ledger: vault, Outbox: box,
 		BatchSize: c.BatchNumber, MaxConcurrency: c.MaxConcurrency, Workers: c.Workers, Backoff: firstBackoff, Keep: c.Keep,
-		Blacklist: c.Blacklist, Manager: filesync.ManagerConfig(c.Manager),
+		Blacklist: c.Blacklist, Manager: filesync.ManagerConfig(c.Manager), MinFreeDisk: a.config.Storage.MinFreeDisk,
 	}
 }
 
@@ -82,5 +82,6 @@ func (a *app) ledgerConfig(vault store.Store) ledger.Config {
 	return ledger.Config{
 		DataDir: a.config.Storage.DataDir, UserAgent: a.config.OSM.userAgent(), Servers: c.Servers, Store: vault, Topics: topics,
 		Fallback: c.Fallback, MaxAge: c.MaxAge, Poll: c.Poll, SnapshotCheck: c.SnapshotCheck, Backoff: firstBackoff,
+		MinFreeDisk: a.config.Storage.MinFreeDisk,
 	}
 }

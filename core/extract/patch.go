@@ -6,14 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"freshet/core/osm"
 	"freshet/core/osm/cut"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/pbf"
 )
-
-// Copying a larger file takes longer than a sync.
-const largeFile = 8 << 20
 
 // memory is what this process knows about an extract's current file. It is a
 // cache: the file itself gives it back.
@@ -95,31 +91,4 @@ func (r *round) patch(ctx context.Context, view *layer.View, o *outcome) (err er
 		return err
 	}
 	return r.applyEdits(ctx, edits, o)
-}
-
-func (r *round) applyEdits(ctx context.Context, edits osm.Batch, o *outcome) error {
-	base, err := pbf.Open(r.filePath(o.ID, o.Current))
-	if err != nil {
-		return err
-	}
-	defer base.Close()
-	base.SetLayout(o.memory.layout)
-	d, err := r.newDraft(o.Extract, base.Header.Bounds)
-	if err != nil {
-		return err
-	}
-	defer d.discard()
-	if base.Size() > largeFile {
-		d.file.SyncAhead()
-	}
-	if err := d.startDiff(); err != nil {
-		return err
-	}
-	if err := pbf.Patch(ctx, base, edits, d.out, d.reporter(ctx)); err != nil || !d.differs() {
-		return err
-	}
-	if o.memory.layout, err = d.out.Close(); err != nil {
-		return err
-	}
-	return d.keep(o)
 }

@@ -37,6 +37,7 @@ type Config struct {
 	FoldAfter    int64         // changes above a local source
 	SourceCheck  time.Duration // between looks for a region's daily diffs
 	MinFreeDisk  int64         // bytes
+	MaxDownload  int64         // bytes of the sources that Freshet chooses for an extract
 
 	Stores map[string]store.Store // that versions may be copied to, by lower-case name
 	Outbox *outbox.Outbox         // nil announces nothing

@@ -24,7 +24,8 @@ const planners = 8
 
 // Config holds the settings that concern syncs.
 type Config struct {
-	DataDir string
+	DataDir     string
+	MinFreeDisk int64 // bytes
 
 	Stores              map[string]store.Store // by lower-case name
 	Source, Destination string                 // used when a request names none

@@ -35,11 +35,12 @@ const (
 
 // Config holds the settings that concern the ledger.
 type Config struct {
-	DataDir   string
-	UserAgent string
-	Servers   []string
-	Store     store.Store
-	Topics    []string // those of the two that the outbox has
+	DataDir     string
+	MinFreeDisk int64 // bytes
+	UserAgent   string
+	Servers     []string
+	Store       store.Store
+	Topics      []string // those of the two that the outbox has
 
 	Fallback      bool          // whether an object with no row counts as processed
 	MaxAge        time.Duration // of a new deployment; 0 is any

@@ -73,8 +73,12 @@ func (s *Service) prune(ctx context.Context) error {
 	if _, err := s.db.Exec(ctx, `DELETE FROM taskstats WHERE timestamp < $1`, now.Add(-min(keepRuns, s.cfg.KeepDiffs))); err != nil {
 		return err
 	}
-	// A version stays as long as its file, and its state as long as the next diff.
-	paths, err := db.All(ctx, s.db, func(row db.Scanner) (paths [2]string, err error) {
+	return s.db.Tx(ctx, func(tx *db.Tx) error { return s.pruneVersions(ctx, tx, now) })
+}
+
+// pruneVersions keeps a version as long as its file, and its state as long as the next diff.
+func (s *Service) pruneVersions(ctx context.Context, tx *db.Tx, now time.Time) error {
+	paths, err := db.All(ctx, tx, func(row db.Scanner) (paths [2]string, err error) {
 		var id int64
 		var v Version
 		err = row.Scan(&id, &v.name)
@@ -83,9 +87,11 @@ func (s *Service) prune(ctx context.Context) error {
 			SELECT 1 FROM task_versions next
 			WHERE next.task_id = task_versions.task_id AND next.number = task_versions.number + 1 AND next.published_at < $2)
 		RETURNING task_id, name`, now, now.Add(-s.cfg.KeepDiffs))
-	for _, pair := range paths {
-		s.logLeftover(errors.Join(os.RemoveAll(pair[0]), os.RemoveAll(pair[1])))
-	}
+	tx.AfterCommit(func() {
+		for _, pair := range paths {
+			s.logLeftover(errors.Join(os.RemoveAll(pair[0]), os.RemoveAll(pair[1])))
+		}
+	})
 	return err
 }
 

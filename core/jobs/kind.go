@@ -11,6 +11,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"freshet/core/db"
+	"freshet/core/fault"
 )
 
 const maxBackoff = 30 * time.Second
@@ -39,7 +40,8 @@ func Register[T any](r *Runner, spec Spec, work func(ctx context.Context, args T
 	r.kinds, r.queues[kind.queue] = append(r.kinds, spec.Name), river.QueueConfig{MaxWorkers: max(1, spec.Workers)}
 	river.AddWorkerArgs(r.workers, envelope{kind: spec.Name}, &worker{
 		runner: r,
-		work: func(ctx context.Context, stored string) error {
+		work: func(ctx context.Context, stored string) (err error) {
+			defer fault.Recover(&err)
 			var args T
 			if err := json.Unmarshal([]byte(stored), &args); err != nil {
 				return fmt.Errorf("read the arguments: %w", err)
@@ -95,7 +97,7 @@ type worker struct {
 func (w *worker) Work(ctx context.Context, job *river.Job[envelope]) error {
 	w.runner.running.Store(job.ID, true)
 	defer w.runner.running.Delete(job.ID)
-	err := catchPanic(func() error { return w.work(ctx, job.Args.Args) })
+	err := w.work(ctx, job.Args.Args)
 	before, _ := w.failures.LoadAndDelete(job.ID)
 	if err == nil {
 		return nil

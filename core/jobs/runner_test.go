@@ -143,7 +143,7 @@ func TestFailuresAreLoggedAndRetried(t *testing.T) {
 		}), 0)
 		start(t, r)
 		wantLog(t, log, `retryIn=500ms error="disk on fire"`)
-		wantLog(t, log, `retryIn=1s error="panic: bug`)
+		wantLog(t, log, `retryIn=1s error="internal error: bug`)
 		if n := receive(t, done); n != 3 {
 			t.Errorf("done at attempt %d, want 3", n)
 		}

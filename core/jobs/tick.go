@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"freshet/core/fault"
 )
 
 // Tick is a function that runs again and again in this process, one run at a
@@ -13,10 +15,11 @@ type Tick struct {
 	work     func(context.Context) error
 	log      *slog.Logger
 	wake     chan struct{}
+	panics   int // in a row
 }
 
 // Every runs work when the runner starts, and then an interval after each run
-// ends. Errors and panics are logged.
+// ends. Errors and panics are logged, and after a panic it also backs off.
 func (r *Runner) Every(name string, interval time.Duration, work func(ctx context.Context) error) *Tick {
 	tick := r.newTick(name, interval, work)
 	r.ticks = append(r.ticks, tick)
@@ -55,10 +58,13 @@ func (t *Tick) loop(ctx context.Context) {
 	var last string
 	var logged time.Time
 	for ctx.Err() == nil {
-		err := catchPanic(func() error { return t.work(ctx) })
+		err := t.run(ctx)
 		if err != nil && ctx.Err() == nil && (err.Error() != last || time.Since(logged) > time.Minute) {
 			last, logged = err.Error(), time.Now()
 			t.log.Error("tick failed", "error", err)
+		}
+		if t.panics > 0 {
+			Pause(ctx, backoff(t.panics-1))
 		}
 		select {
 		case <-ctx.Done():
@@ -66,6 +72,14 @@ func (t *Tick) loop(ctx context.Context) {
 		case <-time.After(t.interval):
 		}
 	}
+}
+
+func (t *Tick) run(ctx context.Context) (err error) {
+	defer fault.Recover(&err)
+	t.panics++ // undone if work returns
+	err = t.work(ctx)
+	t.panics = 0
+	return err
 }
 
 // Pause reports whether the time passed before ctx ended.

@@ -44,7 +44,28 @@ func TestTickOutlivesErrorsAndPanics(t *testing.T) {
 		return errors.New("no broom")
 	})
 	start(t, r)
-	wantLog(t, log, `tick=sweep error="panic: bug`)
+	wantLog(t, log, `tick=sweep error="internal error: bug`)
 	tick.Wake()
 	wantLog(t, log, `tick=sweep error="no broom"`)
+}
+
+func TestATickThatPanicsBacksOffThoughItIsWoken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		origin := time.Now()
+		var starts []int64
+		var tick *Tick
+		tick = (&Runner{log: slog.New(slog.DiscardHandler)}).Every("test", time.Second, func(context.Context) error {
+			if starts = append(starts, time.Since(origin).Milliseconds()); len(starts) <= 3 {
+				tick.Wake()
+				panic("bug")
+			}
+			return nil
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		tick.loop(ctx)
+		if want := []int64{0, 500, 1500, 3500, 4500}; !slices.Equal(starts, want) {
+			t.Errorf("runs began at %v ms, want %v", starts, want)
+		}
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"freshet/core/db"
+	"freshet/core/fault"
 )
 
 const (
@@ -99,7 +100,7 @@ func (l link) admit(p *parcel) error {
 // deliver sets the result of each parcel. A batch that is refused whole is
 // split, so that one bad message does not sink the others.
 func (l link) deliver(ctx context.Context, batch []*parcel) {
-	whole := l.send(ctx, batch)
+	whole := l.request(ctx, batch)
 	switch {
 	case whole.verdict == untried:
 	case (whole.verdict == refused || whole.verdict == doubted) && len(batch) > 1:
@@ -110,6 +111,19 @@ func (l link) deliver(ctx context.Context, batch []*parcel) {
 			p.result = whole
 		}
 	}
+}
+
+// request takes a panic for a fault of the destination, which keeps the messages.
+func (l link) request(ctx context.Context, batch []*parcel) (whole result) {
+	err := func() (err error) {
+		defer fault.Recover(&err)
+		whole = l.send(ctx, batch)
+		return nil
+	}()
+	if err != nil {
+		return because(stopped, "%v", err)
+	}
+	return whole
 }
 
 // token returns id if it is short and all visible ASCII, or else its hash.

@@ -3,6 +3,8 @@
 //
 // Queries use $1, $2 and so on, in any order and any number of times.
 //
+// DB.Query and DB.QueryRow can only read. A write that returns rows needs a Tx.
+//
 // Times are passed as time.Time arguments, never taken from the database's
 // clock. They are stored to the microsecond, compare correctly in SQL and come
 // back in UTC. The zero time is NULL, both ways.
@@ -34,15 +36,16 @@ import (
 )
 
 const (
-	sqliteFile          = "freshet.db"
-	postgresConnections = 20
-	connectTimeout      = 10 * time.Second
+	sqliteFile     = "freshet.db"
+	connectTimeout = 10 * time.Second
+
+	postgresWriters, postgresReaders, postgresSpares = 14, 6, 2
 )
 
 // DB is an open, migrated database. It is safe for concurrent use.
 type DB struct {
-	// SQLite has one writing connection and a pool that can only read. On
-	// Postgres these are the same pool.
+	// The database itself refuses a write through reader, so none can go round the
+	// fence. On SQLite, writer is one connection.
 	writer, reader *sql.DB
 
 	spare *DB // nil on SQLite
@@ -112,12 +115,13 @@ func (d *DB) openPostgres(ctx context.Context, databaseURL string) error {
 	}
 	d.postgres, d.process = true, "freshet "+rand.Text()
 	config.RuntimeParams["application_name"] = d.process
-	d.spare = &DB{postgres: true}
-	for each, size := range map[*DB]int{d: postgresConnections, d.spare: 2} {
-		each.writer = stdlib.OpenDB(*config)
-		each.reader = each.writer
-		setPoolSize(each.writer, size)
-	}
+	readOnly := config.Copy()
+	readOnly.RuntimeParams["default_transaction_read_only"] = "on"
+	d.writer, d.reader = stdlib.OpenDB(*config), stdlib.OpenDB(*readOnly)
+	d.spare = &DB{postgres: true, writer: stdlib.OpenDB(*config), reader: d.reader}
+	setPoolSize(d.writer, postgresWriters)
+	setPoolSize(d.reader, postgresReaders)
+	setPoolSize(d.spare.writer, postgresSpares)
 	if err := d.writer.PingContext(ctx); err != nil {
 		return fmt.Errorf("connect to Postgres: %w", err)
 	}

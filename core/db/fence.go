@@ -31,8 +31,8 @@ func (t *Tx) checkFence(ctx context.Context) error {
 	return err
 }
 
-// Spare returns connections to Postgres that are free even when all the others wait
-// for a frozen node's locks.
+// Spare returns a DB on Postgres whose Tx and Exec have connections of their own, which
+// are free even when all the others wait for a frozen node's locks.
 func (d *DB) Spare() *DB { return d.spare }
 
 // Process returns the application_name of this process's connections to Postgres.

@@ -27,14 +27,14 @@ func (d *DB) Exec(ctx context.Context, query string, args ...any) (rows int64, e
 	return affected(d.writer.ExecContext(ctx, d.translate(query), storable(args)...))
 }
 
-// Query runs a statement that returns rows. All is usually simpler.
+// Query runs a statement that only reads. All is usually simpler.
 func (d *DB) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	return d.poolFor(query).QueryContext(ctx, d.translate(query), storable(args)...)
+	return d.reader.QueryContext(ctx, d.translate(query), storable(args)...)
 }
 
-// QueryRow runs a statement that returns at most one row.
+// QueryRow is Query for at most one row.
 func (d *DB) QueryRow(ctx context.Context, query string, args ...any) *sql.Row {
-	return d.poolFor(query).QueryRowContext(ctx, d.translate(query), storable(args)...)
+	return d.reader.QueryRowContext(ctx, d.translate(query), storable(args)...)
 }
 
 func affected(result sql.Result, err error) (int64, error) {
@@ -42,14 +42,6 @@ func affected(result sql.Result, err error) (int64, error) {
 		return 0, err
 	}
 	return result.RowsAffected()
-}
-
-// poolFor keeps reads from queueing behind SQLite's one writer.
-func (d *DB) poolFor(query string) *sql.DB {
-	if strings.Contains(strings.ToUpper(query), "RETURNING") {
-		return d.writer
-	}
-	return d.reader
 }
 
 // placeholders also matches quotes and comments, to step over any $1 in them.

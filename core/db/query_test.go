@@ -75,7 +75,7 @@ func TestTimesRoundTripAndCompare(t *testing.T) {
 		times := []time.Time{noon, noon.Add(time.Microsecond), noon.Add(100 * time.Millisecond), noon.Add(110 * time.Millisecond), noon.Add(time.Second)}
 		for i, due := range times {
 			local := due.Add(999 * time.Nanosecond).In(time.FixedZone("", (2-i)*3600))
-			want(t, d, []time.Time{due}, `INSERT INTO notes (id, due) VALUES ($1, $2) RETURNING due`, i, local)
+			exec(t, d, `INSERT INTO notes (id, due) VALUES ($1, $2)`, i, local)
 		}
 		want(t, d, times, `SELECT due FROM notes ORDER BY due`)
 		for i, due := range times {
@@ -147,4 +147,35 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 		writers.Wait()
 		want(t, d, []int{30}, `SELECT id FROM notes`)
 	})
+}
+
+func TestAQueryOutsideATransactionCannotWrite(t *testing.T) {
+	withNotes(t, func(t *testing.T, d *db.DB) {
+		exec(t, d, `INSERT INTO notes (id) VALUES (1)`)
+		for _, query := range []string{
+			`DELETE FROM notes RETURNING id`, `UPDATE notes SET id = 2`, `WITH gone AS (DELETE FROM notes) SELECT 1`,
+		} {
+			_, allErr := db.All(t.Context(), d, db.Value[int], query)
+			_, oneErr := db.One(t.Context(), d, db.Value[int], query)
+			if allErr == nil || oneErr == nil {
+				t.Errorf("%s gave %v and %v", query, allErr, oneErr)
+			}
+		}
+		want(t, d, []int{1}, `SELECT id FROM notes`)
+	})
+}
+
+func TestANodeThatWasGivenUpCanOnlyRead(t *testing.T) {
+	t.Parallel()
+	d, ctx := dbtest.Open(t, dbtest.PostgresURL(t), t.TempDir()), db.OnBehalfOf(t.Context(), "gone")
+	const write = `UPDATE outbox_sequence SET used = 7 RETURNING used`
+	_, execErr := d.Exec(ctx, write)
+	_, queryErr := db.All(ctx, d, db.Value[int], write)
+	txErr := d.Tx(ctx, func(tx *db.Tx) error { _, err := tx.Exec(ctx, write); return err })
+	if !errors.Is(execErr, db.ErrStale) || !errors.Is(txErr, db.ErrStale) || queryErr == nil {
+		t.Errorf("Exec gave %v, Tx %v and Query %v", execErr, txErr, queryErr)
+	}
+	if used, err := db.One(ctx, d, db.Value[int], `SELECT used FROM outbox_sequence`); used != 0 || err != nil {
+		t.Errorf("read %d, %v", used, err)
+	}
 }

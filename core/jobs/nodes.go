@@ -116,7 +116,7 @@ func (r *Runner) leave(ctx context.Context, id string) {
 func (r *Runner) beat(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, steadyAfter*r.heartbeat)
 	defer cancel()
-	nodes, err := db.All(ctx, r.db.Spare(), func(row db.Scanner) (n Node, err error) {
+	nodes, err := onSpare(ctx, r.db, func(row db.Scanner) (n Node, err error) {
 		err = row.Scan(&n.id, &n.Seat.ID, &n.Seat.Number, &n.Host, &n.PublicURL, &n.Joined)
 		return n, err
 	}, `WITH beat AS (UPDATE nodes SET beat_at = now() WHERE id = $1)
@@ -182,9 +182,9 @@ func (r *Runner) heartbeats(id string, stale func()) []*Tick {
 func (r *Runner) evict(ctx context.Context, where string, arg any) error {
 	ctx, cancel := context.WithTimeout(ctx, steadyAfter*r.heartbeat)
 	defer cancel()
-	_, err := db.All(ctx, r.db.Spare(), db.Value[bool], `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+	_, err := onSpare(ctx, r.db, db.Value[bool], `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE application_name <> $2 AND application_name IN (SELECT process FROM nodes WHERE `+where+`)`, arg, r.db.Process())
-	hosts, deleteErr := db.All(ctx, r.db.Spare(), db.Value[string], `DELETE FROM nodes WHERE `+where+` RETURNING host`, arg)
+	hosts, deleteErr := onSpare(ctx, r.db, db.Value[string], `DELETE FROM nodes WHERE `+where+` RETURNING host`, arg)
 	for _, host := range hosts {
 		r.log.Warn("a node has gone without a word; its work goes on here or elsewhere", "host", host)
 	}
@@ -192,4 +192,13 @@ func (r *Runner) evict(ctx context.Context, where string, arg any) error {
 		return fmt.Errorf("give up a node: %w", cmp.Or(err, deleteErr))
 	}
 	return nil
+}
+
+// onSpare is db.All in a transaction of its own, on a spare connection.
+func onSpare[T any](ctx context.Context, database *db.DB, scan func(db.Scanner) (T, error), query string, args ...any) (rows []T, err error) {
+	err = database.Spare().Tx(ctx, func(tx *db.Tx) (err error) {
+		rows, err = db.All(ctx, tx, scan, query, args...)
+		return err
+	})
+	return rows, err
 }

@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"handlers"},
 	{"views", "static"},
 	{"core/extract", "core/filesync", "core/ledger"},
-	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager"},
+	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager", "core/auth", "core/submission"},
 	{"core/jobs"},
 	{"core/db", "core/osm"},
 	{"core/fetch", "core/awsconfig"},

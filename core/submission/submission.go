@@ -1,0 +1,83 @@
+// Package submission makes a form that is sent twice act once, even if the two
+// requests reach different nodes.
+package submission
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/fault"
+	"freshet/core/jobs"
+)
+
+const (
+	remembered = 10 * time.Minute
+	maxAction  = 90 * time.Second
+	pollEvery  = 50 * time.Millisecond
+)
+
+var errInterrupted = fault.New(fault.Conflict, "this form was sent before and may have taken effect; check the list, and open a new form if it has not")
+
+// Store remembers the results of recent submissions.
+type Store struct{ db *db.DB }
+
+// NewStore returns the submissions of a database.
+func NewStore(database *db.DB) *Store { return &Store{database} }
+
+// Action does what a form asks for. Its result must not be empty.
+type Action func(context.Context) (result string, err error)
+
+// Once runs act, unless that has been done for the key. A repeat waits for the first
+// call and returns its result. An action that failed may be tried again.
+func (s *Store) Once(ctx context.Context, key string, act Action) (string, error) {
+	id := fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
+	if _, err := s.db.Exec(ctx, `DELETE FROM submissions WHERE created_at < $1`, time.Now().Add(-remembered)); err != nil {
+		return "", err
+	}
+	// A browser drops its first request at the second click. What has begun must still end.
+	lasting := context.WithoutCancel(ctx)
+	for {
+		claimed, err := s.db.Exec(lasting, `INSERT INTO submissions (id, created_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, time.Now())
+		if err != nil {
+			return "", err
+		} else if claimed > 0 {
+			return s.run(lasting, id, act)
+		}
+		if result, err := s.await(ctx, id); !errors.Is(err, sql.ErrNoRows) {
+			return result, err
+		}
+	}
+}
+
+func (s *Store) run(ctx context.Context, id string, act Action) (string, error) {
+	limited, cancel := context.WithTimeout(ctx, maxAction)
+	defer cancel()
+	result, err := act(limited)
+	if err != nil {
+		_, releaseErr := s.db.Exec(ctx, `DELETE FROM submissions WHERE id = $1`, id)
+		return "", errors.Join(err, releaseErr)
+	}
+	_, err = s.db.Exec(ctx, `UPDATE submissions SET result = $2 WHERE id = $1`, id, result)
+	return result, err
+}
+
+// await returns the result of the first call, or sql.ErrNoRows if that failed.
+func (s *Store) await(ctx context.Context, id string) (result string, err error) {
+	for {
+		var began time.Time
+		err := s.db.QueryRow(ctx, `SELECT result, created_at FROM submissions WHERE id = $1`, id).Scan(&result, db.Time(&began))
+		switch {
+		case err != nil || result != "":
+			return result, err
+		case time.Since(began) > maxAction: // its node died
+			return "", errInterrupted
+		case !jobs.Pause(ctx, pollEvery):
+			return "", ctx.Err()
+		}
+	}
+}

@@ -14,7 +14,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
 COPY --from=build /src/dist/freshet/freshet /usr/local/bin/
 COPY --from=build /src/dist/freshet/NOTICES.txt /usr/share/doc/freshet/
 USER 10001
-ENV FRESHET_LISTEN=:1234 FRESHET_DATA_DIR=/data
+# The weakest of the variables for the address, so that any other overrides it.
+ENV HTTP_SERVER_PORT=1234 FRESHET_DATA_DIR=/data
 VOLUME /data
 EXPOSE 1234
 HEALTHCHECK --interval=10s --start-period=1m CMD ["freshet", "health"]

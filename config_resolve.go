@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"reflect"
 	"slices"
@@ -113,6 +114,7 @@ func resolve(flag *kong.Flag, file *configFile) (any, error) {
 	}
 	for _, variable := range variablesOf(flag) {
 		if text := strings.TrimSpace(os.Getenv(variable)); text != "" {
+			text = aliasValue(variable, text)
 			return text, checkValue(flag, text, variable)
 		}
 	}
@@ -120,6 +122,19 @@ func resolve(flag *kong.Flag, file *configFile) (any, error) {
 		return value, checkValue(flag, value, file.path)
 	}
 	return nil, nil
+}
+
+// aliasValue gives a replaced service's port the meaning that it had there: on every
+// interface, unless that service had a variable for the host.
+func aliasValue(variable, text string) string {
+	switch {
+	case strings.Contains(text, ":"):
+	case variable == "SERVER_PORT":
+		return ":" + text
+	case variable == "HTTP_SERVER_PORT":
+		return net.JoinHostPort(strings.Trim(os.Getenv("HTTP_SERVER_HOST"), " []"), text)
+	}
+	return text
 }
 
 // checkValue parses a value ahead of kong, to say where a bad one came from.

@@ -179,3 +179,30 @@ func TestSettingMayDecodeATable(t *testing.T) {
 		t.Errorf("got %+v", commands)
 	}
 }
+
+func TestAReplacedServicesPortIsOnEveryInterface(t *testing.T) {
+	dockerfile, err := os.ReadFile("Dockerfile")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, image, _ := strings.Cut(string(dockerfile), "\nENV ")
+	image, _, _ = strings.Cut(image, "\n")
+	for variables, want := range map[string]string{
+		"SERVER_PORT=8080":                           ":8080",
+		"HTTP_SERVER_PORT=5000":                      ":5000",
+		"HTTP_SERVER_PORT=5000 HTTP_SERVER_HOST=::1": "[::1]:5000",
+		"SERVER_PORT=127.0.0.1:8080":                 "127.0.0.1:8080",
+		"SERVER_PORT=8080 FRESHET_LISTEN=81":         "127.0.0.1:81",
+		image:                                        ":1234",
+		image + " SERVER_PORT=8080":                  ":8080",
+		image + " HTTP_SERVER_PORT=5000":             ":5000",
+		image + " FRESHET_LISTEN=:81":                ":81",
+	} {
+		t.Run(variables, func(t *testing.T) {
+			setVariables(t, strings.Fields(variables)...)
+			if got := mustLoad(t).Server.Listen; got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		})
+	}
+}

@@ -37,7 +37,7 @@ func layerOf(t *testing.T, path string) (depth int, tree string) {
 func TestImportsRunOneWay(t *testing.T) {
 	checked := 0
 	_ = fs.WalkDir(os.DirFS("."), ".", func(path string, entry fs.DirEntry, _ error) error {
-		if slices.Contains([]string{".git", "data", "dist", "e2e", "node_modules"}, entry.Name()) {
+		if entry.IsDir() && slices.Contains([]string{".git", "data", "dist", "e2e", "node_modules"}, entry.Name()) {
 			return fs.SkipDir
 		}
 		pkg, err := build.ImportDir(path, 0)

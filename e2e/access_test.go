@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"freshet/core/db/dbtest"
+	"freshet/core/testenv"
 	"freshet/standin"
 )
 
@@ -35,6 +39,60 @@ func TestTheTokenIsRotatedWhileServing(t *testing.T) {
 	if out, err := s.execute("health"); err == nil {
 		t.Errorf("a stopped server is healthy: %s", out)
 	}
+}
+
+// behindNginx returns the URL of an nginx that has nothing but proxy_pass.
+func behindNginx(t *testing.T, s *server) string {
+	t.Helper()
+	program := testenv.Program(t, "nginx")
+	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	check(t, err)
+	check(t, free.Close())
+	config := tempFile(t, "nginx.conf", fmt.Appendf(nil, `daemon off; master_process off; pid pid; events {}
+		http {
+			access_log off;
+			client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
+			server { listen %s; location / { proxy_pass %s; } }
+		}`, free.Addr(), s.url))
+	nginx := exec.CommandContext(t.Context(), program, "-p", filepath.Dir(config), "-c", config, "-e", "stderr")
+	nginx.Stderr = t.Output()
+	check(t, nginx.Start())
+	t.Cleanup(func() { _ = nginx.Wait() }) // the test's end kills it
+	address := "http://" + free.Addr().String()
+	eventually(t, func() string {
+		_, err := send(t.Context(), http.MethodGet, address+"/healthz", nil)
+		return unless(err == nil, "nginx does not answer: %v", err)
+	})
+	return address
+}
+
+func expectReply(t *testing.T, status int, text, method, address string) {
+	t.Helper()
+	r, err := send(t.Context(), method, address, nil)
+	if check(t, err); r.status != status || !strings.Contains(string(r.body), text) {
+		t.Errorf("%s %s gave %d %.300s, want %d with %q", method, address, r.status, r.body, status, text)
+	}
+}
+
+func TestADefaultServerIsNotOpenBehindNginx(t *testing.T) {
+	t.Parallel()
+	s := serve(t, newUpstream(t))
+	proxy := behindNginx(t, s)
+	expectReply(t, 403, "set public-url", "POST", proxy+"/api/tasks")
+	expectReply(t, 403, "set public-url", "GET", proxy+"/api/stores")
+	expectReply(t, 200, "[]", "GET", proxy+"/api/tasks")
+	expectReply(t, 200, "Sign in", "GET", proxy+"/")
+	expectReply(t, 200, "inbox", "GET", s.url+"/api/stores")
+}
+
+func TestWrongTokensBehindNginxLockOutNobody(t *testing.T) {
+	t.Parallel()
+	syncs := behindNginx(t, serve(t, newUpstream(t), "FRESHET_ADMIN_TOKEN=open-sesame")) + "/api/syncs?apikey="
+	for n := range 20 {
+		expectReply(t, 401, "not the admin token", "GET", fmt.Sprint(syncs, n))
+	}
+	expectReply(t, 429, "wrong tokens", "GET", syncs+"another")
+	expectReply(t, 200, "[]", "GET", syncs+"open-sesame")
 }
 
 // Every outside server refuses, so that each secret has an error to turn up in.

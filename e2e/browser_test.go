@@ -126,6 +126,13 @@ func (b *browser) press(label string) {
 	b.clickAt(fmt.Sprintf(`[...document.querySelectorAll('a, button')].findLast(e => e.innerText.startsWith(%q))`, label), 0.5, 0.5)
 }
 
+// withoutScripts stops the pages' own scripts. Those of the test still run.
+func (b *browser) withoutScripts() {
+	b.tb.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	check(b.tb, err)
+}
+
 func (b *browser) fill(selector, text string) {
 	b.tb.Helper()
 	b.await(`(e => (e?.focus(), e?.select(), e))(%s)`, selected(selector))

@@ -7,9 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
-
 	"freshet/standin"
 )
 
@@ -156,8 +153,7 @@ func TestAnOpenPageOutlastsARestart(t *testing.T) {
 
 func TestPagesWorkWithoutScripts(t *testing.T) {
 	b := browse(t, runDemo(t))
-	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
-	check(t, err)
+	b.withoutScripts()
 	b.open("/tasks/new")
 	b.fill("#name", "plain")
 	b.fill("#q", "town\r")

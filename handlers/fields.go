@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"slices"
@@ -37,6 +38,14 @@ func (f fields) text(name string) string {
 	return strings.TrimSpace(*f[name])
 }
 
+func (f fields) texts() map[string]string {
+	texts := map[string]string{}
+	for name := range f {
+		texts[name] = f.text(name)
+	}
+	return texts
+}
+
 // listFields are those that a form may give several times.
 var listFields = []string{"paths", "include", "exclude"}
 
@@ -67,6 +76,17 @@ func (f fields) flag(name string) (bool, error) {
 	return false, fault.Field(name, "must be true or false, not %.40q", f.text(name))
 }
 
+// refuseEmpty is for fields whose default does more than any value would. An empty one
+// is most likely a script's unset variable.
+func (f fields) refuseEmpty(names ...string) error {
+	for _, name := range names {
+		if f[name] != nil && f.text(name) == "" {
+			return fault.Field(name, "is empty; give it a value, or leave it out")
+		}
+	}
+	return nil
+}
+
 func (f fields) require(names ...string) error {
 	for _, name := range names {
 		if f.text(name) == "" {
@@ -76,11 +96,13 @@ func (f fields) require(names ...string) error {
 	return nil
 }
 
+// sentFields returns the fields of the body, and leaves it to be read again.
 func sentFields(c echo.Context) ([]field, error) {
 	body, err := io.ReadAll(c.Request().Body)
 	if err != nil {
 		return nil, err
 	}
+	c.Request().Body = io.NopCloser(bytes.NewReader(body))
 	return parseBody(c.Request().Header.Get(echo.HeaderContentType), string(body))
 }
 
@@ -93,31 +115,22 @@ func bodyFields(c echo.Context, names ...string) (fields, error) {
 	return pick(sent, names)
 }
 
-// onlyFields is bodyFields for a body that may hold nothing else but the token.
-func onlyFields(c echo.Context, names ...string) (fields, error) {
-	sent, err := sentFields(c)
-	if err != nil {
-		return nil, err
-	}
-	for _, f := range sent {
-		if name, _ := match(f.name, names); name == "" && f.name != TokenField {
-			return nil, fault.New(fault.Invalid, "there is no field %.40q; the fields are %s", f.name, strings.Join(names, ", "))
-		}
-	}
-	return pick(sent, names)
-}
-
 // queryFields reads the named fields from the query.
 func queryFields(c echo.Context, names ...string) (fields, error) {
 	return formFields(c.QueryString(), names...)
 }
 
-// bodyOrQueryFields turns to the query if the body has none of the fields.
+// bodyOrQueryFields reads the named fields from both.
 func bodyOrQueryFields(c echo.Context, names ...string) (fields, error) {
-	if f, err := bodyFields(c, names...); err != nil || len(f) > 0 {
-		return f, err
+	inBody, err := sentFields(c)
+	if err != nil {
+		return nil, err
 	}
-	return queryFields(c, names...)
+	inQuery, err := parseForm(c.QueryString())
+	if err != nil {
+		return nil, err
+	}
+	return pick(append(inBody, inQuery...), names)
 }
 
 func formFields(form string, names ...string) (fields, error) {
@@ -128,8 +141,8 @@ func formFields(form string, names ...string) (fields, error) {
 	return pick(sent, names)
 }
 
-// pick keeps the fields that have one of the names. It ignores the others, but
-// for slips of the pen, since ignoring those would lose what the user meant.
+// pick keeps the fields that have one of the names. Of the others, which Known
+// refuses in a change, it refuses those that look like slips of the pen.
 // Beside an error it returns the rest, so that a form can be drawn again.
 func pick(sent []field, names []string) (picked fields, err error) {
 	picked = fields{}

@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/fault"
+	"freshet/core/submission"
 	"freshet/static"
 	"freshet/views"
 )
@@ -34,6 +35,8 @@ type Site struct {
 	Version   string
 	Tiles     string
 	Demo      *Demo // nil outside a demo
+
+	Submissions *submission.Store
 }
 
 func (s Site) site(c echo.Context) views.Site {
@@ -64,10 +67,7 @@ func render(c echo.Context, status int, page templ.Component) error {
 // formOf returns what was typed, with what is wrong with it. It passes on an
 // error that is not the user's to see.
 func formOf(f fields, err error) (views.Form, error) {
-	form := views.Form{Values: map[string]string{}}
-	for name := range f {
-		form.Values[name] = f.text(name)
-	}
+	form := views.Form{Values: f.texts()}
 	if problem, known := errors.AsType[*fault.Error](err); known {
 		form.Problem, form.Field = problem.Error(), problem.Field
 		return form, nil

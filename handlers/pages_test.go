@@ -38,7 +38,9 @@ func TestPagesAddListAndDeleteTasks(t *testing.T) {
 		r.expect(200, "town is behind", "GET /", "", "Authorization", "")
 		r.expect(303, "", "POST /tasks/1/update", "")
 		r.expect(200, "stops working", "GET /tasks/1/delete", "")
-		r.expect(303, "", "POST /tasks/1/delete", "")
+		for range 2 { // a double click
+			r.expect(303, "", "POST /tasks/1/delete", "")
+		}
 		r.expect(404, "<h1>Not Found", "GET /tasks/1", "", "Accept", "text/html")
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"freshet/core/auth"
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
 	"freshet/core/extract"
@@ -23,6 +24,7 @@ import (
 	"freshet/core/osm/osmtest"
 	"freshet/core/outbox"
 	"freshet/core/store"
+	"freshet/core/submission"
 	"freshet/handlers"
 	"freshet/standin"
 	"freshet/web"
@@ -74,6 +76,7 @@ func each(t *testing.T, test func(*rig)) {
 		r.catalyst.Snapshot()
 		r.server = web.New(web.Options{
 			PublicURL: site.PublicURL, Tokens: []string{token}, Jobs: runner, Log: log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn},
+			Sessions: auth.NewSessions(database), Submissions: submission.NewStore(database),
 			Extracts: must(extract.New(t.Context(), extract.Config{
 				DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
 				Workers: 2, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,

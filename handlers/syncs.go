@@ -23,14 +23,13 @@ var syncFields = []string{
 	"source", "modelType", "path", "destination", "destinationPath", "paths", "include", "exclude", "batchNumber", "maxConcurrency", "dryRun",
 }
 
-// start reads a request and starts its job. It returns the fields even beside an error.
-func (h Syncs) start(c echo.Context) (filesync.Job, fields, error) {
-	f, err := bodyFields(c, syncFields...)
+// start starts the job that the fields ask for.
+func (h Syncs) start(ctx context.Context, f fields) (filesync.Job, error) {
 	r := filesync.Request{
 		Source: f.text("source"), ModelType: f.text("modelType"), Path: f.text("path"),
 		Destination: f.text("destination"), DestinationPath: f.text("destinationPath"),
 	}
-	errs := [7]error{err}
+	errs := [7]error{f.refuseEmpty("paths", "dryRun")}
 	r.Paths, errs[1] = f.list("paths")
 	r.Include, errs[2] = f.list("include")
 	r.Exclude, errs[3] = f.list("exclude")
@@ -38,18 +37,21 @@ func (h Syncs) start(c echo.Context) (filesync.Job, fields, error) {
 	r.MaxConcurrency, errs[5] = f.number("maxConcurrency", 0, 1, filesync.MaxConcurrency)
 	r.DryRun, errs[6] = f.flag("dryRun")
 	if err := cmp.Or(errs[:]...); err != nil {
-		return filesync.Job{}, f, err
+		return filesync.Job{}, err
 	}
 	if f.text("paths") != "" && len(r.Paths) == 0 {
-		return filesync.Job{}, f, fault.Field("paths", "is empty; leave it out to copy the whole folder")
+		return filesync.Job{}, fault.Field("paths", "is empty; leave it out to copy the whole folder")
 	}
-	j, err := h.Service.Start(c.Request().Context(), r)
-	return j, f, err
+	return h.Service.Start(ctx, r)
 }
 
 // Create starts a sync.
 func (h Syncs) Create(c echo.Context) error {
-	j, _, err := h.start(c)
+	f, err := bodyFields(c, syncFields...)
+	if err != nil {
+		return err
+	}
+	j, err := h.start(c.Request().Context(), f)
 	if err != nil {
 		return err
 	}

@@ -55,11 +55,18 @@ func (h Syncs) NewPage(c echo.Context) error {
 
 // SubmitNew takes that form.
 func (h Syncs) SubmitNew(c echo.Context) error {
-	j, f, err := h.start(c)
+	f, err := bodyFields(c, SyncFormFields.Body...)
+	var id string
+	if err == nil {
+		id, err = h.once(c, f, func(ctx context.Context) (string, error) {
+			j, err := h.start(ctx, f)
+			return j.ID, err
+		})
+	}
 	if err != nil {
 		return h.drawForm(c, http.StatusBadRequest, f, err)
 	}
-	return h.redirect(c, "/syncs/%s", j.ID)
+	return h.redirect(c, "/syncs/%s", id)
 }
 
 func (h Syncs) drawForm(c echo.Context, status int, f fields, refusal error) (err error) {

@@ -45,6 +45,21 @@ func TestSyncRefusals(t *testing.T) {
 		} {
 			r.expect(400, want, "POST /api/syncs", body)
 		}
+		for _, c := range []struct{ query, body, want string }{
+			{"?dryRun=true", "", "dryRun: belongs in the body"},
+			{"", "&dry=true", `no field \"dry\"`},
+			{"", "&dest=in", `no field \"dest\"`},
+			{"", "&exclude[]=*.key", "did you mean exclude?"},
+			{"", "&paths=", "paths: is empty"},
+			{"", "&paths=%0A&paths=+", "paths: is empty"},
+			{"", "&dryRun", "dryRun: is empty"},
+		} {
+			r.expect(400, c.want, "POST /api/syncs"+c.query, "path=m"+c.body)
+			r.expect(400, "", "POST /syncs"+c.query, "path=m"+c.body)
+		}
+		if started := decode[[]object](r.call("GET /api/syncs", "")); len(started) > 0 {
+			r.Errorf("a refused request started %v", started)
+		}
 		r.expect(400, `value="../typed"`, "POST /syncs", "path=../typed")
 		r.expect(400, "status: must be", "GET /api/syncs?status=done", "")
 		r.expect(404, "no sync", "GET /api/syncs/7/tasks", "")

@@ -3,8 +3,10 @@ package handlers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,8 +23,8 @@ const (
 )
 
 // Beside a task's own fields, the form has a file for the coverage, a search for
-// a region, and the button that was pressed.
-var taskFormFields = slices.Concat(taskFields, []string{"file", "q", "region", "intent"})
+// a region, the button that was pressed, and its hidden fields.
+var taskFormFields = slices.Concat(taskFields, []string{"file", "q", "region", "intent", formIDField, views.BaselineField})
 
 // NewPage shows the form for a new task.
 func (h Extracts) NewPage(c echo.Context) error {
@@ -37,6 +39,7 @@ func (h Extracts) EditPage(c echo.Context) error {
 	}
 	return h.drawForm(c, id, fields{
 		"name": r.Name, "coverage": r.Coverage, "expirationDate": r.Expiration, "updateInterval": r.Interval, "strategy": r.Strategy, "store": r.Store,
+		views.BaselineField: new(extract.BaselineOf(r).String()),
 	}, nil)
 }
 
@@ -50,16 +53,15 @@ func (h Extracts) current(c echo.Context) (id int64, r extract.Request, err erro
 // SubmitNew takes the form for a new task.
 func (h Extracts) SubmitNew(c echo.Context) error { return h.submitForm(c, 0, h.Service.Create) }
 
-// SubmitEdit takes the form for a task. A coverage that is as it was is left out,
-// so that a region needs no index.
+// SubmitEdit takes the form for a task, and saves only the fields that were changed in it.
 func (h Extracts) SubmitEdit(c echo.Context) error {
-	id, old, err := h.current(c)
+	id, now, err := h.current(c)
 	if err != nil {
 		return err
 	}
 	return h.submitForm(c, id, func(ctx context.Context, r extract.Request) (extract.Extract, error) {
-		if r.Coverage != nil && strings.TrimSpace(*r.Coverage) == *old.Coverage {
-			r.Coverage = nil
+		if len(r.Baseline) == 0 {
+			r.Baseline = extract.BaselineOf(now)
 		}
 		return h.Service.Change(ctx, id, r)
 	})
@@ -72,9 +74,15 @@ func (h Extracts) submitForm(c echo.Context, id int64, save func(context.Context
 		f["coverage"], f["q"] = new(strings.TrimPrefix(chosen, "\ufeff")), nil
 	}
 	if err == nil && f.text("intent")+f.text("region") == "" && (f.text("q") == "" || f.text("coverage") != "") {
-		var e extract.Extract
-		if e, err = save(c.Request().Context(), taskRequest(f)); err == nil {
-			return h.redirect(c, "/tasks/%d", e.ID)
+		r := taskRequest(f)
+		r.Baseline = extract.ParseBaseline(f.text(views.BaselineField))
+		var saved string
+		saved, err = h.once(c, f, func(ctx context.Context) (string, error) {
+			e, err := save(ctx, r)
+			return strconv.FormatInt(e.ID, 10), err
+		})
+		if err == nil {
+			return h.redirect(c, "/tasks/%s", saved)
 		}
 	}
 	return h.drawForm(c, id, f, err)
@@ -85,7 +93,9 @@ func (h Extracts) drawForm(c echo.Context, id int64, f fields, refusal error) (e
 	ctx, cancel := context.WithTimeout(c.Request().Context(), lookupPatience)
 	defer cancel()
 	form, status, problem := views.TaskForm{ID: id, Stores: h.Service.StoreNames()}, http.StatusOK, refusal
-	if refusal != nil {
+	if stale, is := errors.AsType[*extract.StaleError](refusal); is {
+		status, f[views.BaselineField] = http.StatusConflict, new(stale.Baseline.String())
+	} else if refusal != nil {
 		status = http.StatusBadRequest
 	}
 	if f.text("coverage") != "" {

@@ -8,6 +8,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/extract"
+	"freshet/core/fault"
 	"freshet/views"
 )
 
@@ -61,13 +62,14 @@ func (h Extracts) DeletePage(c echo.Context) error {
 	return render(c, http.StatusOK, views.DeleteTask(h.site(c), e))
 }
 
-// SubmitDelete takes the answer.
+// SubmitDelete takes the answer. A task that is gone, as after the first of two
+// clicks, is what the user asked for.
 func (h Extracts) SubmitDelete(c echo.Context) error {
 	id, err := pathID(c)
 	if err == nil {
 		err = h.Service.Delete(c.Request().Context(), id)
 	}
-	if err != nil {
+	if err != nil && fault.CodeOf(err) != fault.NotFound {
 		return err
 	}
 	return h.redirect(c, "/tasks")

@@ -20,7 +20,7 @@ func TestEverySpellingOfARequestGivesTheSameTask(t *testing.T) {
 	each(t, func(r *rig) {
 		for body, contentType := range map[string]string{
 			"name=town&coverage=Polygon ((1 1, 5 1, 1 5, 1 1))":                                     "application/x-www-form-urlencoded",
-			"NAME= town &Coverage=SRID=4326;" + triangle + "&x=%":                                   "application/x-www-form-urlencoded",
+			"NAME= town &Coverage=SRID=4326;" + triangle + "&&store=&":                              "application/x-www-form-urlencoded",
 			"name=town&coverage=" + geometry:                                                        "application/x-www-form-urlencoded",
 			`{"name":"town","coverage":"` + triangle + `"}`:                                         "application/x-www-form-urlencoded",
 			`{"name":"town","coverage":` + geometry + `,"updateInterval":60,"expirationDate":null}`: "application/json",

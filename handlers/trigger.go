@@ -27,7 +27,7 @@ type triggeredJSON struct {
 
 // Ingest takes Store Trigger's request for a copy, in either generation's words.
 func (h Syncs) Ingest(c echo.Context) error {
-	f, err := onlyFields(c, "modelId", "pathToTileset", "modelName", "tilesetFilename", "metadata")
+	f, err := bodyFields(c, IngestionFields.Body...)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (h Syncs) Ingest(c echo.Context) error {
 
 // DeleteModel takes Store Trigger's request to remove a model.
 func (h Syncs) DeleteModel(c echo.Context) error {
-	names := []string{"modelId", "productId", "productVersion", "productName", "productType", "producerName"}
+	names := DeletionFields.Body
 	sent, err := sentFields(c)
 	if err != nil {
 		return err

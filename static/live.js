@@ -3,6 +3,7 @@
 
 const SILENCE_MS = 25_000
 const LONGEST_WAIT_MS = 2000
+const SIGNED_OUT = 1008 // the socket's close code
 
 /**
  * @param {Node} node
@@ -112,7 +113,7 @@ function connect(indicator, wait) {
   }
   let silence = setTimeout(lose, SILENCE_MS)
 
-  socket.onclose = lose
+  socket.onclose = ({ code }) => (code === SIGNED_OUT ? location.reload() : lose())
   socket.onmessage = ({ data }) => {
     clearTimeout(silence)
     silence = setTimeout(lose, SILENCE_MS)

@@ -45,6 +45,12 @@ func (s Site) With(pairs ...string) string {
 
 func (s Site) query(name string) string { return s.Page.Query().Get(name) }
 
+// The hidden fields of forms.
+const (
+	FormIDField   = "formId"   // new each time that a form is drawn, to tell a second click by
+	BaselineField = "baseline" // an extract.Baseline
+)
+
 // Form is what was typed into a form, and what is wrong with it.
 type Form struct {
 	Values  map[string]string

@@ -40,9 +40,21 @@ func isLoopback(host string) bool {
 // requireLocal keeps the sites that the user visits away from an open server.
 func (s *Server) requireLocal(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if !isLoopback(c.Request().Host) {
+		r := c.Request()
+		switch otherHost := !isLoopback(r.Host); {
+		case !otherHost && !s.fromOtherOrigin(r):
+			return next(c)
+		case isProxied(r): // to the server, the proxy's address is another site
+			return errProxied
+		case otherHost:
 			return errOtherHost
 		}
+		return errOtherOrigin
+	}
+}
+
+func (s *Server) requireOwnOrigin(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
 		if s.fromOtherOrigin(c.Request()) {
 			return errOtherOrigin
 		}
@@ -76,6 +88,7 @@ func (s *Server) identify(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		var err error
 		if !forSocket {
+			s.shareWithTokenHolder(c)
 			v.role, err = s.roleOf(c)
 		}
 		if c.Set(handlers.RoleKey, v.role); err != nil {
@@ -85,15 +98,36 @@ func (s *Server) identify(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
+// shareWithTokenHolder lets another site's page that sends a token read the reply.
+// Browsers do not apply the wildcard to a request that carried the cookie.
+func (s *Server) shareWithTokenHolder(c echo.Context) {
+	if !s.isOpen() && c.Request().Header.Get(echo.HeaderOrigin) != "" && len(offeredTokens(c)) > 0 {
+		allowAnyOrigin(c.Response().Header())
+	}
+}
+
+func allowAnyOrigin(header http.Header) {
+	header.Set(echo.HeaderAccessControlAllowOrigin, "*")
+	header.Set(echo.HeaderAccessControlExposeHeaders, "*")
+}
+
 func (s *Server) roleOf(c echo.Context) (string, error) {
+	r := c.Request()
 	if s.isOpen() {
+		if isProxied(r) {
+			return handlers.RoleGuest, nil
+		}
 		return handlers.RoleLocal, nil
 	}
-	if s.hasSession(c.Request()) && s.mayUseSession(c.Request()) {
-		return handlers.RoleAdmin, nil
+	if s.mayUseSession(r) {
+		if valid, err := s.hasSession(r); err != nil {
+			return handlers.RoleGuest, err
+		} else if valid {
+			return handlers.RoleAdmin, nil
+		}
 	}
-	right, err := s.checkTokens(c, offeredTokens(c)...)
-	if right {
+	token, err := s.checkTokens(c, offeredTokens(c)...)
+	if token != "" {
 		return handlers.RoleAdmin, nil
 	}
 	return handlers.RoleGuest, err
@@ -109,15 +143,25 @@ func (s *Server) mayUseSession(r *http.Request) bool {
 func (s *Server) requireAdmin(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
-		switch {
-		case c.Get(handlers.RoleKey) != handlers.RoleGuest:
-			return next(c)
-		case s.hasSession(c.Request()):
-			return errOtherOrigin
-		case len(offeredTokens(c)) > 0:
-			return errWrongToken
-		default:
-			return errNoToken
+		if c.Get(handlers.RoleKey) == handlers.RoleGuest {
+			return s.whyGuest(c)
 		}
+		return next(c)
 	}
+}
+
+// whyGuest returns the refusal that tells a guest what to do.
+func (s *Server) whyGuest(c echo.Context) error {
+	if s.isOpen() {
+		return errProxied
+	}
+	switch signedIn, err := s.hasSession(c.Request()); {
+	case err != nil:
+		return err
+	case signedIn:
+		return errOtherOrigin
+	case len(offeredTokens(c)) > 0:
+		return errWrongToken
+	}
+	return errNoToken
 }

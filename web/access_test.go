@@ -2,6 +2,7 @@ package web
 
 import (
 	"net"
+	"net/http/httptest"
 	"net/netip"
 	"net/url"
 	"os"
@@ -53,6 +54,39 @@ func TestOpenServerIsForThisMachineOnly(t *testing.T) {
 	} {
 		for _, line := range []string{"GET /test/public", "GET /test/guarded", "POST /test/guarded"} {
 			f.expect(status, "", line, "", header)
+		}
+	}
+}
+
+func TestAProxiedRequestIsNotLocal(t *testing.T) {
+	f := newFixture(t, local, "")
+	for _, mark := range []string{
+		"Version: HTTP/1.0", "Forwarded: for=127.0.0.1", "X-Forwarded-For: 127.0.0.1", "x-forwarded-proto: https", "X-Forwarded-Host: ", "X-Real-IP: ::1", "Via: 1.1 proxy",
+	} {
+		for _, line := range []string{"GET /test/guarded", "POST /test/guarded", "GET /signin", "POST /signin"} {
+			f.expect(403, "set public-url", line, "", mark)
+			f.expect(403, "set public-url", line, "", mark, "Origin: https://maps.example")
+		}
+		f.expect(200, "guest", "GET /test/public", "", mark)
+	}
+}
+
+func TestAnotherSiteReadsTheReplyOnlyIfItSendsAToken(t *testing.T) {
+	const origin = "Origin: http://other.example"
+	f, open := newFixture(t, local, testToken), newFixture(t, local, "")
+	for _, test := range []struct {
+		reply  *httptest.ResponseRecorder
+		status int
+		want   string
+	}{
+		{f.call("POST /test/guarded", "apikey="+testToken, origin), 200, "*"},
+		{f.call("POST /test/guarded?colour=red", "apikey="+testToken, origin), 400, "*"},
+		{f.call("POST /test/guarded?apikey=wrong", "", origin), 401, "*"},
+		{f.call("POST /test/guarded", "", origin, f.signInWith(testToken)), 403, ""},
+		{open.call("POST /test/guarded", "apikey=any", origin), 403, ""},
+	} {
+		if header := test.reply.Header(); test.reply.Code != test.status || header.Get("Access-Control-Allow-Origin") != test.want || header.Get("Access-Control-Allow-Credentials") != "" {
+			t.Errorf("want %d for %q, got %d %v", test.status, test.want, test.reply.Code, header)
 		}
 	}
 }

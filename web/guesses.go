@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"net/netip"
 	"slices"
@@ -16,6 +17,9 @@ const (
 	maxGuesses  = 20
 	guessWindow = 10 * time.Minute
 	maxGuessers = 10_000 // any further ones count as one
+
+	// A token as long as those that Freshet makes needs no limit to protect it.
+	longToken = 26
 )
 
 var errTooManyGuesses = fault.New(fault.TooMany, "%d wrong tokens have come from this address; try again in ten minutes", maxGuesses)
@@ -47,16 +51,24 @@ func (g *guesses) check(address netip.Prefix, offer string, right bool) error {
 	return nil
 }
 
-// checkTokens reports whether any of the offers is right, and counts those that are not.
-func (s *Server) checkTokens(c echo.Context, offers ...string) (right bool, err error) {
+// checkTokens returns the token that one of the offers stands for, or "", and counts
+// those that are wrong.
+func (s *Server) checkTokens(c echo.Context, offers ...string) (token string, err error) {
 	ip, _ := netip.ParseAddr(c.RealIP()) // those that have none count as one
-	address, _ := ip.Unmap().Prefix(min(ip.Unmap().BitLen(), 64))
+	ip = ip.Unmap()
+	address, _ := ip.Prefix(min(ip.BitLen(), 64))
+	// A proxy that does not name its clients gives them all its own address, and one
+	// of them must not lock out the others.
+	shared := ip.IsLoopback() || ip.IsPrivate() && isProxied(c.Request())
 	for _, offer := range offers {
-		is := s.isToken(offer)
-		if err := s.guesses.check(address, offer, is); err != nil {
-			return false, err
+		match := s.matchToken(offer)
+		if match != "" && (shared || len(match) >= longToken) {
+			return match, nil
 		}
-		right = right || is
+		if err := s.guesses.check(address, offer, match != ""); err != nil {
+			return "", err
+		}
+		token = cmp.Or(token, match)
 	}
-	return right, nil
+	return token, nil
 }

@@ -21,7 +21,7 @@ import (
 func TestGuessingIsLimitedButRepeatingIsNot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, right := newFixture(t, local, testToken), "Authorization: Bearer "+testToken
-		cookie := "Cookie: " + sessionCookie + "=" + f.session(time.Now().Add(time.Hour))
+		cookie := f.signInWith(testToken)
 		for range 3 * maxGuesses {
 			f.expect(401, "not the admin token", "GET /test/guarded?apikey=stale", "")
 		}
@@ -36,6 +36,32 @@ func TestGuessingIsLimitedButRepeatingIsNot(t *testing.T) {
 		time.Sleep(guessWindow + time.Second)
 		f.expect(200, "admin", "GET /test/guarded", "", right)
 	})
+}
+
+func TestOthersBehindTheSameProxyCannotLockOutTheToken(t *testing.T) {
+	long := strings.Repeat("k", longToken)
+	for _, test := range []struct {
+		token  string
+		via    []string
+		status int
+	}{
+		{testToken, []string{"From: 127.0.0.1"}, 200},
+		{testToken, []string{"From: 127.0.0.1", "Version: HTTP/1.0"}, 200},
+		{testToken, []string{"From: 10.0.0.2", "Version: HTTP/1.0"}, 200},
+		{testToken, []string{"From: 10.0.0.2", "X-Real-IP: 203.0.113.9"}, 200},
+		{long, []string{"From: 203.0.113.9"}, 200},
+		// These addresses are the guesser's own.
+		{testToken, []string{"From: 10.0.0.2"}, 429},
+		{testToken, []string{"From: 127.0.0.1", "X-Forwarded-For: 203.0.113.9"}, 429},
+		{testToken, []string{"From: 203.0.113.9", "Via: 1.1 proxy"}, 429},
+	} {
+		f := newFixture(t, local, test.token)
+		for n := range maxGuesses {
+			f.expect(401, "", fmt.Sprint("GET /test/guarded?apikey=", n), "", test.via...)
+		}
+		f.expect(429, "wrong tokens", "GET /test/guarded?apikey=another", "", test.via...)
+		f.expect(test.status, "", "GET /test/guarded?apikey="+test.token, "", test.via...)
+	}
 }
 
 func TestStrangersShareRoomForLargeBodies(t *testing.T) {
@@ -86,10 +112,15 @@ func TestASlowDownloadGoesOnAndAStalledOneIsDropped(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer conn.Close()
-		fmt.Fprint(conn, "GET /test/large HTTP/1.1\r\nHost: localhost\r\n\r\n")
-		for left := size; reads && left > 0 && err == nil; left -= size / 32 {
-			time.Sleep(f.timeouts.stall / 16)
-			_, err = io.CopyN(io.Discard, conn, size/32)
+		fmt.Fprint(conn, "GET /test/large HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+		// Little more than the pace for three timeouts, and then the rest.
+		const part, parts = pace / 8, 30
+		for n := 0; reads && n < parts && err == nil; n++ {
+			time.Sleep(f.timeouts.stall / 10)
+			_, err = io.CopyN(io.Discard, conn, part)
+		}
+		if reads {
+			_, _ = io.Copy(io.Discard, conn) // the handler's error is what counts
 		}
 		if err := <-ended; errors.Is(err, os.ErrDeadlineExceeded) == reads {
 			t.Errorf("a client that reads (%v) ended with %v", reads, err)

@@ -12,15 +12,42 @@ import (
 	"freshet/core/extract"
 	"freshet/core/filesync"
 	"freshet/core/ledger"
+	"freshet/handlers"
 )
 
 var jsonPath = regexp.MustCompile(`^/(api/|ingestion|job|healthz|liveness)`)
 
-func TestTheDocumentHasEveryJSONRouteAndNoOther(t *testing.T) {
+// withAllRoutes has services that cannot work, so no request may reach them.
+func withAllRoutes(t *testing.T) *fixture {
 	f := newFixture(t, local, testToken)
 	opts := f.opts
 	opts.Extracts, opts.Syncs, opts.Ledger, opts.Log = &extract.Service{}, &filesync.Service{}, &ledger.Service{}, slog.New(slog.DiscardHandler)
+	opts.Demo = &handlers.Demo{}
 	f.Server = New(opts)
+	return f
+}
+
+func TestEveryChangeRefusesAnUnknownField(t *testing.T) {
+	f, admin, checked := withAllRoutes(t), "Authorization: Bearer "+testToken, 0
+	for _, r := range f.echo.Routes() {
+		if r.Method == "GET" || r.Method == "HEAD" {
+			continue
+		}
+		checked++
+		line := r.Method + " " + r.Path
+		f.expect(400, `no field \"colour\"`, line+"?colour=red", "", admin)
+		if r.Path != "/jobOperations/delete" {
+			f.expect(400, `no field \"colour\"`, line, "colour=", admin)
+			f.expect(400, `no field \"colour\"`, line, `{"colour": null}`, admin)
+		}
+	}
+	if checked < 30 {
+		t.Errorf("only %d routes were found", checked)
+	}
+}
+
+func TestTheDocumentHasEveryJSONRouteAndNoOther(t *testing.T) {
+	f := withAllRoutes(t)
 	doc, err := openapi3.NewLoader().LoadFromData(f.call("GET /api/openapi.json", "").Body.Bytes())
 	if err == nil {
 		err = doc.Validate(t.Context())

@@ -20,11 +20,13 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/auth"
 	"freshet/core/extract"
 	"freshet/core/filesync"
 	"freshet/core/jobs"
 	"freshet/core/ledger"
 	"freshet/core/outbox"
+	"freshet/core/submission"
 	"freshet/handlers"
 )
 
@@ -40,6 +42,9 @@ type Options struct {
 	TokenFile string // if set, later changes to it count
 	Log       *slog.Logger
 	Pages     Pages
+
+	Sessions    *auth.Sessions
+	Submissions *submission.Store
 
 	// A feature that is nil has no routes.
 	Extracts *extract.Service

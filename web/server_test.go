@@ -16,6 +16,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/auth"
+	"freshet/core/db/dbtest"
 	"freshet/handlers"
 )
 
@@ -39,7 +41,8 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 	}
 	f := &fixture{t: t}
 	log := slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	f.Server = New(Options{PublicURL: base, Tokens: strings.Fields(token), Log: log, Pages: Pages{
+	sessions := auth.NewSessions(dbtest.Open(t, "", t.TempDir()))
+	f.Server = New(Options{Sessions: sessions, PublicURL: base, Tokens: strings.Fields(token), Log: log, Pages: Pages{
 		Error: func(c echo.Context, status int, message string) error { return c.HTML(status, "page: "+message) },
 		SignIn: func(c echo.Context, status int, next, problem string) error {
 			return c.HTML(status, fmt.Sprintf("form: %s (%s)", next, problem))
@@ -49,14 +52,16 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 		body, _ := io.ReadAll(c.Request().Body)
 		return c.String(200, fmt.Sprintf("%s:%s", c.Get(handlers.RoleKey), body))
 	}
+	anyBody := handlers.Known{AnyInBody: true}
 	for _, method := range []string{"GET", "POST", "DELETE"} {
-		f.public(method, "/test/public", echoBody)
-		f.guarded(method, "/test/guarded", echoBody)
+		f.public(method, "/test/public", echoBody, anyBody)
+		f.guarded(method, "/test/guarded", echoBody, anyBody)
 	}
 	return f
 }
 
 // call sends a request given as "METHOD /path", with headers as "Name: value".
+// "From" stands for the peer's address, and "Version" for that of HTTP.
 func (f *fixture) call(line, body string, headers ...string) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(line, " ")
 	request := httptest.NewRequestWithContext(f.t.Context(), method, local+path, strings.NewReader(body))
@@ -64,6 +69,10 @@ func (f *fixture) call(line, body string, headers ...string) *httptest.ResponseR
 		switch name, value, _ := strings.Cut(header, ": "); name {
 		case "Host":
 			request.Host = value
+		case "From":
+			request.RemoteAddr = value + ":1"
+		case "Version":
+			request.ProtoMajor, request.ProtoMinor, _ = http.ParseHTTPVersion(value)
 		case "Transfer-Encoding":
 			request.ContentLength = -1
 		default:

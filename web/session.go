@@ -2,9 +2,6 @@ package web
 
 import (
 	"cmp"
-	"crypto/hmac"
-	"crypto/sha256"
-	"fmt"
 	"net/http"
 	"net/url"
 	"path"
@@ -12,35 +9,28 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/auth"
 	"freshet/handlers"
 )
 
-const (
-	sessionCookie = "freshet_session"
-	sessionLife   = 30 * 24 * time.Hour
-	sessionPrefix = "v1.%d." // the format's version and the expiry
-)
+const sessionCookie = "freshet_session"
 
-// session returns a cookie value: its expiry, signed with the token. So the
-// browser never holds the token, and a new token ends every session.
-func (s *Server) session(expires time.Time) string {
-	prefix := fmt.Sprintf(sessionPrefix, expires.Unix())
-	mac := hmac.New(sha256.New, []byte((*s.tokens.Load())[0]))
-	mac.Write([]byte(prefix))
-	return fmt.Sprintf("%s%x", prefix, mac.Sum(nil))
+// hasSession reports whether a browser is signed in with a token that still works.
+func (s *Server) hasSession(r *http.Request) (bool, error) {
+	cookies := r.CookiesNamed(sessionCookie)
+	if len(cookies) == 0 {
+		return false, nil
+	}
+	return s.opts.Sessions.Valid(r.Context(), cookies[0].Value, *s.tokens.Load())
 }
 
-func (s *Server) hasSession(r *http.Request) bool {
-	cookie, err := r.Cookie(sessionCookie)
-	if err != nil || s.isOpen() {
-		return false
+// endSession makes the browser's cookie worthless, and so any copy of it.
+func (s *Server) endSession(r *http.Request) error {
+	cookies := r.CookiesNamed(sessionCookie)
+	if len(cookies) == 0 {
+		return nil
 	}
-	var seconds int64
-	if _, err := fmt.Sscanf(cookie.Value, sessionPrefix, &seconds); err != nil {
-		return false
-	}
-	expires := time.Unix(seconds, 0)
-	return sameSecret(cookie.Value, s.session(expires)) && time.Now().Before(expires)
+	return s.opts.Sessions.End(r.Context(), cookies[0].Value)
 }
 
 func (s *Server) setSession(c echo.Context, value string, life time.Duration) {
@@ -59,8 +49,8 @@ func (s *Server) showSignIn(c echo.Context) error {
 	if c.Get(handlers.RoleKey) != handlers.RoleGuest {
 		return s.redirect(c, c.QueryParam("next"))
 	}
-	if s.opts.Pages.SignIn == nil {
-		return errNoToken
+	if s.isOpen() || s.opts.Pages.SignIn == nil {
+		return s.whyGuest(c)
 	}
 	return s.opts.Pages.SignIn(c, http.StatusOK, localPage(c.QueryParam("next")), "")
 }
@@ -69,18 +59,32 @@ func (s *Server) signIn(c echo.Context) error {
 	if s.fromOtherOrigin(c.Request()) {
 		return errOtherOrigin
 	}
-	if !s.isOpen() {
-		if right, err := s.checkTokens(c, append(offeredTokens(c), bodyField(c, "token"))...); !right {
-			return cmp.Or(err, errWrongToken)
-		}
-		s.setSession(c, s.session(time.Now().Add(sessionLife)), sessionLife)
+	if s.isOpen() {
+		return s.requireAdmin(s.goToNext)(c)
 	}
-	return s.redirect(c, bodyField(c, "next"))
+	token, err := s.checkTokens(c, append(offeredTokens(c), bodyField(c, "token"))...)
+	if token == "" {
+		return cmp.Or(err, errWrongToken)
+	}
+	if err := s.endSession(c.Request()); err != nil {
+		return err
+	}
+	secret, err := s.opts.Sessions.Start(c.Request().Context(), token)
+	if err != nil {
+		return err
+	}
+	s.setSession(c, secret, auth.SessionLife)
+	return s.goToNext(c)
 }
+
+func (s *Server) goToNext(c echo.Context) error { return s.redirect(c, bodyField(c, "next")) }
 
 func (s *Server) signOut(c echo.Context) error {
 	if s.fromOtherOrigin(c.Request()) {
 		return errOtherOrigin
+	}
+	if err := s.endSession(c.Request()); err != nil {
+		return err
 	}
 	s.setSession(c, "", -time.Second)
 	return s.redirect(c, "/")

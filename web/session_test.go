@@ -5,10 +5,19 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 )
 
 const browser = "Accept: text/html,*/*"
+
+// signInWith returns the Cookie header of a new session.
+func (f *fixture) signInWith(token string) string {
+	f.t.Helper()
+	cookie, err := http.ParseSetCookie(f.call("POST /signin", "token="+url.QueryEscape(token)).Header().Get("Set-Cookie"))
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	return "Cookie: " + cookie.Name + "=" + cookie.Value
+}
 
 func TestSignInAndOutBehindAProxy(t *testing.T) {
 	f := newFixture(t, "https://freshet.example/osm", testToken)
@@ -29,16 +38,38 @@ func TestSignInAndOutBehindAProxy(t *testing.T) {
 	f.expect(200, "admin", "POST /test/guarded", "", session, origin)
 	f.expect(303, "", "GET /signin", "", session, browser)
 
+	otherBrowser := f.signInWith(testToken)
 	response = f.call("POST /signout", "", session, origin)
 	cleared, err := http.ParseSetCookie(response.Header().Get("Set-Cookie"))
 	if err != nil || cleared.Name != cookie.Name || cleared.MaxAge >= 0 || response.Header().Get("Location") != "/osm/" {
 		t.Errorf("signing out gave %v", response.Header())
 	}
+	f.expect(401, "needs the admin token", "GET /test/guarded", "", session)
+	f.expect(200, "admin", "GET /test/guarded", "", otherBrowser)
+}
+
+func TestASessionLastsAsLongAsItsToken(t *testing.T) {
+	f := newFixture(t, local, "old")
+	before := f.signInWith("old")
+	f.tokens.Store(&[]string{"new", "old"})
+	f.expect(200, "admin", "GET /test/guarded", "", before)
+	withOld, withNew := f.signInWith("old"), f.signInWith("new")
+	f.tokens.Store(&[]string{"new"})
+	for session, status := range map[string]int{before: 401, withOld: 401, withNew: 200} {
+		f.expect(status, "", "GET /test/guarded", "", session)
+	}
+}
+
+func TestSigningInAgainEndsTheEarlierSession(t *testing.T) {
+	f := newFixture(t, local, testToken)
+	earlier := f.signInWith(testToken)
+	f.expect(303, "", "POST /signin", "token="+testToken, earlier)
+	f.expect(401, "", "GET /test/guarded", "", earlier)
 }
 
 func TestOtherSitesCannotUseTheSession(t *testing.T) {
 	f := newFixture(t, local, testToken)
-	session := "Cookie: " + sessionCookie + "=" + f.session(time.Now().Add(time.Hour))
+	session := f.signInWith(testToken)
 	for _, header := range []string{"Origin: http://localhost:3000", "Origin: null", "Sec-Fetch-Site: same-site", "Sec-Fetch-Site: cross-site"} {
 		f.expect(403, "another site", "POST /test/guarded", "", session, header)
 		f.expect(403, "another site", "POST /signout", "", session, header)
@@ -51,13 +82,12 @@ func TestOtherSitesCannotUseTheSession(t *testing.T) {
 
 func TestBadSessions(t *testing.T) {
 	f := newFixture(t, local, testToken)
-	for _, value := range []string{
-		"", testToken,
-		f.session(time.Now().Add(-time.Second)),
-		strings.Replace(f.session(time.Now()), "v1.", "v1.9", 1),
-		newFixture(t, local, "the old token").session(time.Now().Add(time.Hour)),
+	for _, cookie := range []string{
+		"Cookie: " + sessionCookie + "=", "Cookie: " + sessionCookie + "=" + testToken,
+		f.signInWith(testToken) + "A",
+		newFixture(t, local, testToken).signInWith(testToken),
 	} {
-		f.expect(401, "needs the admin token", "GET /test/guarded", "", "Cookie: "+sessionCookie+"="+value)
+		f.expect(401, "needs the admin token", "GET /test/guarded", "", cookie)
 	}
 }
 

@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"context"
+	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -17,6 +18,7 @@ import (
 const (
 	heartbeat   = 10 * time.Second
 	patience    = 3 * heartbeat
+	accessCheck = time.Second
 	maxPagePath = 2000
 )
 
@@ -48,8 +50,8 @@ func (s *Server) socket(c echo.Context) error {
 	}
 	status, html := s.draw(r.Context(), v)
 	switch status {
-	case http.StatusUnauthorized:
-		return errNoToken
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return s.whyGuest(c)
 	case http.StatusConflict:
 		return errNotLive
 	}
@@ -65,11 +67,28 @@ func (s *Server) socket(c echo.Context) error {
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(r.Context())
 	go func() { awaitClose(conn); cancel() }()
-	// A new token ends the sockets of the old one.
-	entitled := func() bool { role, _ := s.roleOf(c); return role == v.role }
-	_ = send(ctx, conn, pages, entitled) // the browser has left, and will say so if it minds
+	err = send(ctx, conn, pages, func() error { return s.checkRole(c, v.role) })
+	if errors.Is(err, errSignedOut) {
+		// The page's script loads it again on this code. Any failure means that the browser has left.
+		_ = conn.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.ClosePolicyViolation, err.Error()))
+	}
 	return nil
 }
+
+// checkRole fails once the session or token with which a socket was opened has ended.
+// It asks the database, so a sign-out on any node counts.
+func (s *Server) checkRole(c echo.Context, opened string) error {
+	if opened != handlers.RoleAdmin {
+		return nil
+	}
+	role, err := s.roleOf(c)
+	if err == nil && role != opened {
+		return errSignedOut
+	}
+	return err
+}
+
+var errSignedOut = errors.New("signed out")
 
 var errNotLive = fault.New(fault.Conflict, "that page is not a live one")
 
@@ -83,19 +102,19 @@ func awaitClose(conn *websocket.Conn) {
 	}
 }
 
-func send(ctx context.Context, conn *websocket.Conn, pages watcher, entitled func() bool) (err error) {
-	beats := time.NewTicker(heartbeat)
-	defer beats.Stop()
+func send(ctx context.Context, conn *websocket.Conn, pages watcher, checkAccess func() error) (err error) {
+	beats, checks := time.Tick(heartbeat), time.Tick(accessCheck)
 	for err == nil {
 		select {
 		case <-ctx.Done():
 			return conn.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseGoingAway, ""))
 		case page := <-pages:
-			err = conn.WritePreparedMessage(page)
-		case <-beats.C:
-			if !entitled() {
-				return nil
+			if err = checkAccess(); err == nil {
+				err = conn.WritePreparedMessage(page)
 			}
+		case <-checks:
+			err = checkAccess()
+		case <-beats:
 			// A script cannot see pings, and needs its own sign of life.
 			if err = conn.WriteMessage(websocket.PingMessage, nil); err == nil {
 				err = conn.WriteMessage(websocket.TextMessage, nil)

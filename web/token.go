@@ -103,12 +103,16 @@ func offeredTokens(c echo.Context) []string {
 	return slices.DeleteFunc(offers, func(offer string) bool { return offer == "" })
 }
 
-// isToken allows for spaces pasted around the token, and for a base64 token put
-// in a URL unescaped, whose plus signs arrive as spaces.
-func (s *Server) isToken(offer string) bool {
-	return slices.ContainsFunc(*s.tokens.Load(), func(token string) bool {
-		return sameSecret(strings.TrimSpace(offer), token) || sameSecret(strings.ReplaceAll(offer, " ", "+"), token)
-	})
+// matchToken returns the token that an offer stands for, or "". It allows for spaces
+// pasted around the token, and for a base64 token put in a URL unescaped, whose plus
+// signs arrive as spaces.
+func (s *Server) matchToken(offer string) string {
+	for _, token := range *s.tokens.Load() {
+		if sameSecret(strings.TrimSpace(offer), token) || sameSecret(strings.ReplaceAll(offer, " ", "+"), token) {
+			return token
+		}
+	}
+	return ""
 }
 
 // sameSecret compares digests, so that its time reveals not even a length.

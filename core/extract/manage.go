@@ -89,6 +89,7 @@ func (s *Service) Change(ctx context.Context, id int64, r Request) (Extract, err
 	if r.Name != nil && text(r.Name) != old.Name {
 		return old, fault.Field("name", "cannot change, because it is part of the task's permanent URL")
 	}
+	r = r.Baseline.touched(r)
 	set, err := r.settings(s.parseStore)
 	if err != nil {
 		return old, err
@@ -104,18 +105,33 @@ func (s *Service) Change(ctx context.Context, id int64, r Request) (Extract, err
 		}
 		edits = append(edits, edit)
 	}
-	return s.changed(ctx, id, s.db.Tx(ctx, func(tx *db.Tx) error {
-		for _, e := range edits {
-			if _, err := tx.Exec(ctx, `UPDATE tasks SET `+e.set+` WHERE id = $1 AND `+e.differs, append([]any{id}, e.args...)...); err != nil {
-				return err
-			}
+	return s.changed(ctx, id, s.db.Tx(ctx, func(tx *db.Tx) error { return applyEdits(ctx, tx, id, edits, r.Baseline) }))
+}
+
+// applyEdits fails if an edit replaces a value that the baseline does not have.
+func applyEdits(ctx context.Context, tx *db.Tx, id int64, edits []edit, baseline Baseline) error {
+	if err := tx.Lock(ctx, fmt.Sprint("edit task ", id)); err != nil {
+		return err
+	}
+	before, err := requestOf(ctx, tx, id)
+	if err != nil {
+		return err
+	}
+	for _, e := range edits {
+		changed, err := tx.Exec(ctx, `UPDATE tasks SET `+e.set+` WHERE id = $1 AND `+e.differs, append([]any{id}, e.args...)...)
+		if err == nil && changed > 0 {
+			err = baseline.checkSeen(before, e.field)
 		}
-		return nil
-	}))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // edit is an assignment, made only if it changes something. $1 is the id.
 type edit struct {
+	field        string // its name in a request
 	set, differs string
 	args         []any
 }
@@ -127,17 +143,17 @@ const (
 )
 
 func (r Request) edits(set settings) (edits []edit) {
-	add := func(field *string, set, differs string, args ...any) {
+	add := func(name string, field *string, set, differs string, args ...any) {
 		if field != nil {
-			edits = append(edits, edit{set, differs, args})
+			edits = append(edits, edit{name, set, differs, args})
 		}
 	}
-	add(r.Strategy, `strategy = $2, `+recut, `strategy <> $2`, set.strategy)
-	add(r.Paused, `paused = $2, `+restart, `paused <> $2`, set.paused)
-	add(r.Store, `store = $2, store_error = '', announced = CASE WHEN $2 = '' THEN announced ELSE 0 END`, `store <> $2`, set.store)
-	add(r.Expiration, `expirationDate = $2, remove_at = $3`, `expirationDate IS DISTINCT FROM $2`, set.expires, removalTime(set.expires))
+	add("strategy", r.Strategy, `strategy = $2, `+recut, `strategy <> $2`, set.strategy)
+	add("paused", r.Paused, `paused = $2, `+restart, `paused <> $2`, set.paused)
+	add("store", r.Store, `store = $2, store_error = '', announced = CASE WHEN $2 = '' THEN announced ELSE 0 END`, `store <> $2`, set.store)
+	add("expirationDate", r.Expiration, `expirationDate = $2, remove_at = $3`, `expirationDate IS DISTINCT FROM $2`, set.expires, removalTime(set.expires))
 	// A file that is yet to be cut does not wait for the new interval.
-	add(r.Interval, `updateInterval = $2, next_run_at = CASE WHEN basis = '' THEN next_run_at ELSE $3 END`, `updateInterval <> $2`,
+	add("updateInterval", r.Interval, `updateInterval = $2, next_run_at = CASE WHEN basis = '' THEN next_run_at ELSE $3 END`, `updateInterval <> $2`,
 		int64(set.interval.Seconds()), nextRun(set.interval))
 	return edits
 }
@@ -151,6 +167,7 @@ func (s *Service) coverageEdit(ctx context.Context, field *string, expires time.
 		return edit{}, err
 	}
 	return edit{
+		field:   "coverage",
 		set:     `coverage = $2, box = $3, region = $4, sources = $5, sketch = $6, reshaped = reshaped + 1, ` + recut,
 		differs: `(coverage <> $2 OR box <> $3)`,
 		args:    []any{c.area.WKT(), c.box(), c.region, c.sources, c.sketch()},

@@ -27,6 +27,8 @@ type Request struct {
 	Strategy   *string
 	Paused     *string
 	Store      *string
+
+	Baseline Baseline // of the form that asks for a change; nil sets every field given
 }
 
 // settings is a request that has been read, but for its name and coverage.
@@ -40,7 +42,11 @@ type settings struct {
 
 // Request returns what a user would type to get an extract as it is.
 func (s *Service) Request(ctx context.Context, id int64) (Request, error) {
-	r, err := db.One(ctx, s.db, func(row db.Scanner) (r Request, err error) {
+	return requestOf(ctx, s.db, id)
+}
+
+func requestOf(ctx context.Context, q db.Querier, id int64) (Request, error) {
+	r, err := db.One(ctx, q, func(row db.Scanner) (r Request, err error) {
 		var expires time.Time
 		err = row.Scan(&r.Name, &r.Coverage, &r.Interval, &r.Strategy, &r.Store, &expires)
 		if !expires.IsZero() {

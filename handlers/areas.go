@@ -1,11 +1,14 @@
 package handlers
 
 import (
-	"net/http"
+	"cmp"
+	"errors"
+	"io"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/extract"
+	"freshet/core/osm/area"
 	"freshet/views"
 )
 
@@ -24,11 +27,16 @@ type collectionJSON struct {
 	Features []featureJSON `json:"features"`
 }
 
+// sketches visits some outlines. It may be called more than once.
+type sketches func(visit func(extract.Sketch) error) error
+
 // sketches returns the area of the task with the query's id, or else all, roughly.
-func (h Extracts) sketches(c echo.Context) ([]extract.Sketch, error) {
+func (h Extracts) sketches(c echo.Context) (sketches, error) {
 	ctx := c.Request().Context()
 	if c.QueryParam("id") == "" {
-		return h.Service.Sketches(ctx)
+		return func(visit func(extract.Sketch) error) error {
+			return extract.Listing{Service: h.Service}.EachSketch(ctx, visit)
+		}, nil
 	}
 	id, err := parseID("id", c.QueryParam("id"))
 	if err != nil {
@@ -42,26 +50,47 @@ func (h Extracts) sketches(c echo.Context) ([]extract.Sketch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []extract.Sketch{{ID: id, Name: e.Name, Shape: a.Sketch(outlineDetail)}}, nil
+	only := extract.Sketch{ID: id, Name: e.Name, Shape: a.Sketch(outlineDetail)}
+	return func(visit func(extract.Sketch) error) error { return visit(only) }, nil
 }
 
-// Areas sends outlines for a map, as GeoJSON.
+// Areas sends outlines for a map, as a collectionJSON.
 func (h Extracts) Areas(c echo.Context) error {
-	sketches, err := h.sketches(c)
+	eachSketch, err := h.sketches(c)
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, collectionJSON{"FeatureCollection", each(sketches, func(s extract.Sketch) featureJSON {
-		return featureJSON{"Feature", s.ID, map[string]string{"name": s.Name}, views.GeometryOf(s.Shape)}
-	})})
+	return streamArray(c, `{"type":"FeatureCollection","features":`, "}", func(add func(any) error) error {
+		return eachSketch(func(s extract.Sketch) error {
+			return add(featureJSON{"Feature", s.ID, map[string]string{"name": s.Name}, views.GeometryOf(s.Shape)})
+		})
+	})
 }
 
-// AreasPicture sends them as SVG, for where there is no interactive map.
+var errNotWanted = errors.New("no more outlines are wanted")
+
+// AreasPicture sends them as SVG, for where there is no interactive map. It reads
+// them twice, since the scale depends on all of them.
 func (h Extracts) AreasPicture(c echo.Context) error {
-	sketches, err := h.sketches(c)
+	eachSketch, err := h.sketches(c)
 	if err != nil {
 		return err
 	}
-	c.Response().Header().Set(echo.HeaderContentType, "image/svg+xml")
-	return render(c, http.StatusOK, views.Outlines(sketches))
+	var extent views.Extent
+	if err := eachSketch(func(s extract.Sketch) error { extent = extent.With(s.Shape); return nil }); err != nil {
+		return err
+	}
+	c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+	return stream(c, "image/svg+xml", func(out io.Writer) error {
+		var readErr error
+		writeErr := views.Outlines(extent, func(yield func(area.Sketch) bool) {
+			readErr = eachSketch(func(s extract.Sketch) error {
+				if !yield(s.Shape) {
+					return errNotWanted
+				}
+				return nil
+			})
+		}).Render(c.Request().Context(), out)
+		return cmp.Or(writeErr, readErr)
+	})
 }

@@ -12,7 +12,7 @@ import (
 	"freshet/core/fault"
 )
 
-var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval", "strategy", "paused", "store"}
+var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval", "strategy", "paused", "store", "sources"}
 
 func taskRequest(f fields) extract.Request {
 	return extract.Request{
@@ -64,21 +64,11 @@ func (h Extracts) sendMatching(c echo.Context, query string) error {
 	if filter.ID, err = f.id("id"); err != nil {
 		return err
 	}
-	extracts, err := h.Service.List(c.Request().Context(), filter)
-	if err != nil {
-		return err
-	}
-	coverages, err := h.Service.Coverages(c.Request().Context(), filter)
-	if err != nil {
-		return err
-	}
-	tasks := []taskJSON{}
-	for _, e := range extracts {
-		if coverage, stillThere := coverages[e.ID]; stillThere {
-			tasks = append(tasks, newTaskJSON(e, coverage))
-		}
-	}
-	return c.JSON(http.StatusOK, tasks)
+	return streamArray(c, "", "", func(add func(any) error) error {
+		return extract.Listing{Service: h.Service, Filter: filter}.Each(c.Request().Context(), func(e extract.Extract, coverage string) error {
+			return add(newTaskJSON(e, coverage))
+		})
+	})
 }
 
 // Create adds a task.

@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -32,7 +31,7 @@ func (h Extracts) Stats(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, each(runs, func(run extract.Run) runJSON {
+	return sendEach(c, runs, func(run extract.Run) runJSON {
 		return runJSON{date(run.Ended), run.ExtractID, run.Took.Milliseconds()}
-	}))
+	})
 }

@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -40,11 +39,11 @@ func (h Extracts) Versions(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, each(versions, func(v extract.Version) versionJSON {
+	return sendEach(c, versions, func(v extract.Version) versionJSON {
 		return versionJSON{
 			Version: v.Number, URL: orNull(e.VersionURL(v)), DiffURL: orNull(diffURL(e, v)), Size: v.Size,
 			Sequence: orNull(v.Sequence), DataTimestamp: date(v.DataTime), Published: date(v.Published),
 			Created: v.Created, Modified: v.Modified, Deleted: v.Deleted, Objects: objectsOf(v),
 		}
-	}))
+	})
 }

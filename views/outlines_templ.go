@@ -11,9 +11,10 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"fmt"
+	"iter"
 	"math"
+	"slices"
 
-	"freshet/core/extract"
 	"freshet/core/osm/area"
 )
 
@@ -28,18 +29,30 @@ type Geometry struct {
 // GeometryOf names the type of a sketch.
 func GeometryOf(shape area.Sketch) Geometry { return Geometry{"MultiPolygon", shape} }
 
+// Extent is the box around some areas. The zero value holds none.
+type Extent struct {
+	west, south, east, north float64
+	used                     bool
+}
+
+// With returns the box widened to hold a shape.
+func (e Extent) With(shape area.Sketch) Extent {
+	for _, part := range shape {
+		for _, p := range part[0] {
+			if !e.used {
+				e = Extent{p[0], p[1], p[0], p[1], true}
+			}
+			e = Extent{min(e.west, p[0]), min(e.south, p[1]), max(e.east, p[0]), max(e.north, p[1]), true}
+		}
+	}
+	return e
+}
+
 // projection fits areas into the picture, true to shape at their middle.
 type projection struct{ middle, scale [2]float64 }
 
-func fit(sketches []extract.Sketch) projection {
-	west, south, east, north := math.Inf(1), math.Inf(1), math.Inf(-1), math.Inf(-1)
-	for _, s := range sketches {
-		for _, part := range s.Shape {
-			for _, p := range part[0] {
-				west, south, east, north = min(west, p[0]), min(south, p[1]), max(east, p[0]), max(north, p[1])
-			}
-		}
-	}
+func fit(e Extent) projection {
+	west, south, east, north := e.west, e.south, e.east, e.north
 	squeeze := max(0.1, math.Cos((south+north)/2*math.Pi/180))
 	scale := min((pictureWidth-2*pictureMargin)/((east-west)*squeeze), (pictureHeight-2*pictureMargin)/(north-south))
 	return projection{[2]float64{(west + east) / 2, (south + north) / 2}, [2]float64{scale * squeeze, -scale}}
@@ -58,8 +71,7 @@ func (f projection) path(shape area.Sketch) string {
 	return string(path)
 }
 
-// Outlines draws areas, in a colour for both light and dark pages.
-func Outlines(sketches []extract.Sketch) templ.Component {
+func areaOutline(shape area.Sketch) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -76,17 +88,43 @@ func Outlines(sketches []extract.Sketch) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		frame := fit(sketches)
+		templ_7745c5c3_Err = Outlines(Extent{}.With(shape), slices.Values([]area.Sketch{shape})).Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		return nil
+	})
+}
+
+// Outlines draws the areas in an extent one at a time, in a colour for both light and dark pages.
+func Outlines(extent Extent, shapes iter.Seq[area.Sketch]) templ.Component {
+	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
+		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
+		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
+			return templ_7745c5c3_CtxErr
+		}
+		templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
+		if !templ_7745c5c3_IsBuffer {
+			defer func() {
+				templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err == nil {
+					templ_7745c5c3_Err = templ_7745c5c3_BufErr
+				}
+			}()
+		}
+		ctx = templ.InitializeContext(ctx)
+		ctx = templ.ClearChildren(ctx)
+		frame := fit(extent)
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<svg class=\"outlines\" xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		var templ_7745c5c3_Var2 string
-		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(fmt.Sprint("0 0 ", pictureWidth, pictureHeight)).Resolve(ctx)
+		var templ_7745c5c3_Var3 string
+		templ_7745c5c3_Var3, templ_7745c5c3_Err = templruntime.NewAttributeExpression(fmt.Sprint("0 0 ", pictureWidth, pictureHeight)).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/outlines.templ`, Line: 55, Col: 115}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/outlines.templ`, Line: 72, Col: 115}
 		}
-		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
+		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var3)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -94,17 +132,17 @@ func Outlines(sketches []extract.Sketch) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for _, s := range sketches {
+		for shape := range shapes {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<path d=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			var templ_7745c5c3_Var3 string
-			templ_7745c5c3_Var3, templ_7745c5c3_Err = templruntime.NewAttributeExpression(frame.path(s.Shape)).Resolve(ctx)
+			var templ_7745c5c3_Var4 string
+			templ_7745c5c3_Var4, templ_7745c5c3_Err = templruntime.NewAttributeExpression(frame.path(shape)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/outlines.templ`, Line: 58, Col: 33}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/outlines.templ`, Line: 75, Col: 31}
 			}
-			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var3)
+			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var4)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

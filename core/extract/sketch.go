@@ -1,7 +1,6 @@
 package extract
 
 import (
-	"context"
 	"encoding/json"
 
 	"freshet/core/db"
@@ -23,13 +22,11 @@ func (c coverage) sketch() string {
 	return string(text)
 }
 
-// Sketches returns one for each extract, oldest first.
-func (s *Service) Sketches(ctx context.Context) ([]Sketch, error) {
-	return db.All(ctx, s.db, func(row db.Scanner) (sketch Sketch, err error) {
-		var shape []byte
-		if err := row.Scan(&sketch.ID, &sketch.Name, &shape); err != nil {
-			return sketch, err
-		}
-		return sketch, json.Unmarshal(shape, &sketch.Shape)
-	}, `SELECT id, name, sketch FROM tasks ORDER BY id`)
+func scanSketch(row db.Scanner) (sketch Sketch, err error) {
+	var shape []byte
+	if err := row.Scan(&sketch.ID, &sketch.Name, &shape); err != nil {
+		return sketch, err
+	}
+	err = json.Unmarshal(shape, &sketch.Shape)
+	return sketch, err
 }

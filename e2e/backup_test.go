@@ -174,11 +174,11 @@ func openInstall(t *testing.T, archive, databaseURL string) {
 	e.server = serve(t, newUpstream(t), append(e.settings, "FRESHET_DATA_DIR="+dir, "FRESHET_DATABASE_URL="+databaseURL,
 		"FRESHET_SYNC_KEEP=36500d", "FRESHET_OSM_KEEP_DIFFS=36500d")...)
 	e.dataDir = dir
-	if !bytes.Equal(get(t, e.url+"/data/1_plot.osm.pbf"), readFile(t, filepath.Join(dir, "served.osm.pbf"))) {
-		t.Error("the task's file has changed")
-	}
+	stored := filepath.Join(dir, "served.osm.pbf")
+	e.mustServeReadably(stored)
 	mend()
 	e.mustCarryOn()
+	e.mustLeadOnFrom(stored)
 }
 
 func saveInstall(t *testing.T, archive string) {

@@ -54,7 +54,7 @@ func TestSurvivesKillAtAnyMoment(t *testing.T) {
 		for i, seen := range stopWatching() {
 			w.checkVersions(t, orders[i], seen)
 			mustMatch(t, "the first version", first[i], w.want(t, orders[i], 0))
-			mustMatch(t, "the first version plus the task's diffs", replay(t, first[i], tasks[i]), w.want(t, orders[i], w.Diffs))
+			mustHoldTheSame(t, "the first version plus the task's diffs", replay(t, first[i], tasks[i]), w.want(t, orders[i], w.Diffs))
 		}
 		c.checkNothingLeft(tasks)
 	})

@@ -13,7 +13,7 @@ import (
 	"freshet/core/testenv"
 )
 
-func ownDiff(t *testing.T, served task, version int64) string {
+func ownDiff(t testing.TB, served task, version int64) string {
 	t.Helper()
 	return tempFile(t, "own.osc.gz", get(t, served.ReplicationURL+"/"+replication.Path(version)+".osc.gz"))
 }

@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -82,4 +84,24 @@ func mustMatch(tb testing.TB, what, got, want string) {
 	// Its status says only that they differ.
 	differences, _ := exec.CommandContext(tb.Context(), "osmium", "diff", "--summary", "--suppress-common", want, got).CombinedOutput()
 	tb.Fatalf("%s differs from what is wanted (- lacking, + extra, * changed):\n%s", what, lastLines(string(differences), 12))
+}
+
+var oplTime = regexp.MustCompile(` t\d{4}-\S+`)
+
+// mustHoldTheSame is mustMatch for a copy that follows a feed, in which an object that
+// left and returned has a later time. It returns how many do.
+func mustHoldTheSame(tb testing.TB, what, got, want string) (later int) {
+	tb.Helper()
+	objects := func(path string) []string {
+		return strings.Split(osmium(tb, "cat", path, "-f", "opl,add_metadata=version+timestamp"), "\n")
+	}
+	gots, wants := objects(got), objects(want)
+	for i := range min(len(gots), len(wants)) { // each ends in "", so a shorter one differs
+		if g, w := gots[i], wants[i]; g != w {
+			if later++; oplTime.ReplaceAllString(g, "") != oplTime.ReplaceAllString(w, "") || oplTime.FindString(g) < oplTime.FindString(w) {
+				tb.Fatalf("%s has\n%.300s\nin place of\n%.300s", what, g, w)
+			}
+		}
+	}
+	return later
 }

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -74,13 +73,7 @@ func (h Extracts) sendVersion(c echo.Context, e extract.Extract, number int64, s
 	}
 	setLasting(c, false)
 	c.Response().Header().Set("Content-Location", e.VersionURL(file.Version))
-	// Two versions can share a second, so only the ETag may vouch for this URL.
-	// Without a date of ours, net/http ignores the client's, but would still
-	// send the range that this one is meant to guard.
-	if header := c.Request().Header; header.Get("If-Unmodified-Since") != "" && header.Get("If-Match") == "" {
-		header.Del("Range")
-	}
-	return sendFile(c, file, echo.MIMEOctetStream, time.Time{})
+	return sendFile(c, file, echo.MIMEOctetStream)
 }
 
 // sendChecksum writes a line for md5sum -c.

@@ -2,15 +2,21 @@ package handlers
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/extract"
+	"freshet/core/fault"
 	"freshet/core/osm/replication"
 )
 
-const stateSuffix, diffSuffix = ".state.txt", ".osc.gz"
+const (
+	stateSuffix, diffSuffix = ".state.txt", ".osc.gz"
+	diffType                = "application/gzip"
+)
 
 // diffURL returns "" for a version that no diff leads to.
 func diffURL(e extract.Extract, v extract.Version) string {
@@ -27,9 +33,13 @@ func (h Extracts) Feed(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	name := c.Param("*")
-	if name == "" || name == "state.txt" {
+	// Clients add a slash to the feed's URL, even if it ends in one.
+	name := strings.Trim(c.Param("*"), "/")
+	switch name {
+	case "", "state.txt":
 		return h.sendState(c, id, 0)
+	case "changes" + diffSuffix:
+		return h.Changes(c)
 	}
 	path, _, _ := strings.Cut(name, ".")
 	switch number, ok := replication.ParsePath(path); {
@@ -53,7 +63,7 @@ func (h Extracts) sendState(c echo.Context, id, number int64) (err error) {
 		return err
 	}
 	setLasting(c, number != 0)
-	return c.Blob(http.StatusOK, echo.MIMETextPlainCharsetUTF8, replication.State{Sequence: v.Number, Time: v.DataTime}.Text())
+	return c.Blob(http.StatusOK, echo.MIMETextPlainCharsetUTF8, replication.State{Sequence: v.Number, Time: v.FeedTime}.Text())
 }
 
 func (h Extracts) sendDiff(c echo.Context, id, number int64) error {
@@ -62,5 +72,28 @@ func (h Extracts) sendDiff(c echo.Context, id, number int64) error {
 		return err
 	}
 	defer file.Close()
-	return sendImmutable(c, file, "application/gzip")
+	return sendImmutable(c, file, diffType)
+}
+
+// Changes sends the diffs after a version as one.
+func (h Extracts) Changes(c echo.Context) error {
+	id, err := pathID(c)
+	if err != nil {
+		return err
+	}
+	query, err := queryFields(c, "from")
+	if err != nil {
+		return err
+	}
+	from, err := strconv.ParseInt(query.text("from"), 10, 64)
+	if err != nil || from < 1 {
+		return fault.Field("from", "must be the number of the version that you have")
+	}
+	changes, err := h.Service.OpenChanges(c.Request().Context(), id, from)
+	if err != nil {
+		return err
+	}
+	defer changes.Close()
+	setLasting(c, false)
+	return sendContent(c, changes.File, diffType, changes.To.Number, changes.ETag(), time.Time{})
 }

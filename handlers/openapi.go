@@ -53,7 +53,11 @@ func (o operation) describe(method string) *openapi3.Operation {
 	if _, created := o.reply.(triggeredJSON); created {
 		status = http.StatusCreated
 	}
-	d.AddResponse(status, openapi3.NewResponse().WithDescription("Done").WithJSONSchema(schemaOf(o.reply)))
+	content := openapi3.NewContentWithJSONSchema(schemaOf(o.reply))
+	if file, isFile := o.reply.(mediaType); isFile {
+		content = openapi3.NewContentWithSchema(openapi3.NewStringSchema().WithFormat("binary"), []string{string(file)})
+	}
+	d.AddResponse(status, openapi3.NewResponse().WithDescription("Done").WithContent(content))
 	d.AddResponse(0, openapi3.NewResponse().WithDescription("Refused or failed").WithJSONSchema(schemaOf(outcome{})))
 	for _, name := range pathParameter.FindAllStringSubmatch(o.route, -1) {
 		d.AddParameter(openapi3.NewPathParameter(name[1]).WithSchema(openapi3.NewStringSchema()))

@@ -7,6 +7,9 @@ type operation struct {
 	reply                  any
 }
 
+// mediaType is the reply of a route that sends a file.
+type mediaType string
+
 type operationGroup struct {
 	name       string
 	public     string // the routes that need no token start with this
@@ -28,6 +31,9 @@ var operations = []operationGroup{
 		{"GET /api/taskstats", "List the times of builds and updates, newest first", "taskID" + paging, []runJSON{}},
 		{"GET /api/areas", "Get simplified outlines as GeoJSON", "id", collectionJSON{}},
 		{"GET /api/regions", "Search Geofabrik's regions", "q", []regionJSON{}},
+	}},
+	{"Feeds", "GET /replication/", []operation{
+		{"GET /replication/{id}/changes.osc.gz", "Get a task's diffs after a version as one; the header " + versionHeader + " names the version that it leads to", "from!", mediaType(diffType)},
 	}},
 	{"Estimates", "", []operation{
 		{"GET /api/estimate", "Say what an area would download", "coverage!", estimateJSON{}},
@@ -85,6 +91,7 @@ var requestFields = map[string]struct {
 	"store":           {"A store to which each version is copied", nil},
 	"id":              {"A task's id", 0},
 	"taskID":          {"A task's id", 0},
+	"from":            {"The version that you have", 0},
 	"q":               {"What to search for", nil},
 	"limit":           {"1,000 by default, at most 10,000; a Link header names the next page", 0},
 	"offset":          {"Rows to skip", 0},

@@ -30,6 +30,9 @@ func (r *rig) holdAgainstDocument(request *http.Request, reply *httptest.Respons
 	if method, path, known := strings.Cut(pattern, " "); known {
 		responses := r.document.Paths.Value(path).GetOperation(method).Responses
 		described := cmp.Or(responses.Status(reply.Code), responses.Default())
+		if reply.Code == http.StatusNotModified || described.Value.Content["application/gzip"] != nil && reply.Header().Get("Content-Type") == "application/gzip" {
+			return
+		}
 		if err := described.Value.Content.Get("application/json").Schema.Value.VisitJSON(decode[any](reply)); err != nil {
 			r.Errorf("%s gave %d, against the document: %.400s", pattern, reply.Code, err)
 		}

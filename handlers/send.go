@@ -3,6 +3,7 @@ package handlers
 import (
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -21,14 +22,27 @@ func setLasting(c echo.Context, lasting bool) {
 
 func sendImmutable(c echo.Context, file extract.File, contentType string) error {
 	setLasting(c, true)
-	return sendFile(c, file, contentType, file.Version.Published)
+	return sendFile(c, file, contentType)
 }
 
-// sendFile answers HEAD, ranges and conditions too.
-func sendFile(c echo.Context, file extract.File, contentType string, modified time.Time) error {
-	c.Response().Header().Set(echo.HeaderContentType, contentType)
-	c.Response().Header().Set("ETag", file.Version.ETag())
-	http.ServeContent(directResponse{c.Response()}, c.Request(), "", modified, file.File)
+// versionHeader names the version that a download is, or that a diff leads to.
+const versionHeader = "Freshet-Version"
+
+func sendFile(c echo.Context, file extract.File, contentType string) error {
+	return sendContent(c, file.File, contentType, file.Version.Number, file.Version.ETag(), file.Version.LastModified)
+}
+
+// sendContent answers HEAD, ranges and conditions too.
+func sendContent(c echo.Context, content io.ReadSeeker, contentType string, version int64, etag string, modified time.Time) error {
+	header := c.Response().Header()
+	header.Set(echo.HeaderContentType, contentType)
+	header.Set(versionHeader, strconv.FormatInt(version, 10))
+	header.Set("ETag", etag)
+	// A date in the future that is not ours would hide every version until then.
+	if since, err := http.ParseTime(c.Request().Header.Get(echo.HeaderIfModifiedSince)); err == nil && since.After(modified) && since.After(time.Now()) {
+		c.Request().Header.Del(echo.HeaderIfModifiedSince)
+	}
+	http.ServeContent(directResponse{c.Response()}, c.Request(), "", modified, content)
 	return nil
 }
 

@@ -87,7 +87,13 @@ func TestADownloadNeverMixesVersions(t *testing.T) {
 			r.expect(200, fmt.Sprintf("%x  1_town.osm.pbf\n", md5.Sum([]byte(file))), newest+".md5", "")
 		}
 
-		r.publish(2)
+		modified := reply.Header().Get("Last-Modified")
+		r.expect(304, "", newest, "", "If-Modified-Since", modified)
+
+		r.publish(2) // most likely within the same second
+		r.expect(200, "OSMHeader", newest, "", "If-Modified-Since", modified)
+		r.expect(200, "OSMHeader", newest, "", "Range", "bytes=100-", "If-Range", modified)
+		r.expect(412, "", newest, "", "Range", "bytes=100-", "If-Unmodified-Since", modified)
 		r.expect(200, "OSMHeader", newest, "", "Range", "bytes=100-", "If-Range", etag)
 		r.expect(200, "OSMHeader", newest, "", "If-Modified-Since", "Fri, 01 Jan 2100 00:00:00 GMT")
 		if policy := r.expect(200, file, first, "").Header().Get("Cache-Control"); !strings.Contains(policy, "immutable") {
@@ -105,6 +111,19 @@ func TestADownloadNeverMixesVersions(t *testing.T) {
 		r.expect(200, "\x1f\x8b", "GET /replication/1/000/000/002.osc.gz", "")
 		r.expect(404, "", "GET /replication/1/000/000/004.osc.gz", "")
 		r.expect(404, "", "GET /replication/1/000/000/000.state.txt", "")
+		r.expect(200, "sequenceNumber=3", "GET /replication/1//state.txt", "")
+		r.expect(200, "sequenceNumber=3", "GET /replication/1/", "")
+		for _, from := range []string{"/changes.osc.gz?from=1", "//changes.osc.gz?from=2", "/changes.osc.gz?from=3"} {
+			header := r.expect(200, "\x1f\x8b", "GET /replication/1"+from, "").Header()
+			if r.expect(304, "", "GET /replication/1"+from, "", "If-None-Match", header.Get("ETag")); header.Get("Freshet-Version") != "3" {
+				r.Errorf("%s has the header %v", from, header)
+			}
+		}
+		r.expect(404, "no version 4 yet", "GET /replication/1/changes.osc.gz?from=4", "")
+		r.expect(404, "no task", "GET /replication/9/changes.osc.gz?from=1", "")
+		for _, query := range []string{"", "?from=0", "?from=x"} {
+			r.expect(400, "from: must be", "GET /replication/1/changes.osc.gz"+query, "")
+		}
 
 		r.expect(200, `"version":1,"URL":null`, "GET /api/tasks/1/versions?offset=2", "")
 		if link := r.expect(200, `"taskID":1`, "GET /api/taskstats?taskID=1&limit=1&apikey="+token, "").Header().Get("Link"); link != "<"+base+`/api/taskstats?limit=1&offset=1&taskID=1>; rel="next"` {

@@ -15,7 +15,7 @@ import (
 	"freshet/handlers"
 )
 
-var jsonPath = regexp.MustCompile(`^/(api/|ingestion|job|healthz|liveness)`)
+var jsonPath = regexp.MustCompile(`^/(api/|ingestion|job|healthz|liveness|replication/.*gz)`)
 
 // withAllRoutes has services that cannot work, so no request may reach them.
 func withAllRoutes(t *testing.T) *fixture {

@@ -57,6 +57,7 @@ func (s *Server) extractRoutes(h handlers.Extracts) {
 	s.shared("/data/LICENSE.txt", handlers.Licence)
 	s.shared("/data/:file", h.Download)
 	s.shared("/replication/:id", h.Feed)
+	s.shared("/replication/:id/changes.osc.gz", h.Changes)
 	s.shared("/replication/:id/*", h.Feed)
 
 	s.public(http.MethodGet, s.live("/tasks"), h.ListPage)

@@ -19,7 +19,6 @@ import (
 	"freshet/core/jobs"
 	"freshet/core/osm"
 	"freshet/core/osm/cut"
-	"freshet/core/osm/osc"
 	"freshet/core/osm/osmtest"
 	"freshet/standin"
 )
@@ -199,27 +198,27 @@ func (r *rig) expect(id int64, world osmtest.World) {
 	}
 }
 
-// replay applies an extract's own feed to a snapshot of one of its versions.
+// replay applies an extract's own feed to a snapshot of one of its versions. An object
+// that left and returned has a later time in the feed, and is given the file's.
 func (r *rig) replay(id int64, snapshot osmtest.World, from int64) osmtest.World {
-	world := maps.Clone(snapshot)
+	world, file, left := maps.Clone(snapshot), r.read(id), map[osmtest.Key]int32{}
 	for number := from + 1; number <= r.get(id).Current.Number; number++ {
-		world.Apply(r.diff(id, number)...)
+		for _, o := range r.diff(id, number) {
+			if o.Deleted {
+				left[o.Key()] = o.Version
+			} else if left[o.Key()] == o.Version {
+				o.Time = file[o.Key()].Time
+			}
+			world.Apply(o)
+		}
 	}
 	return world
 }
 
-func (r *rig) diff(id, number int64) (changes []osmtest.Object) {
+func (r *rig) diff(id, number int64) []osmtest.Object {
 	diff := must(r.OpenDiff(r.Context(), id, number))
 	defer diff.Close()
-	r.check(osc.Read(diff, 1000, func(batch osm.Batch) error {
-		for _, block := range batch {
-			for i := range block.IDs {
-				changes = append(changes, osmtest.ObjectAt(block, i))
-			}
-		}
-		return nil
-	}))
-	return changes
+	return r.entries(diff)
 }
 
 // files lists the files below a folder of the data folder whose names match.

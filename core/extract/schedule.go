@@ -50,6 +50,7 @@ func (s *Service) schedule(runner *jobs.Runner) {
 	s.tidy = runner.Every("extract tidy", tidyEvery, s.tidySources)
 	runner.Every("extract prune", max(time.Second, min(s.cfg.KeepDiffs/10, pruneEvery)), s.prune)
 	runner.OnLeader("extract sweep", 24*time.Hour, s.sweep)
+	runner.OnLeader("extract reencode", reencodeEvery, reencoder{s, map[string]bool{}}.reencodeAll)
 }
 
 // nextRun falls on a coarse grid, so that extracts meet in the same rounds.

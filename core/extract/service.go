@@ -58,7 +58,9 @@ type Service struct {
 
 	rounds    sync.Map // the context.CancelFunc of each running round, by claim
 	memories  sync.Map // the *memory of each extract, by id
+	deletes   sync.Map // the *deleteCache of each extract, by id
 	checksums singleflight.Group
+	merges    mergeLimits
 	usage     usage
 }
 
@@ -66,7 +68,7 @@ type Service struct {
 // contacts no host until there is an extract.
 func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
 	cfg.PublicURL = strings.TrimRight(cfg.PublicURL, "/")
-	s := &Service{cfg: cfg, db: database, log: log, runner: runner, workers: semaphore.NewWeighted(int64(cfg.Workers))}
+	s := &Service{cfg: cfg, db: database, log: log, runner: runner, workers: semaphore.NewWeighted(int64(cfg.Workers)), merges: newMergeLimits()}
 	var err error
 	s.sources, err = source.Open(ctx, source.Config{
 		DataDir: cfg.DataDir, IndexURL: cfg.IndexURL, FeedURL: cfg.ReplicationURL, LocalPath: cfg.Source,

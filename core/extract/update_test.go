@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -92,25 +91,6 @@ func TestVersionsCountWhatChanged(t *testing.T) {
 		v := must(r.Versions(r.Context(), id, db.Page{Limit: 1}))[0]
 		if v.Created != 3 || v.Modified != 2 || v.Deleted != 1 {
 			r.Errorf("got %+v", v)
-		}
-	})
-}
-
-func TestADeleteIsLaterThanItsObjectUnlessThatMayComeBackUnchanged(t *testing.T) {
-	eachInLand(t, func(r *rig) {
-		moves, dies, stays := node(2, 1, 3, 3), node(3, 1, 3, 3), node(4, 1, 3, 3)
-		r.planet.Commit(moves, dies, stays)
-		id := r.add(town)
-		r.planet.Commit(node(2, 2, 9, 9), osmtest.Object{Head: osm.Head{ID: 3, Version: 2, Time: dies.Time + 60, Deleted: true}})
-		must(r.Ask(r.Context(), id))
-		r.current(id)
-		r.change(id, extract.Request{Coverage: new("6,6,7,7")})
-		last := r.current(id).Current.Number
-		for _, want := range []osm.Head{{ID: 2, Time: moves.Time + 1}, {ID: 3, Time: dies.Time + 60}, {ID: 4, Time: stays.Time}} {
-			want.Version, want.Deleted = 1, true
-			if !slices.ContainsFunc(append(r.diff(id, last-1), r.diff(id, last)...), func(o osmtest.Object) bool { return o.Head == want }) {
-				r.Errorf("the feed lacks %+v", want)
-			}
 		}
 	})
 }
@@ -226,6 +206,20 @@ func TestALostOrDamagedFileIsCutAgain(t *testing.T) {
 				r.Error("a diff claims to lead on from a lost file")
 			}
 		}
+	})
+}
+
+// The edit is of a node, so the last block, which has relations, is only copied.
+func TestDamageIsNeverCopiedIntoTheNextVersion(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		id := r.add(town)
+		file := must(r.Open(r.Context(), id, 0))
+		r.check(file.Close())
+		data := must(os.ReadFile(file.Name()))
+		data[len(data)-10] ^= 1
+		r.check(os.WriteFile(file.Name(), data, 0o600))
+		r.commit(node(2, 1, 3, 3))
+		r.update(id)
 	})
 }
 

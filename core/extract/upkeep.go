@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"freshet/core/db"
@@ -99,9 +100,11 @@ func (s *Service) pruneVersions(ctx context.Context, tx *db.Tx, now time.Time) e
 func (s *Service) forgetIdle(ctx context.Context) error {
 	ids, err := db.All(ctx, s.db, db.Value[int64], `SELECT id FROM tasks WHERE `+active, time.Now())
 	wanted := setOf(ids)
-	for id := range s.memories.Range {
-		if err == nil && (!wanted[id.(int64)] || !s.runner.Owns(id.(int64))) {
-			s.memories.Delete(id)
+	for _, cache := range []*sync.Map{&s.memories, &s.deletes} {
+		for id := range cache.Range {
+			if err == nil && (!wanted[id.(int64)] || !s.runner.Owns(id.(int64))) {
+				cache.Delete(id)
+			}
 		}
 	}
 	return err

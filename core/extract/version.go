@@ -24,10 +24,26 @@ type Version struct {
 	DataTime  time.Time
 	Published time.Time
 
+	// Clients order versions by these two, so each is a whole second that is
+	// later than the last version's, even if DataTime or the clock is not.
+	FeedTime     time.Time // in the feed's state and the file's header
+	LastModified time.Time // for HTTP
+
 	Objects                    [3]int64 // by osm.Kind
 	Created, Modified, Deleted int64    // since the version before, entering and leaving included
 
-	name string
+	name     string
+	encoding int
+	crc      int64 // of the file, from encoding 2 on
+}
+
+// currentEncoding rises when files that are already published must be written
+// again. Encoding 1 lacks the columns that osmosis and osmconvert need.
+const currentEncoding = 2
+
+// after returns t in whole seconds, or the second after previous if that is later.
+func after(previous, t time.Time) time.Time {
+	return time.Unix(max(t.Unix(), previous.Unix()+1), 0).UTC()
 }
 
 // Total returns the number of objects of all kinds.
@@ -48,7 +64,8 @@ func (e Extract) VersionURL(v Version) string {
 const versionColumns = `COALESCE(v.number, 0), COALESCE(v.name, ''), COALESCE(v.has_file, FALSE), COALESCE(v.size, 0),
 	COALESCE(v.diff_size, 0), COALESCE(v.sequence, 0), v.data_time, v.published_at,
 	COALESCE(v.nodes, 0), COALESCE(v.ways, 0), COALESCE(v.relations, 0),
-	COALESCE(v.created, 0), COALESCE(v.modified, 0), COALESCE(v.deleted, 0)`
+	COALESCE(v.created, 0), COALESCE(v.modified, 0), COALESCE(v.deleted, 0),
+	COALESCE(v.feed_time, v.data_time), COALESCE(v.last_modified, v.published_at), COALESCE(v.encoding, 0), COALESCE(v.crc, 0)`
 
 const selectVersions = `SELECT ` + versionColumns + ` FROM task_versions v WHERE v.task_id = $1`
 
@@ -56,6 +73,7 @@ func (v *Version) fields() []any {
 	return []any{
 		&v.Number, &v.name, &v.HasFile, &v.Size, &v.DiffSize, &v.Sequence, &v.DataTime, &v.Published,
 		&v.Objects[0], &v.Objects[1], &v.Objects[2], &v.Created, &v.Modified, &v.Deleted,
+		&v.FeedTime, &v.LastModified, &v.encoding, &v.crc,
 	}
 }
 
@@ -82,10 +100,10 @@ func (s *Service) Version(ctx context.Context, id, number int64) (Version, error
 func (s *Service) publish(ctx context.Context, tx *db.Tx, id int64, v Version) error {
 	_, err := tx.Exec(ctx, `
 		INSERT INTO task_versions (task_id, number, name, has_file, size, diff_size, sequence, data_time, published_at,
-			nodes, ways, relations, created, modified, deleted)
-		VALUES ($1, $2, $3, TRUE, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+			nodes, ways, relations, created, modified, deleted, feed_time, last_modified, encoding, crc)
+		VALUES ($1, $2, $3, TRUE, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`,
 		id, v.Number, v.name, v.Size, v.DiffSize, v.Sequence, v.DataTime, v.Published,
-		v.Objects[0], v.Objects[1], v.Objects[2], v.Created, v.Modified, v.Deleted)
+		v.Objects[0], v.Objects[1], v.Objects[2], v.Created, v.Modified, v.Deleted, v.FeedTime, v.LastModified, v.encoding, v.crc)
 	if err != nil {
 		return err
 	}

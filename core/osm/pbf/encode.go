@@ -33,6 +33,9 @@ var encoders = func() chan *encoder {
 	return pool
 }()
 
+// userFields are changeset, uid and user_sid, in both Info and DenseInfo.
+var userFields = [...]protowire.Number{3, 4, 5}
+
 var hashSeed = maphash.MakeSeed()
 
 // encoded is a block ready to be written.
@@ -40,6 +43,7 @@ type encoded struct {
 	kind        osm.Kind
 	first, last int64
 	frame       []byte
+	err         error
 }
 
 // encodeBlock encodes at least one object, all of one kind and sorted.
@@ -60,7 +64,7 @@ func encodeBlock(spans osm.Spans) encoded {
 		}
 	}
 	e.raw = appendEntry(e.raw, 2, e.group)
-	return encoded{b.Kind, b.IDs[0], b.IDs[b.Len()-1], newFrame(typeData, e.zlib.deflate(e.raw), len(e.raw))}
+	return encoded{kind: b.Kind, first: b.IDs[0], last: b.IDs[b.Len()-1], frame: newFrame(typeData, e.zlib.deflate(e.raw), len(e.raw))}
 }
 
 func encodeHeader(header Header) []byte {
@@ -118,20 +122,20 @@ func (e *encoder) denseNodes() []byte {
 	return e.object
 }
 
-// denseInfo leaves out each column that says nothing.
+// denseInfo writes the changeset, user id and user name as zeros. The format lets
+// them be absent, but then osmosis crashes and osmconvert drops versions and times.
 func (e *encoder) denseInfo() []byte {
-	b := &e.block
-	e.info = e.info[:0]
-	if slices.ContainsFunc(b.Versions, func(v int32) bool { return v != 0 }) {
-		column := e.column[:0]
-		for _, version := range b.Versions {
-			column = binary.AppendUvarint(column, uint64(version))
-		}
-		e.info, e.column = appendField(e.info, 1, column), column
+	b, column := &e.block, e.column[:0]
+	for _, version := range b.Versions {
+		column = binary.AppendUvarint(column, uint64(version))
 	}
-	if slices.ContainsFunc(b.Times, func(t int64) bool { return t != 0 }) {
-		e.column = appendDeltas(e.column[:0], b.Times)
-		e.info = appendField(e.info, 2, e.column)
+	e.info = appendField(e.info[:0], 1, column)
+	column = appendDeltas(column[:0], b.Times)
+	e.info = appendField(e.info, 2, column)
+	e.column = resize(column, b.Len())
+	clear(e.column)
+	for _, field := range userFields {
+		e.info = appendField(e.info, field, e.column)
 	}
 	if slices.Contains(b.Deleted, true) {
 		column := e.column[:0]
@@ -162,12 +166,11 @@ func (e *encoder) wayOrRelation(i int) []byte {
 }
 
 func (e *encoder) objectInfo(i int) []byte {
-	b, info := &e.block, e.info[:0]
-	if b.Versions[i] != 0 {
-		info = appendNumber(info, 1, uint64(b.Versions[i]))
-	}
-	if b.Times[i] != 0 {
-		info = appendNumber(info, 2, uint64(b.Times[i]))
+	b := &e.block
+	info := appendNumber(e.info[:0], 1, uint64(b.Versions[i]))
+	info = appendNumber(info, 2, uint64(b.Times[i]))
+	for _, field := range userFields {
+		info = appendNumber(info, field, 0)
 	}
 	if b.Deleted[i] {
 		info = appendNumber(info, 6, 0)

@@ -18,11 +18,21 @@ type Report func(action osm.Action, block *osm.Block, i int) error
 //
 // One Patch at a time may read base. The caller closes out.
 func Patch(ctx context.Context, base *File, edits osm.Batch, out *Writer, report Report) error {
-	if err := base.Survey(ctx); err != nil {
+	return patch{base: base, out: out, report: report}.run(ctx, edits)
+}
+
+// Rewrite is Patch that encodes every block again, for a base that an older
+// encoder wrote.
+func Rewrite(ctx context.Context, base *File, edits osm.Batch, out *Writer, report Report) error {
+	return patch{base: base, out: out, report: report, rewrite: true}.run(ctx, edits)
+}
+
+func (p patch) run(ctx context.Context, edits osm.Batch) error {
+	if err := p.base.Survey(ctx); err != nil {
 		return err
 	}
 	for _, kind := range osm.Kinds {
-		p := patch{base: base, kind: kind, out: out, report: report}
+		p.kind, p.next = kind, 0
 		pieces := p.divide(edits[kind])
 		err := parallel.Run(ctx, len(pieces), func() parallel.Work {
 			return func(i int) (parallel.Finish, error) { return p.apply(pieces[i]) }
@@ -30,18 +40,19 @@ func Patch(ctx context.Context, base *File, edits osm.Batch, out *Writer, report
 		if err != nil {
 			return err
 		}
-		p.copyUpTo(len(base.layout[kind]))
+		p.copyUpTo(len(p.base.layout[kind]))
 	}
-	return out.err
+	return p.out.err
 }
 
 // patch is the work on one kind.
 type patch struct {
-	base   *File
-	kind   osm.Kind
-	out    *Writer
-	report Report
-	next   int // the first block of base that is not dealt with
+	base    *File
+	kind    osm.Kind
+	out     *Writer
+	report  Report
+	rewrite bool
+	next    int // the first block of base that is not dealt with
 }
 
 // piece is the edits that fall to one block, or to none if there are no blocks.
@@ -62,7 +73,7 @@ func (p *patch) divide(edits *osm.Block) []piece {
 		if i+1 < len(extents) {
 			to, _ = slices.BinarySearch(edits.IDs, extents[i+1].First)
 		}
-		if to > from || p.shared(i) {
+		if to > from || !p.copyable(i) {
 			pieces = append(pieces, piece{i, osm.Span{Block: edits, From: from, To: to}})
 		}
 		from = to
@@ -70,7 +81,9 @@ func (p *patch) divide(edits *osm.Block) []piece {
 	return pieces
 }
 
-// shared reports whether a block also holds another kind, and so cannot be copied.
+func (p *patch) copyable(block int) bool { return !p.rewrite && !p.shared(block) }
+
+// shared reports whether a block also holds another kind.
 func (p *patch) shared(block int) bool {
 	frame := p.base.layout[p.kind][block].Frame
 	for kind, extents := range p.base.layout {
@@ -95,7 +108,7 @@ func (p *patch) apply(piece piece) (parallel.Finish, error) {
 		}
 	}
 	merged, changes := merge(old, piece.edits)
-	if len(changes) == 0 && (piece.block < 0 || !p.shared(piece.block)) {
+	if len(changes) == 0 && (piece.block < 0 || p.copyable(piece.block)) {
 		return nil, nil
 	}
 	blocks := encodeEvenly(merged)

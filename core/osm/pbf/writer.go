@@ -1,10 +1,12 @@
 package pbf
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"runtime"
 
+	"freshet/core/fault"
 	"freshet/core/osm"
 )
 
@@ -117,7 +119,12 @@ func (w *Writer) Close() (Layout, error) {
 
 func (w *Writer) submit(spans osm.Spans) {
 	result := make(chan encoded, 1)
-	go func() { result <- encodeBlock(spans) }()
+	go func() {
+		var block encoded
+		defer func() { result <- block }()
+		defer fault.Recover(&block.err)
+		block = encodeBlock(spans)
+	}()
 	w.queue = append(w.queue, result)
 	w.drain(4 * runtime.GOMAXPROCS(0))
 }
@@ -129,6 +136,7 @@ func (w *Writer) drain(leave int) {
 }
 
 func (w *Writer) put(block encoded) {
+	w.err = cmp.Or(w.err, block.err)
 	w.flushCopy()
 	w.layout[block.kind] = append(w.layout[block.kind], Extent{Frame{w.size, int32(len(block.frame))}, block.first, block.last})
 	w.write(block.frame)

@@ -61,11 +61,11 @@ func parseSequence(text string) (int64, bool) {
 }
 
 // Text returns the state as a state.txt file. pyosmium reads no other spelling
-// of the time than this one.
+// of the time than this one, and osmupdate no file that starts without a comment.
 func (s State) Text() []byte {
-	var text []byte
+	text := []byte("# replication state\n")
 	if s.Planet != 0 {
-		text = fmt.Appendf(text, "# %s %d\n", planetComment, s.Planet)
+		text = fmt.Appendf(nil, "# %s %d\n", planetComment, s.Planet)
 	}
 	return fmt.Appendf(text, "sequenceNumber=%d\ntimestamp=%s\n", s.Sequence, s.Time.UTC().Format(`2006-01-02T15\:04\:05Z`))
 }

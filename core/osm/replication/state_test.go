@@ -55,7 +55,11 @@ func TestRealStates(t *testing.T) {
 			if err != nil || (state.Planet != 0) != regional {
 				t.Errorf("%s: got %v, %v", path, state, err)
 			}
-			for line := range strings.Lines(string(state.Text())) {
+			ours := string(state.Text())
+			if ours[0] != '#' {
+				t.Errorf("osmupdate cannot read %q", ours)
+			}
+			for line := range strings.Lines(strings.TrimPrefix(ours, "# replication state\n")) {
 				if !slices.Contains(strings.Split(string(text), "\n"), strings.TrimSpace(line)) {
 					t.Errorf("%s has no line %q", path, line)
 				}

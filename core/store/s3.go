@@ -53,7 +53,7 @@ func (b *bucket) connect() (*s3.Client, error) {
 	if err != nil {
 		return nil, &failure{text: err.Error()}
 	}
-	return s3.NewFromConfig(cfg, b.tuneClient), nil
+	return s3.NewFromConfig(cfg, b.tuneClient, followRegion), nil
 }
 
 func (b *bucket) tuneClient(o *s3.Options) {
@@ -61,6 +61,7 @@ func (b *bucket) tuneClient(o *s3.Options) {
 		o.BaseEndpoint = &b.spec.Endpoint
 	}
 	o.UsePathStyle = o.BaseEndpoint != nil && !b.spec.VirtualHost
+	o.APIOptions = append(o.APIOptions, portableSigning...)
 	// Many compatible servers reject the SDK's own checksums. Content-MD5 does their work.
 	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired

@@ -39,6 +39,19 @@ type Copy struct {
 type File struct {
 	Path, Target string
 	Listed       Info // zero if the file was named, not listed
+	// Exact refuses a version other than the listed one.
+	Exact bool
+}
+
+// accepts takes the file as it was found on opening it.
+func (f File) accepts(found Info) bool {
+	if !f.Exact {
+		return true
+	}
+	if f.Listed.Changed.IsZero() {
+		return found.ETag == f.Listed.ETag || found.ETag == "" || f.Listed.ETag == ""
+	}
+	return found.Size == f.Listed.Size && found.Modified.Equal(f.Listed.Modified)
 }
 
 // Outcome is what became of a File. With no Err, it is in the destination for good.
@@ -129,12 +142,15 @@ func (r *run) copyAll(ctx context.Context, files []File, repeats map[int]int, ou
 			// Each of the other files would wait through the same attempts.
 			giveUp(&failure{text: "the batch stopped at " + err.Error(), transient: true, unreachable: true})
 		}
+		if DiskFull(err) {
+			giveUp(err)
+		}
 		outcomes[i] = outcome
 	})
 }
 
 func whyStopped(ctx context.Context) error {
-	if cause := context.Cause(ctx); unreachable(cause) {
+	if cause := context.Cause(ctx); unreachable(cause) || DiskFull(cause) {
 		return cause
 	}
 	return ctx.Err()
@@ -166,7 +182,9 @@ func (r *run) copyFile(ctx context.Context, file File) (Outcome, error) {
 	}
 	outcome, err := r.attempt(ctx, file)
 	if errors.Is(err, errChanged) || errors.Is(err, syscall.ESTALE) {
-		file.Listed = Info{}
+		if !file.Exact {
+			file.Listed = Info{}
+		}
 		return r.attempt(ctx, file)
 	}
 	return outcome, err
@@ -204,7 +222,9 @@ func (r *run) transfer(ctx context.Context, file File) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	info.stamp = r.stampOf(file.Path, info)
+	if info, err = r.stamped(file, info); err != nil {
+		return 0, err
+	}
 	if err = to.copyFrom(ctx, from.bucket, file.Path, file.Target, info); !refused(err) {
 		return info.Size, failed("copy to", file.Target, err)
 	}
@@ -213,6 +233,20 @@ func (r *run) transfer(ctx context.Context, file File) (int64, error) {
 		r.mustStream.Store(true)
 	}
 	return size, err
+}
+
+// stamped marks an opened file's description with the version that is being copied.
+func (r *run) stamped(file File, info Info) (Info, error) {
+	if !file.accepts(info) {
+		return info, failed("read", file.Path, errNotAsListed)
+	}
+	info.stamp = r.stampOf(file.Path, info)
+	if r.fromBucket {
+		// The listing's time can be finer than the reply's. If it is out of date,
+		// the next sync compares the headers.
+		info.sourceTime = sourceTimeOf(file.Listed.Modified)
+	}
+	return info, nil
 }
 
 func (r *run) stream(ctx context.Context, file File) (int64, error) {
@@ -227,7 +261,9 @@ func (r *run) stream(ctx context.Context, file File) (int64, error) {
 		return 0, err
 	}
 	defer body.Close()
-	info.stamp = r.stampOf(file.Path, info)
+	if info, err = r.stamped(file, info); err != nil {
+		return 0, err
+	}
 	info.Modified = info.stamp.mtime(info.Modified)
 	return info.Size, r.to.Put(ctx, file.Target, body, info)
 }

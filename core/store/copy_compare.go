@@ -29,6 +29,9 @@ func (r *run) unchanged(ctx context.Context, file File) (bool, error) {
 		return false, ignoreMissing(err)
 	}
 	stamp := r.stampOf(file.Path, file.Listed)
+	if r.toBucket && r.fromBucket {
+		return r.sameObjects(ctx, file, there, there.stamp == stamp)
+	}
 	if r.toBucket {
 		if there.stamp == stamp {
 			return true, nil
@@ -41,17 +44,23 @@ func (r *run) unchanged(ctx context.Context, file File) (bool, error) {
 	return r.sameAsFile(ctx, file)
 }
 
+// sameObjects compares the headers too, unless the source has not been written
+// since it was copied with them.
+func (r *run) sameObjects(ctx context.Context, file File, there Info, stamped bool) (bool, error) {
+	if stamped && there.sourceTime == sourceTimeOf(file.Listed.Modified) {
+		return true, nil
+	}
+	from, ok := r.from.(bucketBatch)
+	if !ok || !stamped && (there.ETag == "" || there.ETag != file.Listed.ETag) {
+		return false, nil
+	}
+	want, err := from.peek(ctx, file.Path, file.Target, there.Size)
+	return err == nil && there.servedLike(want), err
+}
+
 // sameAsObject also wants the right encoding, so that a sync mends a gzipped tile
 // that was uploaded without it.
 func (r *run) sameAsObject(ctx context.Context, file File, there Info) (bool, error) {
-	if r.fromBucket {
-		from, ok := r.from.(bucketBatch)
-		if !ok || there.ETag == "" || there.ETag != file.Listed.ETag {
-			return false, nil
-		}
-		want, err := from.peek(ctx, file.Path, file.Target, there.Size)
-		return err == nil && want.ContentEncoding == there.ContentEncoding, err
-	}
 	body, info, err := r.from.Open(ctx, file.Path)
 	if err != nil {
 		return false, err

@@ -40,8 +40,10 @@ func TestCopyWithBuckets(t *testing.T) {
 		testHeaders(t, farBucket(t), newBucket(t))
 	})
 	t.Run("headers are carried over", func(t *testing.T) {
-		testCarriedHeaders(t, newBucket(t), newBucket(t))
-		testCarriedHeaders(t, farBucket(t), newBucket(t))
+		for _, test := range []func(t *testing.T, from, to Store){testCarriedHeaders, testHeadersOfOldCopies, testFullMetadata} {
+			test(t, newBucket(t), newBucket(t))
+			test(t, farBucket(t), newBucket(t))
+		}
 	})
 	t.Run("a cancelled upload is aborted", func(t *testing.T) { testCancelMidFile(t, newBucket(t)) })
 	t.Run("discard aborts the uploads of its paths", func(t *testing.T) { testDiscardUploads(t, newBucket(t).(*bucket)) })
@@ -151,13 +153,6 @@ func putBare(t *testing.T, s Store, path, content string) {
 	must(t, err)
 }
 
-func testCarriedHeaders(t *testing.T, from, to Store) {
-	must(t, begin(t, from).Put(t.Context(), "a.json", strings.NewReader("123"), Info{Size: 3, ContentType: "text/x-own", ContentEncoding: "br"}))
-	resync(t, from, to)
-	info := stat(t, to, "a.json")
-	equal(t, [2]string{info.ContentType, info.ContentEncoding}, [2]string{"text/x-own", "br"})
-}
-
 func testDiscardUploads(t *testing.T, b *bucket) {
 	for _, path := range []string{"m/a +1", "m/b", "m/other"} {
 		client, key, err := b.object(path)
@@ -196,7 +191,7 @@ func TestEqualSizeAndMtimeDoNotHideAChange(t *testing.T) {
 	resync(t, from, to)
 	equal(t, stat(t, to, "a").Modified.Unix(), archived.Unix())
 
-	for before := stat(t, from, "a"); stat(t, from, "a") == before; { // until the ctime ticks
+	for before := stat(t, from, "a"); stat(t, from, "a").Changed.Equal(before.Changed); { // until the ctime ticks
 		must(t, os.WriteFile(root+"/a", []byte("bbbb"), 0o666))
 		must(t, os.Chtimes(root+"/a", archived, archived))
 	}

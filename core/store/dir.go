@@ -20,7 +20,8 @@ import (
 // link, at one system call each. No descriptor outlives a call or a batch, since
 // on NFS it can go stale.
 type directory struct {
-	root string
+	root    string
+	minFree MinFree
 }
 
 // folder is an open folder of a directory.

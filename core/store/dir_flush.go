@@ -33,24 +33,25 @@ var volumes = struct {
 type watcher struct {
 	*volume
 	failuresBefore int
+	guarded        bool // by the store's MinFree
 }
 
 // watch must come before the batch's first write to a folder.
-func (b *dirBatch) watch(dir *sharedFolder) error {
+func (b *dirBatch) watch(dir *sharedFolder) (watcher, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if _, ok := b.volumes[dir.device]; ok {
-		return nil
+	if w, ok := b.volumes[dir.device]; ok {
+		return w, nil
 	}
 	own, err := dir.openChild(".")
 	if err != nil {
-		return err
+		return watcher{}, err
 	}
-	v := holdVolume(dir.device, own)
+	v, guarded := holdVolume(dir.device, own), b.store.minFree.covers(dir)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	b.volumes[dir.device] = watcher{v, v.failures}
-	return nil
+	b.volumes[dir.device] = watcher{v, v.failures, guarded}
+	return b.volumes[dir.device], nil
 }
 
 func holdVolume(device uint64, dir folder) *volume {

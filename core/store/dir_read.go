@@ -134,7 +134,7 @@ func (r *fileReader) checkUnchanged() error {
 	if err := fstat(r.fd, &st); err != nil {
 		return err
 	}
-	if infoOf(&st) != r.info {
+	if now := infoOf(&st); now.Size != r.info.Size || !now.Modified.Equal(r.info.Modified) || !now.Changed.Equal(r.info.Changed) {
 		return errChanged
 	}
 	return nil

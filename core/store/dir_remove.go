@@ -105,7 +105,8 @@ func (b *dirBatch) discard(path string) error {
 		return nil
 	}
 	err := b.folders.within(path, false, func(dir *sharedFolder, _ string) error {
-		return cmp.Or(b.watch(dir), dir.unlink(b.tempName(path), 0))
+		_, err := b.watch(dir)
+		return cmp.Or(err, dir.unlink(b.tempName(path), 0))
 	})
 	if absent(err) || errors.Is(err, errEscapes) || errors.Is(err, errLoop) {
 		return nil // nothing can have been written there

@@ -65,10 +65,7 @@ func (b *dirBatch) Put(ctx context.Context, path string, body io.Reader, info In
 	}
 	file := stagedFile{path, b.tempName(path), info.Size, info.Modified}
 	err := b.folders.within(path, true, func(dir *sharedFolder, _ string) error {
-		if err := b.watch(dir); err != nil {
-			return err
-		}
-		return file.write(ctx, dir.folder, body)
+		return b.write(ctx, dir, file, body)
 	})
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -78,6 +75,22 @@ func (b *dirBatch) Put(ctx context.Context, path string, body io.Reader, info In
 	}
 	b.staged = append(b.staged, file)
 	return nil
+}
+
+func (b *dirBatch) write(ctx context.Context, dir *sharedFolder, file stagedFile, body io.Reader) error {
+	volume, err := b.watch(dir)
+	if err != nil {
+		return err
+	}
+	if volume.guarded {
+		reserved, err := b.store.minFree.reserve(body, file.size)
+		if err != nil {
+			return err
+		}
+		defer reserved.release()
+		body = reserved
+	}
+	return file.write(ctx, dir.folder, body)
 }
 
 func (b *dirBatch) claim(path string) bool {

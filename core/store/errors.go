@@ -15,6 +15,7 @@ type failure struct {
 	transient   bool
 	refused     bool // the service does not allow the request, or does not know it
 	unreachable bool // no connection could be made
+	full        bool // the write would leave less than MinFree
 }
 
 func (f *failure) Error() string { return f.text }
@@ -28,6 +29,7 @@ var (
 	errCutShort = &failure{text: "the content ended before its stated size", transient: true}
 	errTempLost = &failure{text: "the temporary file was removed by something else", transient: true}
 
+	errNotAsListed = errors.New("the file has changed since the source was listed; retry the sync")
 	errTooLong     = errors.New("the content is longer than its stated size")
 	errEscapes     = errors.New("a symbolic link leads out of the store")
 	errLoop        = errors.New("a symbolic link leads round in a loop")

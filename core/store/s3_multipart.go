@@ -58,8 +58,8 @@ func (b *bucket) startUpload(ctx context.Context, client *s3.Client, key *string
 	reply, err := client.CreateMultipartUpload(late, &s3.CreateMultipartUploadInput{
 		Bucket: &b.name, Key: key,
 		ContentType: &info.ContentType, ContentEncoding: optional(info.ContentEncoding),
-		Metadata: info.metadata(), StorageClass: types.StorageClass(b.spec.StorageClass),
-	})
+		StorageClass: types.StorageClass(b.spec.StorageClass),
+	}, info.sendHeaders)
 	if err != nil {
 		return upload{}, b.explain(ctx, err)
 	}

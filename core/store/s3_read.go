@@ -11,12 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-// The user metadata of the objects that we write.
-const (
-	stampField = "freshet-source"
-	md5Field   = "freshet-md5"
-)
-
 func (b bucketBatch) Stat(ctx context.Context, path string) (Info, error) {
 	info, err := b.head(ctx, path)
 	return info, failed("look up", path, err)
@@ -31,11 +25,7 @@ func (b *bucket) head(ctx context.Context, path string) (Info, error) {
 	if err != nil {
 		return Info{}, b.explain(ctx, err)
 	}
-	return Info{
-		Size: aws.ToInt64(o.ContentLength), Modified: aws.ToTime(o.LastModified), ETag: bareETag(o.ETag),
-		ContentType: aws.ToString(o.ContentType), ContentEncoding: aws.ToString(o.ContentEncoding),
-		stamp: parseStamp(o.Metadata[stampField]), md5: o.Metadata[md5Field],
-	}, nil
+	return Info{Size: aws.ToInt64(o.ContentLength), Modified: aws.ToTime(o.LastModified), ETag: bareETag(o.ETag)}.withReply(o.ResultMetadata), nil
 }
 
 func (b bucketBatch) Open(ctx context.Context, path string) (io.ReadCloser, Info, error) {
@@ -58,11 +48,7 @@ func (b *bucket) get(ctx context.Context, path, byteRange string) (io.ReadCloser
 		o.Body.Close()
 		return nil, Info{}, err
 	}
-	return objectReader{o.Body, ctx, path}, Info{
-		Size: size, Modified: aws.ToTime(o.LastModified), ETag: bareETag(o.ETag),
-		ContentType: aws.ToString(o.ContentType), ContentEncoding: aws.ToString(o.ContentEncoding),
-		stamp: parseStamp(o.Metadata[stampField]), md5: o.Metadata[md5Field],
-	}, nil
+	return objectReader{o.Body, ctx, path}, Info{Size: size, Modified: aws.ToTime(o.LastModified), ETag: bareETag(o.ETag)}.withReply(o.ResultMetadata), nil
 }
 
 func wholeSize(o *s3.GetObjectOutput) (size int64, err error) {

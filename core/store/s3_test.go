@@ -38,7 +38,7 @@ func TestAnETagThatIsNoMD5IsNeitherCorruptionNorChange(t *testing.T) {
 			stored = r.Header
 			return
 		}
-		for _, name := range []string{"Content-Length", "X-Amz-Meta-" + md5Field} {
+		for _, name := range []string{"Content-Length", md5Field} {
 			w.Header().Set(name, stored.Get(name))
 		}
 	})

@@ -48,23 +48,12 @@ func (b *bucket) put(ctx context.Context, path string, body io.Reader, info Info
 	_, err = client.PutObject(ctx, &s3.PutObjectInput{
 		Bucket: &b.name, Key: key, Body: whole.reader(), ContentLength: &whole.size, ContentMD5: whole.contentMD5(),
 		ContentType: &info.ContentType, ContentEncoding: optional(info.ContentEncoding),
-		Metadata: info.metadata(), StorageClass: types.StorageClass(b.spec.StorageClass),
-	}, unsignedPayload)
+		StorageClass: types.StorageClass(b.spec.StorageClass),
+	}, info.sendHeaders, unsignedPayload)
 	return b.explain(ctx, err)
 }
 
 func (p *part) contentMD5() *string { return aws.String(base64.StdEncoding.EncodeToString(p.md5)) }
-
-func (i Info) metadata() map[string]string {
-	fields := map[string]string{}
-	if i.stamp != 0 {
-		fields[stampField] = i.stamp.String()
-	}
-	if i.md5 != "" {
-		fields[md5Field] = i.md5
-	}
-	return fields
-}
 
 func (b *bucket) putParts(ctx context.Context, client *s3.Client, key *string, body io.Reader, info Info) error {
 	head := make([]byte, len(gzipMagic))
@@ -127,9 +116,8 @@ func (b *bucket) copyFrom(ctx context.Context, from *bucket, path, target string
 	_, err = client.CopyObject(ctx, &s3.CopyObjectInput{
 		Bucket: &b.name, Key: key, CopySource: source, CopySourceIfMatch: etag,
 		ContentType: &info.ContentType, ContentEncoding: optional(info.ContentEncoding),
-		MetadataDirective: types.MetadataDirectiveReplace, Metadata: info.metadata(),
-		StorageClass: types.StorageClass(b.spec.StorageClass),
-	})
+		MetadataDirective: types.MetadataDirectiveReplace, StorageClass: types.StorageClass(b.spec.StorageClass),
+	}, info.sendHeaders)
 	return b.explain(ctx, err)
 }
 

@@ -69,8 +69,11 @@ type Info struct {
 	// Listings leave these empty.
 	ContentType, ContentEncoding string
 
-	stamp stamp  // in S3: what the object was copied from, if we copied it
-	md5   string // in S3: of the content, in hex, if we wrote it in one part
+	// In S3:
+	headers    headers
+	stamp      stamp  // what the object was copied from, if we copied it
+	sourceTime string // when that was last written, if it was an object too
+	md5        string // of the content, in hex, if we wrote it in one part
 }
 
 // Entry is a file in a listing.

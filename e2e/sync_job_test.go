@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -54,7 +55,7 @@ func TestPatternsChooseFilesAndADryRunWritesNone(t *testing.T) {
 	s.mustHold(want)
 }
 
-func TestRetryRedoesOnlyTheFailedFiles(t *testing.T) {
+func TestRetryCopiesWhatFailedAndWhatChanged(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	want := named(numbered("m/%d", 10)...).write(t, s.inbox)
@@ -63,16 +64,15 @@ func TestRetryRedoesOnlyTheFailedFiles(t *testing.T) {
 	s.mustReport(job, "m/4")
 
 	check(t, os.RemoveAll(filepath.Join(s.synced, "m/4")))
-	for path := range want {
-		if path != "m/4" {
-			tree{path: "a change that a retry must not see"}.write(t, s.inbox)
-		}
-	}
+	changes := tree{"m/1": "one", "m/added": "new"}.write(t, s.inbox)
+	maps.Copy(want, changes)
 	call(t, http.MethodPost, s.syncURL(job)+"/retry", nil)
 	job = s.awaitStatus(job, "Completed")
 	s.mustReport(job)
 	s.mustHold(want)
-	mustCount(t, job, want.copied(4))
+	counts := want.copied(4)
+	counts.FilesCopied, counts.FilesSkipped, counts.BytesCopied = 3, 8, 9
+	mustCount(t, job, counts)
 }
 
 func TestCancelStopsCopyingWithoutWaitingForTheSource(t *testing.T) {

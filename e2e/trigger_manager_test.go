@@ -218,7 +218,6 @@ func TestJobManagerAloneCompletesItsJob(t *testing.T) {
 	mustCount(t, s.awaitStatus(own, "Completed"), want.copied(3))
 }
 
-// Append to e2e/trigger_manager_test.go.
 func TestTaskThatLandsAfterARestartIsNotMadeTwice(t *testing.T) {
 	t.Parallel()
 	s, want := managedSite(t)

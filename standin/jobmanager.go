@@ -20,6 +20,7 @@ const (
 	CreateTask = "POST /jobs/{jobId}/tasks"
 	ListTasks  = "GET /jobs/{jobId}/tasks"
 	UpdateTask = "PUT /jobs/{jobId}/tasks/{taskId}"
+	DeleteTask = "DELETE /jobs/{jobId}/tasks/{taskId}"
 )
 
 const maxJobManagerBody = 10 << 20
@@ -67,7 +68,7 @@ func NewJobManager() *JobManager {
 	for route, act := range map[string]action{
 		CreateJob: m.createJob, FindJobs: m.findJobs, GetJob: known(getJob), UpdateJob: known(updateJob),
 		AbortJob: known(abortJob), ResetJob: resetJob,
-		CreateTask: known(createTasks), ListTasks: listTasks, UpdateTask: known(updateTask),
+		CreateTask: known(createTasks), ListTasks: listTasks, UpdateTask: known(updateTask), DeleteTask: known(deleteTask),
 	} {
 		m.mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) { m.serve(w, r, route, act) })
 	}

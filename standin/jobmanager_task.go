@@ -107,3 +107,12 @@ func updateTask(job *Job, r *http.Request, body []byte) answer {
 	job.Tasks[i] = changed
 	return success("TASK_UPDATED")
 }
+
+func deleteTask(job *Job, r *http.Request, _ []byte) answer {
+	i := slices.IndexFunc(job.Tasks, func(task Task) bool { return task.ID == r.PathValue("taskId") })
+	if i < 0 {
+		return refusal(http.StatusNotFound, "no such task")
+	}
+	job.Tasks = slices.Delete(job.Tasks, i, i+1)
+	return success("TASK_DELETED")
+}

@@ -70,7 +70,7 @@ func Sync(site Site, j filesync.Job, batches Page[filesync.Batch], failures Page
 					return templ_7745c5c3_Err
 				}
 			} else if j.Retryable() {
-				templ_7745c5c3_Err = action(site.link("/syncs/%s/retry", j.ID), "Retry what is left", "primary").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = action(site.link("/syncs/%s/retry", j.ID), "Retry", "primary").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -58,7 +58,7 @@ func TestLastingFailureEndsTheJobAndRetryRedoesOnlyIt(t *testing.T) {
 			r.Errorf("batches: %+v", got)
 		}
 		mended.Store(true)
-		j = r.expect(must(r.Retry(r.Context(), j.ID)), "Completed 4+0+0/4")
+		j = r.expect(must(r.Retry(r.Context(), j.ID)), "Completed 2+2+0/4")
 		if puts.Load() != 2 || len(r.failures(j)) != 0 || j.Reason != "" {
 			r.Errorf("the retry wrote %d files, and left %v and %q", puts.Load(), r.failures(j), j.Reason)
 		}
@@ -135,11 +135,11 @@ func TestRemovingAStrayLinkMendsTheJob(t *testing.T) {
 		r.run()
 		j := r.expect(r.start(Request{Path: "m"}), "Failed 1+0+1/2")
 		first := r.failures(j)[0]
-		if again := r.failures(r.expect(must(r.Retry(r.Context(), j.ID)), "Failed 1+0+1/2"))[0]; again != first {
+		if again := r.failures(r.expect(must(r.Retry(r.Context(), j.ID)), "Failed 0+1+1/2"))[0]; again != first {
 			r.Errorf("the reason went from %v to %v", first, again)
 		}
 		must(0, os.Remove(link))
-		r.expect(must(r.Retry(r.Context(), j.ID)), "Completed 1+1+0/2")
+		r.expect(must(r.Retry(r.Context(), j.ID)), "Completed 0+1+0/1")
 	})
 }
 
@@ -174,11 +174,8 @@ func TestFailedListingIsRetriedFromTheStart(t *testing.T) {
 
 func TestTilesetIsFollowedThroughOthers(t *testing.T) {
 	each(t, func(r *rig) {
-		tileset := func(uris ...string) string {
-			return `{"root":{"contents":[{"uri":"` + strings.Join(uris, `"},{"uri":"`) + `"}]}}`
-		}
-		r.write("m/tileset.json", tileset("a/t.json", "broken.json", "../other/here.glb", "../other/gone.glb", "../../out.glb"))
-		r.write("m/a/t.json", tileset("../tileset.json", "b%20c.glb", "gone.glb", "gone.glb"))
+		r.write("m/tileset.json", naming("a/t.json", "broken.json", "../other/here.glb", "../other/gone.glb", "../../out.glb"))
+		r.write("m/a/t.json", naming("../tileset.json", "b%20c.glb", "gone.glb", "gone.glb"))
 		r.write("m/a/b c.glb", "")
 		r.write("m/broken.json", "{")
 		r.write("other/here.glb", "")
@@ -192,6 +189,18 @@ func TestTilesetIsFollowedThroughOthers(t *testing.T) {
 			r.Errorf("missing %q; %s", missing, j.Warning)
 		}
 	})
+}
+
+func TestNoSpoolIsWrittenBelowMinFreeDisk(t *testing.T) {
+	each(t, func(r *rig) {
+		r.fill("m", 1)
+		r.expect(must(r.Cancel(r.Context(), r.start(Request{Path: "m"}).ID)), "Aborted 0+0+0/0")
+		r.run()
+		j := r.expect(r.start(Request{Path: "m"}), "Failed 0+0+0/0")
+		if spools := must(os.ReadDir(r.spoolFolder())); !strings.Contains(j.Reason, "min-free-disk") || len(spools) > 0 {
+			r.Errorf("%v are left after: %s", spools, j.Reason)
+		}
+	}, func(cfg *Config) { cfg.MinFreeDisk = 1 << 60 })
 }
 
 func TestOldJobsAreForgotten(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2         // 1 has no Level
 	maxUnpacked   = 256 << 20 // well above the largest batch of the longest paths
 )
 
@@ -25,6 +25,7 @@ type file struct {
 	Problem           string // see store.Entry
 	Named             bool   // by the request, so nothing but its path is known
 	FailedIn          int64  // the round in which it last failed
+	Level             int64  // 0, or for a tileset more than that of any file it names
 }
 
 func fileOf(e store.Entry) file {
@@ -66,7 +67,7 @@ func packFiles(files []file) []byte {
 		if f.Named {
 			named = 1
 		}
-		for _, number := range [...]int64{f.Size, f.Modified, f.Changed, f.FailedIn, named} {
+		for _, number := range [...]int64{f.Size, f.Modified, f.Changed, f.FailedIn, named, f.Level} {
 			plain = binary.AppendVarint(plain, number)
 		}
 	}
@@ -76,8 +77,8 @@ func packFiles(files []file) []byte {
 var errDamaged = errors.New("its list of files is damaged")
 
 func unpackFiles(packed []byte) ([]file, error) {
-	if len(packed) == 0 || packed[0] != formatVersion {
-		return nil, fmt.Errorf("its list of files is not in format %d", formatVersion)
+	if len(packed) == 0 || packed[0] < 1 || packed[0] > formatVersion {
+		return nil, fmt.Errorf("its list of files is not in a format from 1 to %d", formatVersion)
 	}
 	if size, err := s2.DecodedLen(packed[1:]); err != nil || size > maxUnpacked {
 		return nil, errDamaged
@@ -89,6 +90,9 @@ func unpackFiles(packed []byte) ([]file, error) {
 		files[i] = file{
 			Path: r.string(), ETag: r.string(), Problem: r.string(),
 			Size: r.number(), Modified: r.number(), Changed: r.number(), FailedIn: r.number(), Named: r.number() == 1,
+		}
+		if packed[0] > 1 {
+			files[i].Level = r.number()
 		}
 	}
 	return files, r.err

@@ -60,11 +60,18 @@ func (s *Service) mirror(ctx context.Context, seen Job, remote jobmanager.Job) e
 	if err != nil {
 		return err
 	}
+	numbered := byNumber(tasks)
+	if !ended {
+		// First, so that after a failure or a crash the counts still differ.
+		if err := s.resumeTasks(ctx, seen, numbered); err != nil {
+			return err
+		}
+	}
 	return s.change(ctx, seen.number, func(tx *db.Tx, j Job) error {
 		if !j.Active() || j.round != seen.round {
 			return nil
 		}
-		if j.Files.Copied, err = mirrorTasks(ctx, tx, j, byNumber(tasks)); err != nil {
+		if j.Files.Copied, err = mirrorTasks(ctx, tx, j, numbered); err != nil {
 			return err
 		}
 		if j.Batches.Done, j.Batches.Failed = remote.CompletedTasks, remote.FailedTasks; status == Completed {
@@ -87,6 +94,9 @@ func mirrorTasks(ctx context.Context, tx *db.Tx, j Job, tasks map[int64]jobmanag
 	batches, err := db.All(ctx, tx, scanBatch, selectBatches, j.number)
 	for _, b := range batches {
 		task, posted := tasks[b.Number]
+		if task.Status == suspended {
+			task.Status = string(Pending)
+		}
 		if Status(task.Status) == Completed {
 			copied += b.Files
 		}
@@ -128,18 +138,22 @@ func (s *Service) close(ctx context.Context, j Job) error {
 		return err
 	}
 	remote, err := s.manager.Job(ctx, j.RemoteID)
-	switch status, ended := endOf(remote); {
-	case err != nil || ended && status != Aborted:
-		return err
+	status, ended := endOf(remote)
+	switch {
+	case err != nil:
 	case !ended && j.Status == Failed:
-		return s.manager.Update(ctx, j.RemoteID, jobmanager.Change{Status: string(Failed), Reason: &j.Reason})
+		err = s.manager.Update(ctx, j.RemoteID, jobmanager.Change{Status: string(Failed), Reason: &j.Reason})
 	case !ended:
-		return s.manager.Abort(ctx, j.RemoteID)
+		err = s.manager.Abort(ctx, j.RemoteID)
 	}
-	// Its workers would run the tasks that we added before we saw the abort.
+	if err != nil {
+		return err
+	}
+	// Its workers would run the tasks that we added before we saw an abort. Nobody
+	// will resume the suspended ones, and a reset there takes up only aborted ones.
 	tasks, err := s.manager.Tasks(ctx, j.RemoteID)
 	for _, task := range tasks {
-		if err == nil && Status(task.Status) == Pending {
+		if err == nil && (task.Status == suspended || status == Aborted && Status(task.Status) == Pending) {
 			err = s.manager.UpdateTask(ctx, j.RemoteID, task.ID, jobmanager.Change{Status: string(Aborted)})
 		}
 	}
@@ -153,7 +167,7 @@ func (s *Service) reopenRemote(ctx context.Context, j Job) error {
 		return nil
 	case s.manager == nil:
 		return fault.New(fault.Conflict, "the job belongs to a Job Manager, and job-manager-url is no longer set")
-	case j.Started.IsZero() && !j.Deletion:
+	case !j.Deletion:
 		return managerFault(s.manager.Update(ctx, j.RemoteID, jobmanager.Change{Status: string(Pending), Reason: new("")}))
 	}
 	return managerFault(s.manager.Reset(ctx, j.RemoteID))

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"freshet/core/db"
@@ -17,7 +16,8 @@ type group struct {
 	job         Job
 	claim       string
 	batches     []claimed
-	interrupted bool // so a file with an error has not had its chance
+	interrupted bool  // so a file with an error has not had its chance
+	diskFull    error // what interrupted it, if that was a lack of space
 }
 
 type claimed struct {
@@ -33,20 +33,41 @@ var errNotTried = errors.New("the copy was interrupted")
 func (s *Service) claim(ctx context.Context, l lane, files int) (*group, error) {
 	g := &group{claim: rand.Text()}
 	err := s.change(ctx, l.Sync, func(tx *db.Tx, j Job) error {
-		g.job = j
+		if g.job = j; !j.copying() {
+			return nil
+		}
+		settled, err := settledUpTo(ctx, tx, j)
+		if err != nil {
+			return err
+		}
 		// The last batches are shared out, so that the lanes end together.
 		share := (j.Batches.Total - j.Batches.Done - j.Batches.Failed) / s.laneCount()
-		_, err := tx.Exec(ctx, `
+		_, err = tx.Exec(ctx, `
 			UPDATE sync_batches SET status = $2, lane = $3, claim = $4 WHERE sync = $1 AND number IN (
-				SELECT number FROM sync_batches WHERE sync = $1 AND status = $5 AND (due_at IS NULL OR due_at <= $6)
+				SELECT number FROM sync_batches WHERE sync = $1 AND status = $5 AND (due_at IS NULL OR due_at <= $6) AND waits_for <= $8
 				ORDER BY number LIMIT $7)`,
-			j.number, InProgress, l.ID, g.claim, Pending, time.Now(), max(1, min(int64(files/j.BatchSize), share)))
+			j.number, InProgress, l.ID, g.claim, Pending, time.Now(), max(1, min(int64(files/j.BatchSize), share)), settled)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return loadGroup(ctx, s.db, g.job, g.claim)
+}
+
+// settledUpTo returns the number up to which every batch has completed or failed.
+func settledUpTo(ctx context.Context, q db.Querier, j Job) (int64, error) {
+	settled := j.Batches.Total
+	for _, status := range []Status{Pending, InProgress} {
+		first, err := db.All(ctx, q, db.Value[int64], `SELECT number FROM sync_batches WHERE sync = $1 AND status = $2 ORDER BY number LIMIT 1`, j.number, status)
+		if err != nil {
+			return 0, err
+		}
+		if len(first) > 0 {
+			settled = min(settled, first[0]-1)
+		}
+	}
+	return settled, nil
 }
 
 func loadGroup(ctx context.Context, q db.Querier, j Job, claim string) (*group, error) {
@@ -73,61 +94,6 @@ func (g *group) size() (files int) {
 		files += len(b.files)
 	}
 	return files
-}
-
-// due returns the files to copy, and where to note the outcome of each. Those
-// that the listing found fault with get theirs at once.
-func (g *group) due() (files []store.File, outcomes []*store.Outcome) {
-	files, outcomes = make([]store.File, 0, g.size()), make([]*store.Outcome, 0, g.size())
-	for _, b := range g.batches {
-		for i, f := range b.files {
-			switch {
-			case f.FailedIn == g.job.round:
-			case f.Problem != "" && f.FailedIn == 0:
-				b.outcomes[i].Err = errors.New(f.Problem)
-			default:
-				files = append(files, store.File{Path: f.Path, Target: g.job.target(f.Path), Listed: f.listed()})
-				outcomes = append(outcomes, &b.outcomes[i])
-			}
-		}
-	}
-	return files, outcomes
-}
-
-func (s *Service) copyGroup(ctx context.Context, g *group) {
-	ctx, stop := s.watch(ctx, g.job.number, Job.Active)
-	defer stop()
-	files, outcomes := g.due()
-	from, to, err := s.ends(g.job)
-	if err != nil {
-		for _, outcome := range outcomes {
-			outcome.Err = err
-		}
-		return
-	}
-	run := store.Copy{From: from, To: to, Tag: g.claim, DryRun: g.job.DryRun, Fresh: g.job.fresh && g.job.round == 1}
-	for i, outcome := range run.Run(ctx, files) {
-		*outcomes[i] = outcome
-	}
-	g.reviewProblems(ctx, from)
-	g.interrupted = ctx.Err() != nil
-}
-
-// reviewProblems looks again at what the listing found fault with and a retry
-// could not copy. To remove a stray link or FIFO is to mend it.
-func (g *group) reviewProblems(ctx context.Context, from store.Store) {
-	for _, b := range g.batches {
-		for i, f := range b.files {
-			if f.Problem == "" || f.FailedIn == 0 || f.FailedIn == g.job.round || b.outcomes[i].Err == nil {
-				continue
-			}
-			if err := from.List(ctx, f.Path, func(store.Entry) error { return fs.SkipAll }); errors.Is(err, fs.ErrNotExist) {
-				b.outcomes[i] = store.Outcome{Skipped: true}
-			} else {
-				b.outcomes[i].Err = errors.New(f.Problem)
-			}
-		}
-	}
 }
 
 // discard removes the temporary files of a group whose lane was killed. Only

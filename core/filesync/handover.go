@@ -75,6 +75,9 @@ func (p *plan) ensureBatches(ctx context.Context) error {
 	if err := p.listAndBatch(ctx); err != nil {
 		return err
 	}
+	if err := p.dropTasks(ctx); err != nil {
+		return err
+	}
 	return p.set(ctx, `stage = $2`, posting)
 }
 
@@ -145,9 +148,17 @@ func (p *plan) postMissing(ctx context.Context, posted map[int64]jobmanager.Task
 }
 
 func (p *plan) post(ctx context.Context, number int64) error {
-	packed, err := db.One(ctx, p.db, db.Value[[]byte], `SELECT files FROM sync_batch_files WHERE sync = $1 AND batch = $2`, p.job.number, number)
+	var packed []byte
+	var waitsFor int64
+	err := p.db.QueryRow(ctx, `
+		SELECT f.files, b.waits_for FROM sync_batches b JOIN sync_batch_files f ON f.sync = b.sync AND f.batch = b.number
+		WHERE b.sync = $1 AND b.number = $2`, p.job.number, number).Scan(&packed, &waitsFor)
 	if err != nil {
 		return err
+	}
+	var status string
+	if waitsFor > 0 {
+		status = suspended
 	}
 	batch, err := unpackFiles(packed)
 	if err != nil {
@@ -161,7 +172,7 @@ func (p *plan) post(ctx context.Context, number int64) error {
 	patient, stop := lingering(ctx)
 	defer stop()
 	return p.manager.AddTask(patient, p.job.RemoteID, jobmanager.NewTask{
-		Type: p.cfg.Manager.CopyTask, Description: strconv.FormatInt(number, 10),
+		Type: p.cfg.Manager.CopyTask, Description: strconv.FormatInt(number, 10), Status: status,
 		Parameters: map[string]any{"paths": paths, "modelId": p.job.model, "lastIndexError": -1},
 	})
 }

@@ -5,7 +5,8 @@
 // the spool into batch rows; nothing is copied before the last row exists, so an
 // interrupted plan can simply begin again. Lanes then claim batches in groups,
 // and count a group in the transaction that gives up its claim, once its files
-// are on disk. With a Job Manager the rows are posted to it instead.
+// are on disk. With a Job Manager the rows are posted to it instead. Tilesets come
+// last, in batches that wait for those before them. A retry plans afresh.
 package filesync
 
 import (
@@ -118,8 +119,11 @@ func (j Job) TimeLeft() (left time.Duration, known bool) {
 
 // Retryable reports whether Retry has anything to do.
 func (j Job) Retryable() bool {
-	return j.Status == Failed || j.Status == Aborted && !j.external
+	return j.Status == Failed || !j.external && (j.Status == Aborted || j.Status == Completed && j.Files.Missing > 0)
 }
+
+// copying reports whether lanes may work on the job's batches.
+func (j Job) copying() bool { return j.Active() && j.stage == copying }
 
 // target returns where a file of the source goes.
 func (j Job) target(path string) string {
@@ -216,5 +220,11 @@ func scanBatch(row db.Scanner) (b Batch, err error) {
 
 // Batches returns a page of a job's batches, in order.
 func (s *Service) Batches(ctx context.Context, j Job, page db.Page) ([]Batch, error) {
-	return db.All(ctx, s.db, scanBatch, selectBatches+` AND number > $3 ORDER BY number LIMIT $2`, j.number, page.Limit, page.Offset)
+	batches, err := db.All(ctx, s.db, scanBatch, selectBatches+` AND number > $3 ORDER BY number LIMIT $2`, j.number, page.Limit, page.Offset)
+	for i, b := range batches {
+		if b.Status == Pending && !j.Active() {
+			batches[i].Status = Aborted
+		}
+	}
+	return batches, err
 }

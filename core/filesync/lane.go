@@ -18,6 +18,9 @@ const (
 
 	// After a turn a lane makes way, if another job is copying too.
 	turn = 2 * time.Second
+
+	// waitingPause is how long a lane rests while all that is left waits for other batches.
+	waitingPause = time.Second
 )
 
 // lane is a durable worker on one job. It ends only when it finds no batch
@@ -28,12 +31,12 @@ type lane struct {
 }
 
 func (s *Service) beginCopying(ctx context.Context, tx *db.Tx, j Job) error {
-	for range min(s.laneCount(), j.Batches.Total-j.Batches.Done) {
+	for range min(s.laneCount(), j.Batches.Total) {
 		if err := s.lanes.Enqueue(ctx, tx, lane{j.number, rand.Text()}); err != nil {
 			return err
 		}
 	}
-	return update(ctx, tx, j, `status = $2, stage = $3, started_at = COALESCE(started_at, $4)`, InProgress, copying, time.Now())
+	return update(ctx, tx, j, `status = $2, stage = $3, started_at = $4`, InProgress, copying, time.Now())
 }
 
 func (s *Service) drain(ctx context.Context, l lane) error {
@@ -46,7 +49,7 @@ func (s *Service) drain(ctx context.Context, l lane) error {
 			return err
 		}
 		if len(g.batches) == 0 {
-			return s.awaitDue(ctx, l)
+			return s.awaitDue(ctx, g.job)
 		}
 		copyBegan := time.Now()
 		s.copyGroup(ctx, g)
@@ -74,14 +77,28 @@ func (s *Service) othersCopying(ctx context.Context, l lane) bool {
 	return err == nil && others > 0
 }
 
-// awaitDue keeps the lane while any batch is waiting out its back-off.
-func (s *Service) awaitDue(ctx context.Context, l lane) error {
-	due, err := db.All(ctx, s.db, db.Value[time.Time], `
-		SELECT due_at FROM sync_batches WHERE sync = $1 AND status = $2 ORDER BY due_at LIMIT 1`, l.Sync, Pending)
-	if err != nil || len(due) == 0 {
+// awaitDue keeps the lane while any batch is waiting out its back-off, or waiting
+// for other batches. The lane that settles those takes it up without delay.
+func (s *Service) awaitDue(ctx context.Context, j Job) error {
+	if !j.copying() {
+		return nil
+	}
+	settled, err := settledUpTo(ctx, s.db, j)
+	if err != nil {
 		return err
 	}
-	return jobs.Later(time.Until(due[0]))
+	waits, err := db.All(ctx, s.db, func(row db.Scanner) (time.Duration, error) {
+		var waitsFor int64
+		var due time.Time
+		if err := row.Scan(&waitsFor, &due); err != nil || waitsFor > settled {
+			return waitingPause, err
+		}
+		return time.Until(due), nil
+	}, `SELECT waits_for, due_at FROM sync_batches WHERE sync = $1 AND status = $2 ORDER BY waits_for > $3, due_at LIMIT 1`, j.number, Pending, settled)
+	if err != nil || len(waits) == 0 {
+		return err
+	}
+	return jobs.Later(waits[0])
 }
 
 // recoverLane gives back what an interrupted run of the lane held. The claim

@@ -18,6 +18,9 @@ func (p *plan) listAndBatch(ctx context.Context) error {
 	if err != nil {
 		return verdict{err}
 	}
+	if err := p.dropBatches(ctx); err != nil {
+		return err
+	}
 	if !p.job.external {
 		if err := p.probe(ctx, to); err != nil {
 			return err
@@ -28,10 +31,11 @@ func (p *plan) listAndBatch(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := p.batch(ctx); err != nil {
+	found, err := p.crawl(ctx, from)
+	if err != nil {
 		return err
 	}
-	return p.checkTileset(ctx, from)
+	return p.batch(ctx, from, found)
 }
 
 // probe asks once whether the destination is empty, which spares asking about
@@ -50,7 +54,7 @@ func (p *plan) probe(ctx context.Context, to store.Store) error {
 func (p *plan) list(ctx context.Context, from store.Store) error {
 	err := disk.MakeDir(p.spoolFolder())
 	if err == nil {
-		err = p.spool.write(func(add func(file) error) error {
+		err = p.spool.write(p.cfg.minFree(), func(add func(file) error) error {
 			if p.order.Paths != nil {
 				return p.addNamed(ctx, from, add)
 			}
@@ -60,6 +64,8 @@ func (p *plan) list(ctx context.Context, from store.Store) error {
 	switch {
 	case err == nil:
 		return nil
+	case store.DiskFull(err):
+		return outOfSpace(err)
 	case errors.Is(err, fs.ErrNotExist) && p.job.Files.Listed == 0:
 		return failf("the source %s does not exist: %w", from.URL(p.job.Path), err)
 	}

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,19 +58,75 @@ func TestJobFollowsTheManagersWorkers(t *testing.T) {
 		}
 		report := func(job Status, tasks ...Status) {
 			for i, status := range tasks {
-				must(0, r.manager.UpdateTask(ctx, j.RemoteID, remote[0].Tasks[i].ID, jobmanager.Change{Status: string(status)}))
+				must(0, r.manager.UpdateTask(ctx, j.RemoteID, manager.Jobs()[0].Tasks[i].ID, jobmanager.Change{Status: string(status)}))
 			}
 			must(0, r.manager.Update(ctx, j.RemoteID, jobmanager.Change{Status: string(job)}))
 		}
 		report(Failed, Completed, Failed)
 		r.expect(j, "Failed 2+0+0/4")
-		must(r.Retry(ctx, j.RemoteID))
-		if status, _, err := r.Progress(ctx, j.RemoteID); status != InProgress || manager.Jobs()[0].PendingTasks != 1 {
-			r.Errorf("after the retry: %s, %v", status, err)
+		must(0, os.Rename(filepath.Join(r.in, "m/003"), filepath.Join(r.in, "m/new")))
+		r.await(must(r.Retry(ctx, j.RemoteID)), func(j Job) bool { return j.Status == InProgress })
+		if status, _, err := r.Progress(ctx, j.RemoteID); status != InProgress || pendingPaths(manager) != "m/000 m/001 m/002 m/new" {
+			r.Errorf("after the retry: %s, %v, with tasks for %s", status, err, pendingPaths(manager))
 		}
 		report(Completed, Completed, Completed)
 		r.expect(j, "Completed 4+0+0/4")
 		r.expectFiles()
+	})
+}
+
+// pendingPaths returns what the workers could take now.
+func pendingPaths(manager *standin.JobManager) string {
+	var paths []string
+	for _, task := range manager.Jobs()[0].Tasks {
+		if Status(task.Status) == Pending {
+			paths = append(paths, task.Paths()...)
+		}
+	}
+	slices.Sort(paths)
+	return strings.Join(paths, " ")
+}
+
+func TestWorkersGetATilesetOnlyAfterAllThatItNames(t *testing.T) {
+	withManager(t, func(r *rig, manager *standin.JobManager) {
+		r.write("m/tileset.json", naming("inner"))
+		r.write("m/inner", naming("a.glb"))
+		r.write("m/a.glb", "tile")
+		r.run()
+		ctx := r.Context()
+		j := r.await(r.start(Request{Path: "m", BatchSize: 1}), func(j Job) bool { return j.Status == InProgress })
+		work := func(path string, result Status) {
+			r.await(j, func(Job) bool { return pendingPaths(manager) != "" })
+			if got := pendingPaths(manager); got != path {
+				r.Fatalf("the workers could take %s, want %s", got, path)
+			}
+			tasks := manager.Jobs()[0].Tasks
+			task := tasks[slices.IndexFunc(tasks, func(task standin.Task) bool { return task.Paths()[0] == path })]
+			must(0, r.manager.UpdateTask(ctx, j.RemoteID, task.ID, jobmanager.Change{Status: string(result)}))
+		}
+		work("m/a.glb", Completed)
+		work("m/inner", Failed)
+		if r.await(j, func(j Job) bool { return j.Batches.Failed == 1 }); pendingPaths(manager) != "" {
+			r.Fatalf("after a failure the workers could take %s", pendingPaths(manager))
+		}
+		must(0, r.manager.Update(ctx, j.RemoteID, jobmanager.Change{Status: string(Failed)}))
+		r.await(j, func(Job) bool { return manager.Jobs()[0].AbortedTasks == 1 })
+		r.await(must(r.Retry(ctx, j.ID)), func(j Job) bool { return j.Status == InProgress })
+		for _, path := range []string{"m/a.glb", "m/inner", "m/tileset.json"} {
+			work(path, Completed)
+		}
+	})
+}
+
+func TestAModelWithATileThatWorkersCannotTakeIsNotHandedOver(t *testing.T) {
+	withManager(t, func(r *rig, manager *standin.JobManager) {
+		r.write("m/tileset.json", naming("a.glb"))
+		must(0, os.Symlink("nowhere", filepath.Join(r.in, "m/a.glb")))
+		r.run()
+		j := r.expect(r.start(Request{Path: "m"}), "Failed 0+0+1/2")
+		if !strings.Contains(j.Reason, `"m/a.glb"`) || manager.Jobs()[0].TaskCount > 0 {
+			r.Errorf("%d tasks were made before: %s", manager.Jobs()[0].TaskCount, j.Reason)
+		}
 	})
 }
 

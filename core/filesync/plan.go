@@ -25,6 +25,10 @@ func (v verdict) Unwrap() error { return v.error }
 
 func failf(format string, args ...any) error { return verdict{fmt.Errorf(format, args...)} }
 
+func outOfSpace(err error) error {
+	return failf("there is no room to go on: %w; make room, then retry", err)
+}
+
 // plan is one attempt to take a job up to the point where copying can begin.
 type plan struct {
 	*Service

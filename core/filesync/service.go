@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -73,6 +74,10 @@ type ref struct {
 
 // New adds the service's work to the runner. It touches no store until there is a job.
 func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
+	cfg.Stores = maps.Clone(cfg.Stores)
+	for name, unguarded := range cfg.Stores {
+		cfg.Stores[name] = cfg.minFree().Guard(unguarded)
+	}
 	s := &Service{cfg: cfg, db: database, log: log, runner: runner}
 	s.plans = jobs.Register(runner, jobs.Spec{Name: "sync_plan", Workers: planners, Local: true}, unlessGone(s.plan))
 	s.lanes = jobs.Register(runner, jobs.Spec{Name: "sync_copy", Workers: cfg.Workers}, unlessGone(s.drain))
@@ -104,6 +109,10 @@ func unlessGone[T any](work func(context.Context, T) error) func(context.Context
 		}
 		return nil
 	}
+}
+
+func (c Config) minFree() store.MinFree {
+	return store.MinFree{DataDir: c.DataDir, Bytes: c.MinFreeDisk}
 }
 
 func (s *Service) spoolFolder() string {

@@ -107,8 +107,6 @@ func (st *settlement) release(ctx context.Context, b claimed, left []file, faile
 	if failed == len(left) {
 		status = Failed
 		st.job.Batches.Failed++
-	} else if !st.job.Active() {
-		status = Aborted
 	}
 	if _, err := st.tx.Exec(ctx, `UPDATE sync_batch_files SET files = $3 WHERE sync = $1 AND batch = $2`, st.job.number, b.number, packFiles(left)); err != nil {
 		return err
@@ -134,11 +132,18 @@ func (st *settlement) completeRest(ctx context.Context) error {
 
 func (st *settlement) save(ctx context.Context) error {
 	j := st.job
+	if j.stage != copying {
+		return nil // a retry is planning afresh, and counts from zero
+	}
 	err := update(ctx, st.tx, j, `batches_done = $2, batches_failed = $3, files_copied = $4, files_skipped = $5, files_failed = $6,
 		bytes_total = $7, bytes_copied = $8, bytes_skipped = $9`,
 		j.Batches.Done, j.Batches.Failed, j.Files.Copied, j.Files.Skipped, j.Files.Failed, j.Bytes.Total, j.Bytes.Copied, j.Bytes.Skipped)
 	if err != nil {
 		return err
+	}
+	if full := st.group.diskFull; full != nil && j.Active() {
+		// Every other file would fail too, and each failure takes a row.
+		return st.end(ctx, st.tx, j, Failed, outOfSpace(full).Error())
 	}
 	return st.endIfSettled(ctx, st.tx, j)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"freshet/core/disk"
+	"freshet/core/store"
 )
 
 const chunkFiles = 1000
@@ -24,19 +25,27 @@ func (s spool) exists() bool {
 func (s spool) remove() error { return os.RemoveAll(string(s)) }
 
 // write makes the spool from all that list adds.
-func (s spool) write(list func(add func(file) error) error) error {
+func (s spool) write(minFree store.MinFree, list func(add func(file) error) error) error {
 	return disk.Write(string(s), func(out *os.File) error {
 		encoder, chunk := gob.NewEncoder(out), make([]file, 0, chunkFiles)
+		flush := func() error {
+			packed := packFiles(chunk)
+			chunk = chunk[:0]
+			if err := minFree.Check(int64(len(packed))); err != nil {
+				return err
+			}
+			return encoder.Encode(packed)
+		}
 		err := list(func(f file) (err error) {
 			if chunk = append(chunk, f); len(chunk) == chunkFiles {
-				err, chunk = encoder.Encode(packFiles(chunk)), chunk[:0]
+				err = flush()
 			}
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		return encoder.Encode(packFiles(chunk))
+		return flush()
 	})
 }
 

@@ -28,6 +28,7 @@ type NewJob struct {
 type NewTask struct {
 	Type        string `json:"type"`
 	Description string `json:"description,omitempty"`
+	Status      string `json:"status,omitempty"` // Pending if empty
 	Parameters  any    `json:"parameters"`
 }
 
@@ -114,6 +115,12 @@ func (c *Client) AddTask(ctx context.Context, jobID string, task NewTask) error 
 // Tasks returns all of a job's tasks.
 func (c *Client) Tasks(ctx context.Context, jobID string) ([]Task, error) {
 	return call[[]Task](ctx, c, http.MethodGet, jobPath(jobID)+"/tasks?shouldExcludeParameters=true", nil)
+}
+
+// DeleteTask removes a task.
+func (c *Client) DeleteTask(ctx context.Context, jobID, taskID string) error {
+	_, err := call[ignored](ctx, c, http.MethodDelete, jobPath(jobID)+"/tasks/"+url.PathEscape(taskID), nil)
+	return err
 }
 
 // UpdateTask changes a task.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,25 +22,67 @@ const (
 	maxSize      = 1 << 30 // unpacked
 	maxToken     = 4 << 20
 	maxReference = 4096
+	// maxPreamble is how far other JSON is read in search of a member that every tileset has.
+	maxPreamble = 1 << 20
 )
 
-var errTooLarge = fmt.Errorf("it is over %d MiB, or has a value over %d MiB", maxSize>>20, maxToken>>20)
+// ErrMalformed is wrapped by the errors that are due to a file's content, as
+// opposed to those of reading it.
+var ErrMalformed = errors.New("it is not a well-formed tileset")
 
-// References visits the path of each content file, relative to the tileset. It
-// leaves out absolute URLs, and the templates of implicit tiling.
-func References(file io.Reader, visit func(path string) error) error {
+var (
+	errTooLarge = fmt.Errorf("it is over %d MiB, or has a value over %d MiB", maxSize>>20, maxToken>>20)
+	errOther    = errors.New("it does not begin as one")
+)
+
+// References visits each file that a tileset names, relative to the tileset. It
+// leaves out absolute URLs.
+func References(file io.Reader, visit func(Reference) error) error {
+	source := &recordingReader{Reader: file}
+	var visitErr error
+	err := walk(source, func(r Reference) error {
+		visitErr = visit(r)
+		return visitErr
+	})
+	if err == nil || errors.Is(err, errTooLarge) {
+		return err
+	}
+	return cmp.Or(visitErr, source.err, fmt.Errorf("%w: %s", ErrMalformed, err.Error()))
+}
+
+// recordingReader keeps a failed read apart from what a decoder makes of it.
+type recordingReader struct {
+	io.Reader
+	err error
+}
+
+func (r *recordingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
+}
+
+func walk(file io.Reader, visit func(Reference) error) error {
 	text, err := unpack(file)
 	if err != nil {
 		return err
 	}
 	// The limit moves on with each token, which bounds the decoder's buffer.
-	limited := &io.LimitedReader{R: text}
+	limited := &io.LimitedReader{R: text, N: maxPreamble}
 	decoder := jsontext.NewDecoder(limited, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	w := walker{decoder, limited, visit}
-	if err = w.value(tilesetPart); err != nil && limited.N <= 0 {
-		return errTooLarge
+	if decoder.PeekKind() != '{' {
+		return errOther
 	}
-	return err
+	w := &walker{decoder: decoder, limit: limited, visit: visit, end: maxPreamble}
+	switch err = w.value(tilesetPart); {
+	case err == nil || limited.N > 0:
+		return err
+	case w.end == maxPreamble:
+		return errOther
+	}
+	return errTooLarge
 }
 
 // unpack allows for tilesets stored gzipped under their usual names.
@@ -62,24 +105,29 @@ const (
 	otherPart part = iota
 	tilesetPart
 	tilePart
+	implicitPart
 	contentPart
 	uriPart
 )
 
 var members = map[part]map[string]part{
-	tilesetPart: {"root": tilePart, "schemaUri": uriPart},
-	tilePart:    {"children": tilePart, "content": contentPart, "contents": contentPart},
-	contentPart: {"uri": uriPart, "url": uriPart}, // url is from before version 1.0
+	tilesetPart:  {"root": tilePart, "schemaUri": uriPart},
+	tilePart:     {"children": tilePart, "content": contentPart, "contents": contentPart, "implicitTiling": implicitPart},
+	implicitPart: {"subtrees": contentPart},
+	contentPart:  {"uri": uriPart, "url": uriPart}, // url is from before version 1.0
 }
+
+var required = []string{"asset", "geometricError", "root"}
 
 type walker struct {
 	decoder *jsontext.Decoder
 	limit   *io.LimitedReader
-	visit   func(string) error
+	visit   func(Reference) error
+	end     int64 // of what may be read
 }
 
-func (w walker) token() (jsontext.Token, error) {
-	w.limit.N = min(maxToken, maxSize-w.decoder.InputOffset())
+func (w *walker) token() (jsontext.Token, error) {
+	w.limit.N = min(maxToken, w.end-w.decoder.InputOffset())
 	token, err := w.decoder.ReadToken()
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
@@ -88,7 +136,7 @@ func (w walker) token() (jsontext.Token, error) {
 }
 
 // value reads one value. The decoder refuses more than 10,000 levels.
-func (w walker) value(p part) error {
+func (w *walker) value(p part) error {
 	token, err := w.token()
 	switch kind := token.Kind(); {
 	case err != nil:
@@ -101,7 +149,7 @@ func (w walker) value(p part) error {
 	return nil
 }
 
-func (w walker) items(p part, named bool) error {
+func (w *walker) items(p part, named bool) error {
 	for kind := w.decoder.PeekKind(); kind != ']' && kind != '}'; kind = w.decoder.PeekKind() {
 		item := p
 		if named {
@@ -110,6 +158,9 @@ func (w walker) items(p part, named bool) error {
 				return err
 			}
 			item = members[p][name.String()]
+			if p == tilesetPart && slices.Contains(required, name.String()) {
+				w.end = maxSize
+			}
 		}
 		if err := w.value(item); err != nil {
 			return err
@@ -119,14 +170,14 @@ func (w walker) items(p part, named bool) error {
 	return err
 }
 
-func (w walker) reference(uri string) error {
+func (w *walker) reference(uri string) error {
 	uri, _, _ = strings.Cut(uri, "?")
 	uri, _, _ = strings.Cut(uri, "#")
 	first, _, _ := strings.Cut(uri, "/")
-	if first == "" || strings.Contains(first, ":") || strings.Contains(uri, "{") || len(uri) > maxReference {
+	if first == "" || strings.Contains(first, ":") || len(uri) > maxReference {
 		return nil
 	}
 	// A browser leaves a stray percent sign as it is, and takes \ for /.
 	unescaped, _ := url.PathUnescape(uri)
-	return w.visit(strings.ReplaceAll(cmp.Or(unescaped, uri), `\`, "/"))
+	return w.visit(Reference{strings.ReplaceAll(cmp.Or(unescaped, uri), `\`, "/")})
 }

@@ -1,0 +1,202 @@
+package filesync
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"freshet/core/filesync/internal/tileset"
+	"freshet/core/store"
+)
+
+const (
+	maxMissing   = 10_000
+	crawlWorkers = 16
+)
+
+// crawl finds the tilesets of a listing, and which of them name which. Those that
+// the request's own tileset leads to are also checked for files that the source lacks.
+type crawl struct {
+	source store.Batch
+	folder string // all of whose files are in listed
+	seed   maphash.Seed
+	listed []uint64 // the sorted hashes of paths: 8 bytes a file
+	retry  func(work func() error) error
+
+	mu       sync.Mutex
+	seen     map[uint64]bool // files that were queued, and files that are not listed
+	queue    []string
+	tilesets tilesetGraph
+	missing  []Failure
+	firstErr error // of the check
+}
+
+// crawl reads the request's tileset, the JSON files of a listing that holds a model,
+// and all that they name and that may be a tileset. Other listings of JSON are
+// spared a second read of every file.
+func (p *plan) crawl(ctx context.Context, from store.Store) (*crawl, error) {
+	source, err := from.Begin(ctx, p.attempt)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	c := &crawl{
+		source: source, folder: below(p.job.Path, ""), seed: maphash.MakeSeed(), seen: map[uint64]bool{}, tilesets: tilesetGraph{},
+		retry: func(work func() error) error { return p.persist(ctx, store.Transient, work) },
+	}
+	top := c.folder + p.order.Tileset
+	var hasTop, hasModel bool
+	err = p.spool.read(func(f file) error {
+		c.listed = append(c.listed, c.hash(f.Path))
+		hasTop = hasTop || f.Path == top
+		hasModel = hasModel || hasTop || tileset.SuggestsModel(f.Path)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(c.listed)
+	if hasTop {
+		c.enqueue(top)
+		c.readQueued(ctx, true)
+	} else if p.job.product != "" {
+		c.missing = []Failure{{top, "it is the request's tilesetFilename, but the source lacks it"}}
+	}
+	if hasModel {
+		err = c.readOthers(ctx, p.spool, p.wants)
+	}
+	return c, cmp.Or(err, ctx.Err())
+}
+
+// readOthers finds the models that the request does not name, such as those of a
+// folder of many.
+func (c *crawl) readOthers(ctx context.Context, listing spool, wanted func(file) bool) error {
+	err := listing.read(func(f file) error {
+		if tileset.IsJSON(f.Path) && f.Problem == "" && wanted(f) {
+			c.enqueue(f.Path)
+		}
+		if len(c.queue) >= chunkFiles {
+			c.readQueued(ctx, false)
+		}
+		return ctx.Err()
+	})
+	c.readQueued(ctx, false)
+	return err
+}
+
+func (c *crawl) hash(path string) uint64 { return maphash.String(c.seed, path) }
+
+func (c *crawl) firstSight(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	hash := c.hash(name)
+	seen := c.seen[hash]
+	c.seen[hash] = true
+	return !seen
+}
+
+func (c *crawl) enqueue(name string) {
+	if c.firstSight(name) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.queue = append(c.queue, name)
+	}
+}
+
+// readQueued reads the queued files, and those that they lead to.
+func (c *crawl) readQueued(ctx context.Context, check bool) {
+	for len(c.queue) > 0 && ctx.Err() == nil {
+		names := c.queue
+		c.queue = nil
+		var readers errgroup.Group
+		readers.SetLimit(crawlWorkers)
+		for _, name := range names {
+			readers.Go(func() error {
+				c.read(ctx, name, check)
+				return nil
+			})
+		}
+		_ = readers.Wait() // read records its errors
+	}
+}
+
+func (c *crawl) read(ctx context.Context, name string, check bool) {
+	nested, namesFiles := map[string]bool{}, false
+	err := c.retry(func() error {
+		return readReferences(ctx, c.source, name, func(r tileset.Reference) error {
+			namesFiles = true
+			switch _, listed := slices.BinarySearch(c.listed, c.hash(r.Path)); {
+			case listed && !tileset.IsTile(r.Path):
+				nested[r.Path] = true
+				c.enqueue(r.Path)
+			case !listed && check && !r.IsTemplate():
+				c.checkUnlisted(ctx, name, r.Path)
+			}
+			return nil
+		})
+	})
+	malformed := errors.Is(err, tileset.ErrMalformed)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if unread := err != nil && !malformed; namesFiles || unread {
+		c.tilesets[name] = tilesetNode{slices.Sorted(maps.Keys(nested)), unread}
+	}
+	if check && (!malformed || namesFiles || tileset.IsJSON(name)) {
+		c.noteError(name, err)
+	}
+}
+
+// noteError needs the lock.
+func (c *crawl) noteError(name string, err error) {
+	if err != nil && c.firstErr == nil {
+		c.firstErr = fmt.Errorf("the references of %s could not be checked: %w", name, err)
+	}
+}
+
+// checkUnlisted records a file that the source lacks. The copy is no worse than the
+// source for it, so it neither fails the job nor holds back the tileset.
+func (c *crawl) checkUnlisted(ctx context.Context, referrer, name string) {
+	c.mu.Lock()
+	enough := len(c.missing) >= maxMissing
+	c.mu.Unlock()
+	if enough || !c.firstSight(name) {
+		return
+	}
+	err := fs.ErrNotExist
+	if !strings.HasPrefix(name, c.folder) && store.CheckPath(name) == nil {
+		// A neighbouring folder is another job's to copy and to check.
+		_, err = c.source.Stat(ctx, name)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !errors.Is(err, fs.ErrNotExist) {
+		c.noteError(referrer, err)
+	} else if len(c.missing) < maxMissing {
+		c.missing = append(c.missing, Failure{name, referrer + " refers to it, but the source lacks it"})
+	}
+}
+
+// warning is "" if the check found nothing amiss.
+func (c *crawl) warning() string {
+	var parts []string
+	if len(c.missing) > 0 {
+		parts = append(parts, fmt.Sprintf("the model refers to %s that the source lacks", files(int64(len(c.missing)))))
+	}
+	err := c.firstErr
+	if len(c.missing) == maxMissing {
+		err = cmp.Or(err, errors.New("the check stopped there"))
+	}
+	if err != nil {
+		parts = append(parts, err.Error())
+	}
+	return strings.Join(parts, "; ")
+}

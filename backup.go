@@ -17,6 +17,7 @@ import (
 	"freshet/core/disk"
 	"freshet/core/extract"
 	"freshet/core/jobs"
+	"freshet/core/ledger"
 )
 
 const (
@@ -88,8 +89,14 @@ func (c *restoreCommand) Run(ctx context.Context, command *kong.Context) error {
 		return err
 	}
 	defer from.Close()
+	began := time.Now()
 	err = transfer(ctx, from, c.Folder, install{c.DatabaseURL, c.DataDir}, func(tx *db.Tx) error {
-		return extract.SkipLostVersions(ctx, tx, time.Since(m.Taken))
+		if from.OpenedSchema() < ledger.JournalSchema {
+			if err := ledger.DistrustStore(ctx, tx, m.Taken, began); err != nil {
+				return err
+			}
+		}
+		return extract.SkipLostNumbers(ctx, tx)
 	})
 	if err == nil {
 		fmt.Fprintln(command.Stdout, "Restored the state of", m.Taken.Format(time.RFC3339))

@@ -22,6 +22,7 @@ type estate struct {
 	ledger   *ledger
 	settings []string
 	entities []*entity
+	restored bool
 }
 
 // estateUpstream is the same each time, with the deployment topic missing.
@@ -67,7 +68,7 @@ func (e *estate) mustCarryOn() {
 	e.task.ID = 1
 	e.edit()
 	e.mustCatchUp()
-	if next := e.add("next", "1,1,2,2", ""); next.ID != 3 {
+	if next := e.add("next", "1,1,2,2", ""); next.ID < 3 || next.ID > 3 && !e.restored {
 		t.Errorf("the next task has the id %d", next.ID)
 	}
 
@@ -105,6 +106,7 @@ func TestABackupTakenWhileRunningIsRestored(t *testing.T) {
 		}
 		e.env = append(e.env, "FRESHET_DATA_DIR="+e.dataDir, "FRESHET_DATABASE_URL="+databaseURL)
 		e.mustRun("restore", backup)
+		e.restored = true
 		mend := e.planet.Break("/", http.NotFound)
 		e.start()
 		osmtest.Read(t, download(t, e.task.URL))

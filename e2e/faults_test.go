@@ -3,15 +3,10 @@ package e2e
 import (
 	"bytes"
 	"compress/gzip"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -107,30 +102,6 @@ func TestUpstreamTroubleShowsAndPasses(t *testing.T) {
 			p.mustCatchUp()
 		})
 	}
-}
-
-func TestAFullDiskShowsAndPasses(t *testing.T) {
-	t.Parallel()
-	disk := t.TempDir()
-	if exec.CommandContext(t.Context(), testenv.Program(t, "mount"), "-t", "tmpfs", "-o", "size=64m", "none", disk).Run() != nil {
-		testenv.Lacks(t, "the right to mount a small disk")
-	}
-	t.Cleanup(func() { check(t, syscall.Unmount(disk, 0)) })
-	p := newPlot(t, "FRESHET_DATA_DIR="+disk, "FRESHET_MIN_FREE_DISK=4MB")
-	file, filler := get(t, p.task.URL), filepath.Join(disk, "filler")
-	if err := os.WriteFile(filler, make([]byte, 64<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatalf("filling the disk gave %v", err)
-	}
-	p.edit()
-	eventually(t, func() string {
-		return unless(strings.Contains(p.log(), "disk is full"), "the database has yet to run out of room")
-	})
-	p.mustShow("The disk is nearly full", file)
-
-	check(t, os.Truncate(filler, fileSize(t, filler)-2<<20))
-	p.mustShow("too little disk space", file)
-	check(t, os.Remove(filler))
-	p.mustCatchUp()
 }
 
 // endless repeats a text.

@@ -21,12 +21,15 @@ import (
 	"freshet/standin"
 )
 
+const journalFolder = "freshet-unpublished"
+
 // contentStore looks into the ledger's store, in the layout of deployments-to-sqs.
 type contentStore interface {
 	place(key string) string
 	read(key string) ([]byte, error)
 	write(key string, content []byte)
 	places() []string // of everything in it
+	hasJournal() bool
 }
 
 type contentFolder struct {
@@ -49,6 +52,11 @@ func (f contentFolder) write(key string, content []byte) {
 
 func (f contentFolder) places() []string { return readTree(f.tb, f.dir).paths() }
 
+func (f contentFolder) hasJournal() bool {
+	entries, _ := os.ReadDir(filepath.Join(f.dir, journalFolder)) // a missing one has none
+	return len(entries) > 0
+}
+
 type contentBucket struct{ minioBucket }
 
 func (contentBucket) place(key string) string { return key }
@@ -68,6 +76,10 @@ func (b contentBucket) write(key string, content []byte) {
 }
 
 func (b contentBucket) places() []string { return b.etags().paths() }
+
+func (b contentBucket) hasJournal() bool {
+	return slices.ContainsFunc(b.places(), func(key string) bool { return strings.HasPrefix(key, journalFolder) })
+}
 
 // useBucket makes a bucket the store, reached at the given URL.
 func (l *ledger) useBucket(b minioBucket, address string) {
@@ -99,6 +111,7 @@ func verified(store contentStore, hash string) ([]byte, error) {
 // mustHoldOnly fails unless the store has the entities' files and nothing else.
 func mustHoldOnly(tb testing.TB, store contentStore, entities []*entity) {
 	tb.Helper()
+	eventually(tb, func() string { return unless(!store.hasJournal(), "the journal still lists deployments") })
 	var want []string
 	for _, e := range entities {
 		for _, hash := range e.Hashes() {

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"math"
 	"net/http"
 	"time"
 
@@ -28,10 +29,12 @@ type deploymentJSON struct {
 	Claimed   *time.Time   `json:"claimedAt"`
 	Stored    *time.Time   `json:"storedAt"`
 	Published *time.Time   `json:"publishedAt"`
+
+	Publications int64 `json:"publications"`
 }
 
 func newDeploymentJSON(d ledger.Deployment) deploymentJSON {
-	return deploymentJSON{d.Number, d.ID, d.Type, date(d.Time), d.State, orNull(d.Reason), date(d.Claimed), date(d.Stored), date(d.Published)}
+	return deploymentJSON{d.Number, d.ID, d.Type, date(d.Time), d.State, orNull(d.Reason), date(d.Claimed), date(d.Stored), date(d.Published), d.Publications}
 }
 
 type detailJSON struct {
@@ -112,8 +115,21 @@ func (h Ledger) Get(c echo.Context) error {
 
 // Replay has one deployment tried again.
 func (h Ledger) Replay(c echo.Context) error {
-	d, err := h.Service.Replay(c.Request().Context(), c.Param("id"))
+	d, err := h.replay(c, math.MaxInt32)
 	return sendDetail(c, d, err)
+}
+
+// replay reads how many publications the caller has seen, which is assumed if not sent.
+func (h Ledger) replay(c echo.Context, assumed int) (ledger.Detail, error) {
+	sent, err := bodyOrQueryFields(c, "seen")
+	if err != nil {
+		return ledger.Detail{}, err
+	}
+	seen, err := sent.number("seen", assumed, 0, math.MaxInt32)
+	if err != nil {
+		return ledger.Detail{}, err
+	}
+	return h.Service.ReplaySeen(c.Request().Context(), c.Param("id"), int64(seen))
 }
 
 // ReplayParked has every parked deployment tried again.

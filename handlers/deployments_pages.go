@@ -58,7 +58,7 @@ func (h Ledger) Page(c echo.Context) error {
 
 // SubmitReplay has one deployment tried again.
 func (h Ledger) SubmitReplay(c echo.Context) error {
-	d, err := h.Service.Replay(c.Request().Context(), c.Param("id"))
+	d, err := h.replay(c, 0)
 	if err != nil {
 		return err
 	}

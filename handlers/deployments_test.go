@@ -21,6 +21,15 @@ func TestLedgerRoutes(t *testing.T) {
 		r.await("GET /api/deployments?state=published&type=scene&q="+scene.ID[:12], scene.ID)
 		r.expect(200, `{"replayed":1}`, "POST /api/deployments/replay", "")
 		r.expect(200, `"entityId":"`+scene.ID, "POST /api/deployments/"+scene.ID+"/replay", "")
+		r.await("GET /deployments/"+scene.ID, "/replay?seen=2")
+		for _, stale := range []string{"", "?seen=1"} {
+			r.expect(303, "", "POST /deployments/"+scene.ID+"/replay"+stale, "")
+		}
+		r.expect(200, `"state":"published"`, "POST /api/deployments/"+scene.ID+"/replay?seen=1", "")
+		r.expect(200, `"publications":2`, "GET /api/deployments/"+scene.ID, "")
+		r.expect(303, "", "POST /deployments/"+scene.ID+"/replay?seen=2", "")
+		r.await("GET /api/deployments/"+scene.ID, `"publications":3`)
+		r.expect(400, "seen: ", "POST /api/deployments/"+scene.ID+"/replay?seen=many", "")
 		r.expect(303, "", "POST /deployments/"+odd.ID+"/replay", "")
 		r.expect(200, scene.ID, "GET /deployments", "")
 		r.expect(200, `"error":null`, "GET /api/catalysts", "")

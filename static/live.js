@@ -141,3 +141,8 @@ document.addEventListener('click', ({ target }) => {
 
 const indicator = document.getElementById('connection')
 if (indicator) connect(indicator, 250)
+
+// By the second click of a double click, the page may show another button in the same place.
+document.addEventListener('click', (event) => {
+  if (event.detail > 1 && event.target instanceof Element && event.target.matches('form[id^="/"] > button')) event.preventDefault()
+})

@@ -81,7 +81,7 @@ func Deployment(site Site, d ledger.Detail) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(d.Servers) > 0 && d.State == ledger.Published {
-				templ_7745c5c3_Err = action(site.link("/deployments/%s/replay?again", d.ID), "Publish again", "").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = action(site.link("/deployments/%s/replay?seen=%d", d.ID, d.Publications), "Publish again", "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

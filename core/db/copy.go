@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,10 @@ import (
 )
 
 const rowsPerInsert = 250
+
+// uncopied are the tables that a copy leaves empty. A restore must not revive a session
+// that has ended since.
+var uncopied = []string{"sessions"}
 
 // MustExist fails unless a data folder has an SQLite database.
 func MustExist(dataDir string) error {
@@ -111,7 +116,7 @@ func copyTable(ctx context.Context, guide, from, to *Tx, table string) error {
 	if err == nil {
 		_, err = to.Exec(ctx, `DELETE FROM `+table)
 	}
-	if err == nil {
+	if err == nil && !slices.Contains(uncopied, table) {
 		err = copyRows(ctx, from, to, table, columns)
 	}
 	if err == nil {
@@ -174,20 +179,9 @@ func copyCounter(ctx context.Context, guide, from, to *Tx, table, key string) er
 	if err != nil || !counted {
 		return err
 	}
-	sequence := `pg_get_serial_sequence($1, '` + key + `')`
-	read, write := `SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = $1`,
-		[]string{`DELETE FROM sqlite_sequence WHERE name = $1 AND seq <= $2`, `INSERT INTO sqlite_sequence (name, seq) VALUES ($1, $2)`}
-	if from.db.postgres {
-		read = `SELECT COALESCE(pg_sequence_last_value(` + sequence + `), 0)`
+	last, err := lastID(ctx, from, table, key)
+	if err != nil {
+		return err
 	}
-	if to.db.postgres {
-		write = []string{`SELECT setval(` + sequence + `, CAST($2 AS BIGINT) + 1, FALSE)`}
-	}
-	last, err := One(ctx, from, Value[int64], read, table)
-	for _, statement := range write {
-		if err == nil {
-			_, err = to.Exec(ctx, statement, table, last)
-		}
-	}
-	return err
+	return raiseCounter(ctx, to, table, key, last)
 }

@@ -32,6 +32,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/mattn/go-sqlite3" // registers the sqlite3 driver
 
+	"freshet/core/disk"
 	"freshet/core/fault"
 )
 
@@ -54,6 +55,10 @@ type DB struct {
 	process  string // names its connections to Postgres
 	seat     Seat
 	locks    []*flock.Flock
+	reserve  *disk.Reserve // only on SQLite
+
+	openedSchema int64
+	lost         Loss
 }
 
 // Open connects to the Postgres database at a postgres:// URL or, if the URL
@@ -74,10 +79,20 @@ func (d *DB) open(ctx context.Context, databaseURL, dataDir string) error {
 	if err := d.takeSeat(ctx, dataDir, databaseURL != ""); err != nil {
 		return err
 	}
+	if databaseURL == "" {
+		d.reserve = &disk.Reserve{Path: filepath.Join(dataDir, reserveFile), Size: reserveSize}
+		d.makeRoom(ctx)
+	}
 	if err := d.connect(ctx, databaseURL, dataDir); err != nil {
 		return err
 	}
-	return d.Exclusively(ctx, func() error { return d.migrate(ctx, migrations) })
+	return d.Exclusively(ctx, func() error {
+		schema, err := d.migrate(ctx, migrations)
+		if err != nil {
+			return err
+		}
+		return d.checkForLoss(ctx, schema)
+	})
 }
 
 func (d *DB) connect(ctx context.Context, databaseURL, dataDir string) error {
@@ -163,6 +178,7 @@ func (d *DB) Close() error {
 	if d.spare != nil {
 		errs = append(errs, d.spare.Close())
 	}
+	d.keepRoomForRestart()
 	for _, lock := range slices.Backward(d.locks) {
 		errs = append(errs, lock.Close())
 	}

@@ -17,7 +17,9 @@ func OnBehalfOf(ctx context.Context, node string) context.Context {
 	return context.WithValue(ctx, nodeKey{}, node)
 }
 
-func (d *DB) fenced(ctx context.Context) bool { return d.postgres && ctx.Value(nodeKey{}) != nil }
+func inBackground(ctx context.Context) bool { return ctx.Value(nodeKey{}) != nil }
+
+func (d *DB) fenced(ctx context.Context) bool { return d.postgres && inBackground(ctx) }
 
 // checkFence holds the node's row, so that it cannot be deleted before the commit.
 func (t *Tx) checkFence(ctx context.Context) error {

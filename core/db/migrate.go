@@ -14,16 +14,20 @@ import (
 //go:embed migrations
 var migrations embed.FS
 
-// migrate applies the files in this database's folder that it has not seen.
-func (d *DB) migrate(ctx context.Context, files fs.FS) error {
+// migrate applies the files in this database's folder that it has not seen, and
+// returns the version that it then has.
+func (d *DB) migrate(ctx context.Context, files fs.FS) (int64, error) {
 	provider, _, err := d.schema(ctx, files)
+	if err == nil {
+		d.openedSchema, err = provider.GetDBVersion(ctx)
+	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if _, err := provider.Up(ctx); err != nil {
-		return fmt.Errorf("migrate the database: %w", err)
+		return 0, fmt.Errorf("migrate the database: %w", err)
 	}
-	return nil
+	return provider.GetDBVersion(ctx)
 }
 
 // schema refuses a database that is newer than the files.

@@ -24,7 +24,9 @@ func (d *DB) Exec(ctx context.Context, query string, args ...any) (rows int64, e
 		})
 		return rows, err
 	}
-	return affected(d.writer.ExecContext(ctx, d.translate(query), storable(args)...))
+	d.makeRoom(ctx)
+	rows, err = affected(d.writer.ExecContext(ctx, d.translate(query), storable(args)...))
+	return rows, explainFull(err)
 }
 
 // Query runs a statement that only reads. All is usually simpler.

@@ -20,6 +20,11 @@ type Tx struct {
 // On Postgres transactions overlap (read committed): guard an update with a
 // WHERE clause, not with an earlier SELECT.
 func (d *DB) Tx(ctx context.Context, work func(tx *Tx) error) error {
+	d.makeRoom(ctx)
+	return explainFull(d.transact(ctx, work))
+}
+
+func (d *DB) transact(ctx context.Context, work func(tx *Tx) error) error {
 	raw, err := d.writer.BeginTx(ctx, nil)
 	if err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)

@@ -8,6 +8,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/disk"
+	"freshet/core/jobs"
 )
 
 // CopyFiles copies the current file and the diffs of each extract in a snapshot to
@@ -50,12 +51,28 @@ func CopyFiles(ctx context.Context, snapshot *db.Tx, fromDir, toDir string) erro
 	return err
 }
 
-// SkipLostVersions is for a database that is restored from a backup of some age. It
-// keeps the numbers that may have been given out since from meaning other data, which
-// would spoil the copies of those who follow a feed; they stop at the gap instead.
-func SkipLostVersions(ctx context.Context, tx *db.Tx, age time.Duration) error {
-	const asked = 1000 // for updates that were asked for, beyond one for each interval
-	_, err := tx.Exec(ctx, `UPDATE tasks SET basis = '', version_floor = $2 + CASE WHEN version > version_floor THEN version ELSE version_floor END
-		+ $1 / CASE WHEN updateInterval = 0 THEN 30 ELSE (updateInterval + 1) / 2 END`, int64(max(0, age).Seconds()), asked)
-	return err
+// SkipLostNumbers is for a restored database. It moves task ids and version numbers past
+// any that were given out since the backup, or after another restore of it, so that none
+// comes to mean other data. Those who follow a feed stop at the gap.
+//
+// Version numbers are taken from the clock, in seconds, which fit a feed's nine digits
+// until 2057. The floor itself is never a version, so there is always a gap.
+func SkipLostNumbers(ctx context.Context, tx *db.Tx) error {
+	_, err := tx.Exec(ctx, `UPDATE tasks SET basis = '', version_floor = 1 + CASE
+		WHEN version >= version_floor AND version > $1 THEN version WHEN version_floor > $1 THEN version_floor ELSE $1 END`,
+		int64(time.Since(db.ClockEpoch).Seconds()))
+	if err != nil {
+		return err
+	}
+	return db.SkipLostTaskIDs(ctx, tx)
+}
+
+// awaitVersionNumber returns once the clock has reached a version's number, so that the
+// next restore skips it however soon that comes. Only a task that has made more than one
+// version a second since a restore waits. A clock that was set back is not waited for.
+func awaitVersionNumber(ctx context.Context, number int64) {
+	const longestWait = 3 * time.Second
+	if wait := time.Until(db.ClockEpoch.Add(time.Duration(number) * time.Second)); wait > 0 && wait <= longestWait {
+		jobs.Pause(ctx, wait)
+	}
 }

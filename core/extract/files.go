@@ -61,9 +61,13 @@ func (s *Service) OpenDiff(ctx context.Context, id, number int64) (File, error) 
 	if err != nil {
 		return File{}, err
 	}
+	missing := fault.New(fault.NotFound, "no diff leads to version %d of task %d; download the file again", number, id)
+	if v.DiffSize == 0 {
+		return File{}, missing
+	}
 	file, err := os.Open(s.diffPath(id, v))
 	if errors.Is(err, os.ErrNotExist) {
-		err = fault.New(fault.NotFound, "no diff leads to version %d of task %d; download the file again", number, id)
+		err = missing
 	}
 	return File{file, v}, err
 }

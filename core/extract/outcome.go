@@ -36,6 +36,11 @@ func (r *round) record(ctx context.Context) (err error) {
 		for len(r.outcomes) > 0 {
 			waiting = append(waiting, <-r.outcomes)
 		}
+		for _, o := range waiting {
+			if o.version != nil {
+				awaitVersionNumber(ctx, o.version.Number)
+			}
+		}
 		// After a failed commit the files stay: it may yet have taken effect.
 		err = errors.Join(err, r.db.Tx(ctx, func(tx *db.Tx) error {
 			for _, o := range waiting {
@@ -62,6 +67,10 @@ func (r *round) recordOne(ctx context.Context, tx *db.Tx, o outcome) error {
 		return nil
 	}
 	if o.version != nil {
+		if o.version.Number != o.Current.Number+1 {
+			// After a restore, a follower may hold a lost version that the diff does not fit.
+			o.version.DiffSize = 0
+		}
 		o.Current = *o.version
 		if err := r.publish(ctx, tx, o.ID, o.Current); err != nil {
 			return err

@@ -86,7 +86,8 @@ func (s *Service) pruneVersions(ctx context.Context, tx *db.Tx, now time.Time) e
 		return [2]string{s.filePath(id, v), s.diffPath(id, v)}, err
 	}, `DELETE FROM task_versions WHERE task_id IN (SELECT id FROM tasks WHERE remove_at < $1) OR NOT has_file AND EXISTS (
 			SELECT 1 FROM task_versions next
-			WHERE next.task_id = task_versions.task_id AND next.number = task_versions.number + 1 AND next.published_at < $2)
+			WHERE next.task_id = task_versions.task_id AND next.published_at < $2 AND next.number = (
+				SELECT MIN(number) FROM task_versions later WHERE later.task_id = task_versions.task_id AND later.number > task_versions.number))
 		RETURNING task_id, name`, now, now.Add(-s.cfg.KeepDiffs))
 	tx.AfterCommit(func() {
 		for _, pair := range paths {

@@ -28,6 +28,7 @@ import (
 
 const (
 	fetchCooldown = 10 * time.Millisecond
+	reserveEvery  = 5 * time.Second
 	keepFinished  = 30 * time.Second
 )
 
@@ -69,6 +70,8 @@ func New(ctx context.Context, database *db.DB, log *slog.Logger) (*Runner, error
 	}
 	if r.roster.Store(&roster{}); database.IsPostgres() {
 		r.localSuffix = "_" + database.Seat().ID
+	} else {
+		r.Every("keep disk space in reserve", reserveEvery, database.FillReserve)
 	}
 	migrator, err := rivermigrate.New(r.driver, &rivermigrate.Config{Logger: warningsOnly(log)})
 	if err != nil {
@@ -95,6 +98,9 @@ func (r *Runner) Run(ctx context.Context) error {
 	for first := true; ctx.Err() == nil; first = false {
 		switch err := r.serveTerm(ctx); {
 		case ctx.Err() != nil:
+		case db.IsFull(err): // downloads are served meanwhile
+			r.log.Error("background work waits for disk space", "error", err)
+			Pause(ctx, reserveEvery)
 		case first && !errors.Is(err, db.ErrStale):
 			return err
 		default:

@@ -92,20 +92,6 @@ func dropSettled(ctx context.Context, q db.Querier, from origin, wanted news) (m
 	return known, err
 }
 
-// processedBefore returns the ids that were stored before there was a ledger.
-func (s *Service) processedBefore(ctx context.Context, ids []string) ([]string, error) {
-	if !s.cfg.Fallback {
-		return nil, nil
-	}
-	stored, err := s.vault.holding(ctx, "", ids)
-	if err != nil || len(stored) == 0 {
-		return nil, err
-	}
-	rows := oneOf("hash", stored)
-	lookalikes, err := db.All(ctx, s.db, db.Value[string], `SELECT hash FROM ledger_lookalikes WHERE `+rows.where, rows.args...)
-	return slices.DeleteFunc(stored, func(id string) bool { return slices.Contains(lookalikes, id) }), err
-}
-
 // record adds the rows in the order announced. One that is there already learns
 // of another server, which may have what the others lacked.
 func (s *Service) record(ctx context.Context, tx *db.Tx, from origin, announced []catalyst.Deployment, wanted news) error {
@@ -134,10 +120,14 @@ func (s *Service) record(ctx context.Context, tx *db.Tx, from origin, announced 
 		return err
 	}
 	tx.AfterCommit(s.wakeLanes)
-	if len(known) > 0 {
-		_, err = move(ctx, tx, oneOf("number", slices.Collect(maps.Values(known))), Parked, Waiting, `reason = ''`)
+	if len(known) == 0 {
+		return nil
 	}
-	return err
+	again := oneOf("number", slices.Collect(maps.Values(known)))
+	if unparked, err := move(ctx, tx, again, Parked, Waiting, `reason = ''`); err != nil || unparked == 0 {
+		return err
+	}
+	return outdateJournal(ctx, tx, again) // a row from deployments-to-sqs has only now got its message
 }
 
 // claimRows gathers the rows of four tables.

@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
 	"freshet/core/catalyst"
+	"freshet/core/fault"
 	"freshet/core/store"
 )
 
@@ -41,7 +44,7 @@ func (l *lane) fetch(ctx context.Context, p pending, downloaded func()) (catalys
 		return entity, err
 	}
 	err = d.contents(ctx, p, entity)
-	err = cmp.Or(d.keep(ctx, p.id, func(to *spill) error { _, err := to.Write(file); return err }), err)
+	err = cmp.Or(d.keepEntity(ctx, p, file), err)
 	downloaded()
 	for _, failure := range batch.Commit(ctx) {
 		return entity, failure
@@ -53,6 +56,16 @@ func (l *lane) fetch(ctx context.Context, p pending, downloaded func()) (catalys
 type download struct {
 	*lane
 	batch store.Batch
+}
+
+// keepEntity stores the entity file, which without the journal would mark it as processed.
+func (d download) keepEntity(ctx context.Context, p pending, file []byte) error {
+	if p.round == 0 {
+		if err := d.journal.cover(ctx, p.number); err != nil {
+			return err
+		}
+	}
+	return d.keep(ctx, p.id, func(to *spill) error { _, err := to.Write(file); return err })
 }
 
 // entityFile turns to the store too, because servers drop what has been overwritten.
@@ -107,9 +120,12 @@ func (d download) contents(ctx context.Context, p pending, entity catalyst.Entit
 		if ctx.Err() != nil || hash == p.id {
 			continue
 		}
-		files.Go(func() error {
-			err := d.content(ctx, hash)
+		files.Go(func() (err error) {
+			defer fault.Recover(&err)
+			err = d.content(ctx, hash)
 			switch {
+			case fault.CodeOf(err) == fault.NoSpace || errors.Is(err, syscall.ENOSPC):
+				return err
 			case i >= len(entity.Content):
 				return nil
 			case catalyst.Lacks(err):
@@ -127,8 +143,7 @@ func (d download) content(ctx context.Context, hash string) error {
 	return d.keep(ctx, hash, func(to *spill) error {
 		_, err := d.client.Download(ctx, d.server, hash, catalyst.MaxFile, to)
 		if err == nil && to.looksLikeEntity() {
-			// Were this deployed later, the fallback would take it as processed.
-			_, err = d.db.Exec(ctx, `INSERT INTO ledger_lookalikes (hash) VALUES ($1) ON CONFLICT DO NOTHING`, hash)
+			err = d.noteLookalike(ctx, hash)
 		}
 		return err
 	})
@@ -139,10 +154,16 @@ func (d download) keep(ctx context.Context, hash string, fill func(*spill) error
 	if there, err := d.vault.has(ctx, d.batch, hash); there || err != nil {
 		return err
 	}
-	file := &spill{open: d.scratch}
+	file := &spill{open: d.scratch, space: d.space}
 	defer file.close()
 	if err := fill(file); err != nil {
 		return err
 	}
-	return d.batch.Put(ctx, d.vault.path(hash), file.reader(), store.Info{Size: file.size, ContentType: file.contentType()})
+	put := func() error {
+		return d.batch.Put(ctx, d.vault.path(hash), file.reader(), store.Info{Size: file.size, ContentType: file.contentType()})
+	}
+	if d.vault.folder {
+		return d.space.whileStoring(file.size, put)
+	}
+	return put()
 }

@@ -109,6 +109,9 @@ func (f *follower) lookBack() time.Duration {
 func (f *follower) readChanges(ctx context.Context, from, saved catalyst.Cursor) error {
 	here := origin{servers: []string{f.server}, fetchers: []string{f.server}}
 	for {
+		if err := f.space.checkRows(); err != nil {
+			return err
+		}
 		page, err := f.client.Changes(ctx, f.server, from)
 		if err != nil {
 			return err

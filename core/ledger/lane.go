@@ -11,6 +11,7 @@ import (
 
 	"freshet/core/catalyst"
 	"freshet/core/db"
+	"freshet/core/fault"
 	"freshet/core/jobs"
 	"freshet/core/outbox"
 )
@@ -64,11 +65,10 @@ func (l *lane) drain(ctx context.Context) error {
 	s := &shift{lane: l, downloads: make(chan struct{}, downloadsAtOnce), slots: make(chan struct{}, underWay), outcomes: make(chan outcome, underWay)}
 	var recorder sync.WaitGroup
 	recorder.Go(func() { s.recordAll(context.WithoutCancel(ctx)) })
-	err := s.startAll(ctx)
-	s.workers.Wait()
-	close(s.outcomes)
-	recorder.Wait()
-	return err
+	defer recorder.Wait()
+	defer close(s.outcomes)
+	defer s.workers.Wait()
+	return s.startAll(ctx)
 }
 
 func (s *shift) startAll(ctx context.Context) error {
@@ -99,6 +99,9 @@ func (s *shift) startAll(ctx context.Context) error {
 func (s *shift) start(ctx context.Context, number int64) (bool, error) {
 	if _, taken := s.busy.Load(number); taken {
 		return false, nil
+	}
+	if err := s.space.checkIdle(); err != nil {
+		return false, err
 	}
 	if s.misses.Load() >= maxMisses {
 		jobs.Pause(ctx, s.cfg.Backoff/5)
@@ -140,14 +143,8 @@ func (s *shift) take(ctx context.Context, number int64) (pending, error) {
 func (s *shift) work(ctx context.Context, p pending) {
 	o := outcome{pending: p}
 	downloaded := sync.OnceFunc(func() { <-s.downloads })
-	var entity catalyst.Entity
-	entity, o.err = s.fetch(ctx, p, downloaded)
+	o.deliveries, o.err = s.prepare(ctx, p, downloaded)
 	downloaded()
-	if o.err == nil {
-		if o.deliveries, o.err = p.deliveries(entity, s.cfg.Topics); o.err != nil {
-			o.err = hopeless{o.err}
-		}
-	}
 	switch {
 	case o.err != nil && ctx.Err() != nil:
 		s.finish(o) // it has not had its chance
@@ -158,6 +155,19 @@ func (s *shift) work(ctx context.Context, p pending) {
 		s.misses.Add(1)
 	}
 	s.outcomes <- o
+}
+
+// prepare stores a deployment's files and builds its messages.
+func (l *lane) prepare(ctx context.Context, p pending, downloaded func()) (deliveries []outbox.Delivery, err error) {
+	defer fault.Recover(&err)
+	entity, err := l.fetch(ctx, p, downloaded)
+	if err != nil {
+		return nil, err
+	}
+	if deliveries, err = p.deliveries(entity, l.cfg.Topics); err != nil {
+		return nil, hopeless{err}
+	}
+	return deliveries, nil
 }
 
 func (s *shift) finish(o outcome) {
@@ -174,7 +184,7 @@ func (s *shift) recordAll(ctx context.Context) {
 		for len(s.outcomes) > 0 {
 			waiting = append(waiting, <-s.outcomes)
 		}
-		if err := s.change(ctx, func(tx *db.Tx) error { return s.settle(ctx, tx, waiting) }); err != nil {
+		if err := s.commit(ctx, waiting); err != nil {
 			s.log.Error("downloads could not be recorded", "server", s.server, "error", err)
 			s.misses.Store(maxMisses)
 		}
@@ -182,4 +192,9 @@ func (s *shift) recordAll(ctx context.Context) {
 			s.finish(o)
 		}
 	}
+}
+
+func (l *lane) commit(ctx context.Context, outcomes []outcome) (err error) {
+	defer fault.Recover(&err)
+	return l.change(ctx, func(tx *db.Tx) error { return l.settle(ctx, tx, outcomes) })
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strconv"
@@ -102,7 +103,8 @@ func (p pending) deliveries(file catalyst.Entity, topics []string) (all []outbox
 		"type": messageType, "subType": p.kind, "priority": "1", "isMultiplayer": strconv.FormatBool(p.kind == "scene" && file.Multiplayer),
 	}}
 	if p.round > 0 {
-		message.ID += "-" + strconv.Itoa(p.round) // or a FIFO topic would swallow the replay
+		// A FIFO topic would swallow a replay with a known id, and a restore takes the round back.
+		message.ID += fmt.Sprintf("-%d-%.8s", p.round, rand.Text())
 	}
 	for _, topic := range topics {
 		body := object{{"entity", entity}, {"contentServerUrls", p.servers}}

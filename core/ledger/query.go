@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -23,14 +24,22 @@ type Deployment struct {
 	State    State
 	Reason   string // why it is not published
 
+	// Publications counts the times that it was published: once, and once more for each
+	// replay of it when it was.
+	Publications int64
+
 	Claimed, Stored, Published time.Time
 }
 
-const selectDeployments = `SELECT number, entity_id, entity_type, entity_timestamp, state, reason, created_at, stored_at, published_at FROM deployments WHERE `
+const selectDeployments = `SELECT number, entity_id, entity_type, entity_timestamp, state, reason, created_at, stored_at, published_at,
+	round + CASE WHEN published_at IS NULL THEN 0 ELSE 1 END FROM deployments WHERE `
 
-func scanDeployment(row db.Scanner) (d Deployment, err error) {
+func (s *Service) scanDeployment(row db.Scanner) (d Deployment, err error) {
 	var milliseconds int64
-	err = row.Scan(&d.Number, &d.ID, &d.Type, &milliseconds, &d.State, &d.Reason, &d.Claimed, &d.Stored, &d.Published)
+	err = row.Scan(&d.Number, &d.ID, &d.Type, &milliseconds, &d.State, &d.Reason, &d.Claimed, &d.Stored, &d.Published, &d.Publications)
+	if d.State == Waiting {
+		d.Reason = cmp.Or(s.space.reason(), d.Reason)
+	}
 	d.Time = time.UnixMilli(milliseconds)
 	return d, err
 }
@@ -50,7 +59,7 @@ func (s *Service) List(ctx context.Context, filter Filter, page db.Page) ([]Depl
 		return nil, err
 	}
 	tail, args := rows.bind(` ORDER BY number DESC LIMIT %s OFFSET %s`, page.Limit, page.Offset)
-	return db.All(ctx, s.db, scanDeployment, selectDeployments+rows.where+tail, args...)
+	return db.All(ctx, s.db, s.scanDeployment, selectDeployments+rows.where+tail, args...)
 }
 
 func (f Filter) selection() (rows selection, err error) {
@@ -108,7 +117,7 @@ type Download struct {
 
 // Get returns one deployment.
 func (s *Service) Get(ctx context.Context, id string) (d Detail, err error) {
-	d.Deployment, err = db.One(ctx, s.db, scanDeployment, selectDeployments+`entity_id = $1`, canonicalID(id))
+	d.Deployment, err = db.One(ctx, s.db, s.scanDeployment, selectDeployments+`entity_id = $1`, canonicalID(id))
 	if errors.Is(err, sql.ErrNoRows) {
 		return d, fault.New(fault.NotFound, "the ledger has no entity %.80q", id)
 	} else if err != nil {
@@ -136,10 +145,15 @@ func (s *Service) addAnnouncement(ctx context.Context, d *Detail) error {
 	} else if err != nil {
 		return err
 	}
+	d.Servers = strings.Split(servers, "\n")
+	d.Pointers, err = pointersOf(body)
+	return err
+}
+
+func pointersOf(announcement []byte) ([]string, error) {
 	var row struct {
 		Pointers []string `json:"pointers"`
 	}
-	err = json.Unmarshal(body, &row, asServed)
-	d.Servers, d.Pointers = strings.Split(servers, "\n"), row.Pointers
-	return err
+	err := json.Unmarshal(announcement, &row, asServed)
+	return row.Pointers, err
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"freshet/core/db"
@@ -13,6 +14,12 @@ const hasMessage = `EXISTS (SELECT 1 FROM deployment_announcements a WHERE a.num
 // Replay has a stranded deployment tried again at once, where it is still owed.
 // One that was published is published again.
 func (s *Service) Replay(ctx context.Context, id string) (Detail, error) {
+	return s.ReplaySeen(ctx, id, math.MaxInt64)
+}
+
+// ReplaySeen is Replay for a caller who knows of so many Publications. It does not repeat
+// a later one, so asking twice, or from an old page, publishes once.
+func (s *Service) ReplaySeen(ctx context.Context, id string, seen int64) (Detail, error) {
 	d, err := s.Get(ctx, id)
 	switch {
 	case err != nil:
@@ -24,7 +31,7 @@ func (s *Service) Replay(ctx context.Context, id string) (Detail, error) {
 	}
 	err = s.change(ctx, func(tx *db.Tx) error {
 		rows := oneOf("number", []int64{d.Number})
-		if _, err := move(ctx, tx, rows, Published, Waiting, `round = round + 1, published_at = NULL`); err != nil {
+		if _, err := move(ctx, tx, rows.and(`round < %s`, seen), Published, Waiting, `round = round + 1, published_at = NULL`); err != nil {
 			return err
 		}
 		return s.replay(ctx, tx, rows, d.ID)

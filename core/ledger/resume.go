@@ -37,6 +37,18 @@ func (s *Service) resume(ctx context.Context, tx *db.Tx) error {
 	return s.queue(ctx, tx, stranded)
 }
 
+// resumeLater tries resume until it succeeds, for a start on a full disk.
+func (s *Service) resumeLater() {
+	resumed := false
+	s.runner.Every("take up the ledger", s.cfg.Backoff, func(ctx context.Context) (err error) {
+		if !resumed {
+			err = s.change(ctx, func(tx *db.Tx) error { return s.resume(ctx, tx) })
+			resumed = err == nil
+		}
+		return err
+	})
+}
+
 // queue gives a server to each of the waiting rows that has none left to ask.
 func (s *Service) queue(ctx context.Context, tx *db.Tx, rows selection) error {
 	rows = rows.and(`state = %s AND NOT EXISTS (SELECT 1 FROM deployment_fetches f WHERE f.number = deployments.number AND f.due_at IS NOT NULL)`, Waiting)

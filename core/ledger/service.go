@@ -5,7 +5,8 @@
 // that moves its server's cursor, and the row keeps what its messages are built
 // from. The messages enter the outbox only once the files are stored, and the row
 // is stamped in the transaction that records the last of them as sent. So an
-// outage anywhere delays a deployment, and never drops it.
+// outage anywhere delays a deployment, and never drops it. A journal in the store
+// keeps that true when the database is restored or lost.
 //
 // Of several nodes, the leader does this work.
 package ledger
@@ -59,6 +60,10 @@ type Service struct {
 	vault  *vault
 	runner *jobs.Runner
 
+	journal *journal
+	gaps    []gap
+	space   *space
+
 	followers []*follower
 	lanes     []*jobs.Tick
 
@@ -71,7 +76,11 @@ type Service struct {
 func New(ctx context.Context, cfg Config, database *db.DB, box *outbox.Outbox, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
 	s := &Service{
 		cfg: cfg, db: database, log: log, outbox: box, runner: runner,
-		client: catalyst.NewClient(cfg.UserAgent), vault: newVault(cfg.Store),
+		client: catalyst.NewClient(cfg.UserAgent), vault: newVault(cfg.Store), space: &space{dir: cfg.DataDir, minFree: cfg.MinFreeDisk},
+	}
+	s.journal = &journal{ledger: s}
+	if len(cfg.Servers) > 0 {
+		runner.OnLeader("refresh the ledger's journal", min(cfg.Backoff, time.Second), s.journal.refresh)
 	}
 	box.OnSettled(Event, s.stamp)
 	runner.OnLeader("forget old throughput", time.Hour, s.forgetMinutes)
@@ -79,7 +88,12 @@ func New(ctx context.Context, cfg Config, database *db.DB, box *outbox.Outbox, r
 		s.followers = append(s.followers, s.follow(server, runner))
 		s.lanes = append(s.lanes, runner.OnLeader("download from "+server, min(cfg.Backoff, time.Second)/2, (&lane{Service: s, server: server}).drain))
 	}
-	if err := s.change(ctx, func(tx *db.Tx) error { return s.resume(ctx, tx) }); err != nil {
+	if err := s.loadGaps(ctx); err != nil {
+		return nil, fmt.Errorf("take up the ledger: %w", err)
+	}
+	if err := s.change(ctx, func(tx *db.Tx) error { return s.resume(ctx, tx) }); db.IsFull(err) {
+		s.resumeLater() // downloads are served meanwhile
+	} else if err != nil {
 		return nil, fmt.Errorf("take up the ledger: %w", err)
 	}
 	return s, s.reportStranded(ctx)

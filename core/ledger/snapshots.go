@@ -95,7 +95,7 @@ func (s *Service) unprocessed(ctx context.Context, list []catalyst.Snapshot) (ha
 	if hashes = slices.DeleteFunc(hashes, isMarked); err != nil || !s.cfg.Fallback {
 		return hashes, err
 	}
-	marked, err = s.vault.holding(ctx, "stored-snapshot-", hashes)
+	marked, err = s.vault.holding(ctx, "stored-snapshot-", hashes, nil)
 	return slices.DeleteFunc(hashes, isMarked), err
 }
 
@@ -108,12 +108,15 @@ func (f *follower) readSnapshot(ctx context.Context, hash string) error {
 	if marks, err := db.One(ctx, f.db, db.Value[int], `SELECT COUNT(*) FROM ledger_snapshots WHERE hash = $1`, hash); err != nil || marks > 0 {
 		return err
 	}
+	if err := f.space.checkIdle(); err != nil {
+		return err
+	}
 	file, err := f.scratch()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	size, err := f.client.Download(ctx, f.server, hash, maxSnapshot, file)
+	size, err := f.client.Download(ctx, f.server, hash, maxSnapshot, checkedWriter{f.space, file.Write})
 	if err != nil {
 		return err
 	}
@@ -133,6 +136,9 @@ func (f *follower) claimSnapshot(ctx context.Context, hash string, file io.Reade
 		defer func() { some, size = some[:0], 0 }()
 		if !f.snapshots.take(hash, f) {
 			return errLeased
+		}
+		if err := f.space.checkIdle(); err != nil {
+			return err
 		}
 		return f.claim(ctx, from, some, nil)
 	}, func(line int, err error) {

@@ -12,16 +12,20 @@ const inMemory = 256 << 10
 
 // spill holds a file's first bytes in memory, and any more on disk, until it is verified.
 type spill struct {
-	open func() (*os.File, error)
-	head bytes.Buffer
-	tail *os.File
-	size int64
+	open  func() (*os.File, error)
+	space *space // that must have room for the tail; nil for a file that may use the margin
+	head  bytes.Buffer
+	tail  *os.File
+	size  int64
 }
 
 func (s *spill) Write(p []byte) (n int, err error) {
 	n, _ = s.head.Write(p[:min(len(p), inMemory-s.head.Len())])
 	if n < len(p) && s.tail == nil {
 		s.tail, err = s.open()
+	}
+	if n < len(p) && err == nil && s.space != nil {
+		err = s.space.check(int64(len(p)))
 	}
 	if n < len(p) && err == nil {
 		_, err = s.tail.Write(p[n:])

@@ -106,6 +106,9 @@ func publish(ctx context.Context, tx *db.Tx, rows selection, from State) (int64,
 	if err != nil || published == 0 {
 		return 0, err
 	}
+	if err := outdateJournal(ctx, tx, rows); err != nil {
+		return 0, err
+	}
 	_, err = tx.Exec(ctx, `
 		INSERT INTO ledger_minutes (minute, published) VALUES ($1, $2)
 		ON CONFLICT (minute) DO UPDATE SET published = ledger_minutes.published + excluded.published`, now.Unix()/60, published)

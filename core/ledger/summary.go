@@ -62,13 +62,14 @@ type Catalyst struct {
 
 // Catalysts returns the servers that are followed.
 func (s *Service) Catalysts(ctx context.Context) ([]Catalyst, error) {
+	noRoom := s.space.reason()
 	all, err := db.All(ctx, s.db, func(row db.Scanner) (c Catalyst, err error) {
 		var cursor int64
 		var snapshots string
 		if err = row.Scan(&c.URL, &cursor, &c.Checked, &c.Error, &snapshots); cursor > 0 {
 			c.Cursor = time.UnixMilli(cursor)
 		}
-		c.Error = cmp.Or(c.Error, snapshots)
+		c.Error = cmp.Or(noRoom, c.Error, snapshots)
 		return c, err
 	}, `SELECT url, COALESCE(cursor_time, 0), checked_at, poll_error, snapshots_error FROM catalysts ORDER BY url`)
 	return slices.DeleteFunc(all, func(c Catalyst) bool { return !slices.Contains(s.cfg.Servers, c.URL) }), err

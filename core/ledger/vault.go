@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"freshet/core/fault"
 	"freshet/core/store"
 )
 
@@ -57,20 +59,21 @@ func (v *vault) path(key string) string {
 	return v.prefix + hex.EncodeToString(sum[:2]) + "/" + key
 }
 
-// has answers only if the store does: a refusal is neither yes nor no.
-func (v *vault) has(ctx context.Context, batch store.Batch, key string) (bool, error) {
-	_, err := batch.Stat(ctx, v.path(key))
+// has answers only if the store does: a refusal is neither yes nor no. A file that was
+// stored in one of the gaps does not count.
+func (v *vault) has(ctx context.Context, batch store.Batch, key string, gaps ...gap) (bool, error) {
+	info, err := batch.Stat(ctx, v.path(key))
 	if v.folder && errors.Is(err, fs.ErrNotExist) {
-		_, err = batch.Stat(ctx, v.path(key)+".gzip") // upstream's library reads it as the same item
+		info, err = batch.Stat(ctx, v.path(key)+".gzip") // upstream's library reads it as the same item
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return err == nil, err
+	return err == nil && !slices.ContainsFunc(gaps, func(g gap) bool { return g.holds(info.Modified) }), err
 }
 
 // holding returns those of the names that are stored, each under the prefix.
-func (v *vault) holding(ctx context.Context, prefix string, names []string) ([]string, error) {
+func (v *vault) holding(ctx context.Context, prefix string, names []string, gaps []gap) ([]string, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -83,9 +86,10 @@ func (v *vault) holding(ctx context.Context, prefix string, names []string) ([]s
 	var held []string
 	lookups, ctx := errgroup.WithContext(ctx)
 	for first := range min(lookupsAtOnce, len(names)) {
-		lookups.Go(func() error {
+		lookups.Go(func() (err error) {
+			defer fault.Recover(&err)
 			for i := first; i < len(names); i += lookupsAtOnce {
-				if there, err := v.has(ctx, batch, prefix+names[i]); err != nil {
+				if there, err := v.has(ctx, batch, prefix+names[i], gaps...); err != nil {
 					return fmt.Errorf("ask the ledger's store: %w", err)
 				} else if there {
 					mu.Lock()

@@ -1,0 +1,133 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"freshet/core/db"
+	"freshet/core/store"
+)
+
+const (
+	journalFolder = "freshet-unpublished"
+	pageSize      = 256
+)
+
+// journal lists in the store the deployments that may be stored and are not published,
+// so that a database that lacks their rows does not take them as processed.
+//
+// A deployment is in the journal before its entity file is in the store, and leaves it
+// only after it is published. One file covers a page of deployments, so the cost is a
+// few requests for each batch. A file is never overwritten, and is removed only after a
+// commit has replaced it, so a node that was given up cannot spoil the journal.
+type journal struct {
+	ledger *Service
+
+	writing  sync.Mutex
+	loadedAt atomic.Int64 // the runner's LeadingSince at the last load, in nanoseconds
+}
+
+// cover returns once the deployment is in the journal.
+func (j *journal) cover(ctx context.Context, number int64) error {
+	if err := j.load(ctx); err != nil {
+		return err
+	}
+	if covered, err := j.covers(ctx, number); covered || err != nil {
+		return err
+	}
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	return j.add(ctx, number)
+}
+
+func (j *journal) covers(ctx context.Context, number int64) (bool, error) {
+	return db.One(ctx, j.ledger.db, db.Value[bool], `SELECT EXISTS (SELECT 1 FROM ledger_journal WHERE page = $1 AND last_number >= $2)`, number/pageSize, number)
+}
+
+// add is cover for the holder of the lock.
+func (j *journal) add(ctx context.Context, number int64) error {
+	if covered, err := j.covers(ctx, number); covered || err != nil {
+		return err
+	}
+	return j.writePage(ctx, number/pageSize)
+}
+
+// outdateJournal has the pages of the rows written again.
+func outdateJournal(ctx context.Context, tx *db.Tx, rows selection) error {
+	size, args := rows.bind(`%s`, pageSize)
+	_, err := tx.Exec(ctx, `UPDATE ledger_journal SET changes = changes + 1
+		WHERE page IN (SELECT number / `+size+` FROM deployments WHERE `+rows.where+`)`, args...)
+	return err
+}
+
+// refresh writes the outdated pages again, without what has been published.
+func (j *journal) refresh(ctx context.Context) error {
+	if err := j.load(ctx); err != nil {
+		return err
+	}
+	pages, err := db.All(ctx, j.ledger.db, db.Value[int64], `SELECT page FROM ledger_journal WHERE changes > 0`)
+	for i := 0; err == nil && i < len(pages); i++ {
+		err = j.refreshPage(ctx, pages[i])
+	}
+	return err
+}
+
+func (j *journal) refreshPage(ctx context.Context, page int64) error {
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	return j.writePage(ctx, page)
+}
+
+// writePage replaces a page's file, or removes it if the page has nothing unpublished.
+func (j *journal) writePage(ctx context.Context, page int64) error {
+	var old string
+	var changes int64
+	err := j.ledger.db.QueryRow(ctx, `SELECT COALESCE(MAX(name), ''), COALESCE(MAX(changes), 0) FROM ledger_journal WHERE page = $1`, page).Scan(&old, &changes)
+	if err != nil {
+		return err
+	}
+	file, name := &spill{open: j.ledger.scratch}, rand.Text()
+	defer file.close()
+	last, err := encodePage(ctx, j.ledger.db, page, file)
+	if err != nil {
+		return err
+	}
+	if last == 0 {
+		_, err = j.ledger.db.Exec(ctx, `DELETE FROM ledger_journal WHERE page = $1`, page)
+	} else if err = j.put(ctx, name, file); err == nil {
+		_, err = j.ledger.db.Exec(ctx, `INSERT INTO ledger_journal (page, name, last_number) VALUES ($1, $2, $3)
+			ON CONFLICT (page) DO UPDATE SET name = $2, last_number = $3, changes = ledger_journal.changes - $4`, page, name, last, changes)
+	}
+	if err == nil && old != "" {
+		j.remove(ctx, old)
+	}
+	return err
+}
+
+func (j *journal) put(ctx context.Context, name string, file *spill) error {
+	batch, err := j.ledger.vault.begin(ctx, "journal")
+	if err != nil {
+		return err
+	}
+	defer batch.Close()
+	path := journalFile(name)
+	if err := cmp.Or(batch.Put(ctx, path, file.reader(), store.Info{Size: file.size}), batch.Commit(ctx)[path]); err != nil {
+		return fmt.Errorf("write the journal in the ledger's store: %w", err)
+	}
+	return nil
+}
+
+// remove leaves what it cannot remove to the next load. Such a file loses nothing: at
+// worst its deployments are published again after a restore.
+func (j *journal) remove(ctx context.Context, name string) {
+	if err := j.ledger.vault.RemoveAll(ctx, journalFolder+"/"+name); err != nil && ctx.Err() == nil {
+		j.ledger.log.Warn("an outdated file of the ledger's journal could not be removed", "error", err)
+	}
+}
+
+// journalFile is in a folder of its own, because a store removes only folders.
+func journalFile(name string) string { return journalFolder + "/" + name + "/deployments.jsonl" }

@@ -64,14 +64,7 @@ func TestFoldsChangesIntoACopyOfALocalSource(t *testing.T) {
 		t.Errorf("the operator's file or its folder has changed: %v", beside)
 	}
 	checkFetchedOnce(t, up, ".osm.pbf", 0)
-	// A round that overlaps a fold can fetch a diff that has just been dropped.
-	counts, fetches := up.fetches(".osc.gz"), 0
-	for _, count := range counts {
-		fetches += count
-	}
-	if len(counts) != w.Diffs+1 || fetches > len(counts)+w.Diffs/6 {
-		t.Errorf("the diffs were fetched so often: %v", counts)
-	}
+	checkFetchedOnce(t, up, ".osc.gz", w.Diffs+1)
 }
 
 // follow adds tasks and holds them against the oracle at the start and after

@@ -27,11 +27,11 @@ type sourceJSON struct {
 
 // Estimate says what a task with the given coverage would download and store.
 func (h Extracts) Estimate(c echo.Context) error {
-	f, err := bodyOrQueryFields(c, "coverage")
+	f, err := bodyOrQueryFields(c, "coverage", "sources")
 	if err != nil {
 		return err
 	}
-	e, err := h.Service.Estimate(c.Request().Context(), f["coverage"])
+	e, err := h.Service.Estimate(c.Request().Context(), taskRequest(f))
 	if err != nil {
 		return err
 	}

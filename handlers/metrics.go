@@ -53,10 +53,10 @@ func (s samples) gauge(name, help string, value int64, labels ...string) {
 	s.add(prometheus.GaugeValue, name, help, float64(value), labels...)
 }
 
-// age is 0 for the zero time.
+// age is 0 for the zero time, and for one that another clock put in the future.
 func (s samples) age(name, help string, since time.Time, labels ...string) {
 	now := time.Now()
-	s.add(prometheus.GaugeValue, name+"_seconds", help, now.Sub(cmp.Or(since, now)).Seconds(), labels...)
+	s.add(prometheus.GaugeValue, name+"_seconds", help, max(0, now.Sub(cmp.Or(since, now)).Seconds()), labels...)
 }
 
 func (c collector) tasks(ctx context.Context, out samples) error {

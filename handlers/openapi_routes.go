@@ -20,10 +20,10 @@ const paging = " limit offset"
 
 var operations = []operationGroup{
 	{"Tasks", "GET /api/", []operation{
-		{"POST /api/tasks", "Add a task", "name! coverage! strategy updateInterval expirationDate paused store", taskJSON{}},
+		{"POST /api/tasks", "Add a task", "name! coverage! strategy updateInterval expirationDate paused store sources", taskJSON{}},
 		{"GET /api/tasks", "List the tasks", "id name", []taskJSON{}},
 		{"GET /api/tasks/{id}", "Get a task as an array of one; the id may also be id=2 or name=town", "", []taskJSON{}},
-		{"PATCH /api/tasks/{id}", "Change a task", "coverage strategy updateInterval expirationDate paused store", taskJSON{}},
+		{"PATCH /api/tasks/{id}", "Change a task", "coverage strategy updateInterval expirationDate paused store sources", taskJSON{}},
 		{"POST /api/tasks/{id}/update", "Have a task ask the feed at once", "", taskJSON{}},
 		{"DELETE /api/tasks/{id}", "Delete a task", "", outcome{}},
 		{"DELETE /api/tasks", "Delete a task", "id!", outcome{}},
@@ -36,8 +36,8 @@ var operations = []operationGroup{
 		{"GET /replication/{id}/changes.osc.gz", "Get a task's diffs after a version as one; the header " + versionHeader + " names the version that it leads to", "from!", mediaType(diffType)},
 	}},
 	{"Estimates", "", []operation{
-		{"GET /api/estimate", "Say what an area would download", "coverage!", estimateJSON{}},
-		{"POST /api/estimate", "Say what an area would download", "coverage!", estimateJSON{}},
+		{"GET /api/estimate", "Say what an area would download", "coverage! sources", estimateJSON{}},
+		{"POST /api/estimate", "Say what an area would download", "coverage! sources", estimateJSON{}},
 	}},
 	{"Syncs", "", []operation{
 		{"POST /api/syncs", "Start a sync", "path! source modelType destination destinationPath paths include exclude batchNumber maxConcurrency dryRun", syncJSON{}},
@@ -83,6 +83,7 @@ var requestFields = map[string]struct {
 	kind any
 }{
 	"name":            {"A task's name: up to 100 letters, digits and _", nil},
+	"sources":         {"Geofabrik regions to cut from, with commas between; by default Freshet chooses", nil},
 	"coverage":        {"WKT, GeoJSON, .poly, west,south,east,north, or a Geofabrik region", nil},
 	"strategy":        {"complete_ways or smart", nil},
 	"updateInterval":  {"Seconds; by default 60, or more for a large file", 0},

@@ -17,7 +17,7 @@ var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval"
 func taskRequest(f fields) extract.Request {
 	return extract.Request{
 		Name: f["name"], Coverage: f["coverage"], Expiration: f["expirationDate"],
-		Interval: f["updateInterval"], Strategy: f["strategy"], Paused: f["paused"], Store: f["store"],
+		Interval: f["updateInterval"], Strategy: f["strategy"], Paused: f["paused"], Store: f["store"], Sources: f["sources"],
 	}
 }
 

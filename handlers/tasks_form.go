@@ -39,7 +39,7 @@ func (h Extracts) EditPage(c echo.Context) error {
 	}
 	return h.drawForm(c, id, fields{
 		"name": r.Name, "coverage": r.Coverage, "expirationDate": r.Expiration, "updateInterval": r.Interval, "strategy": r.Strategy, "store": r.Store,
-		views.BaselineField: new(extract.BaselineOf(r).String()),
+		"sources": r.Sources, views.BaselineField: new(extract.BaselineOf(r).String()),
 	}, nil)
 }
 
@@ -99,7 +99,7 @@ func (h Extracts) drawForm(c echo.Context, id int64, f fields, refusal error) (e
 		status = http.StatusBadRequest
 	}
 	if f.text("coverage") != "" {
-		if form.Estimate, err = h.Service.Estimate(ctx, f["coverage"]); fault.CodeOf(err) == fault.Invalid {
+		if form.Estimate, err = h.Service.Estimate(ctx, taskRequest(f)); fault.CodeOf(err) == fault.Invalid {
 			problem = cmp.Or(refusal, err)
 		} else if err != nil {
 			form.NoEstimate = fault.Message(err)

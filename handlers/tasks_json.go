@@ -21,6 +21,7 @@ type taskJSON struct {
 
 	State    extract.State `json:"state"`
 	Error    *string       `json:"error"`
+	Exact    *bool         `json:"exact"`
 	Warning  string        `json:"warning,omitempty"`
 	Download *downloadJSON `json:"download,omitempty"`
 	Paused   bool          `json:"paused"`
@@ -73,6 +74,7 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 
 		State:    e.State,
 		Error:    orNull(e.Error),
+		Exact:    nullUnless(e.HasFile(), e.Exact()),
 		Warning:  e.Warning(),
 		Download: orNull(downloadJSON{e.Download.Have, e.Download.Size}),
 		Paused:   e.Paused,

@@ -100,6 +100,16 @@ func (p *Planet) CommitNow(edits ...osmtest.Object) {
 	p.publish(f.path, f.head, edits)
 }
 
+// Republish replaces the newest minutely diff with one of these edits, a second later.
+func (p *Planet) Republish(edits ...osmtest.Object) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.world.Apply(edits...)
+	f := &p.feeds[0]
+	f.head.Time = f.head.Time.Add(time.Second)
+	p.publish(f.path, f.head, edits)
+}
+
 func (p *Planet) publish(feed string, state replication.State, edits []osmtest.Object) {
 	text := state.Text()
 	if state.Planet != 0 {

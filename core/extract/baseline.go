@@ -17,6 +17,7 @@ type Baseline url.Values
 func (r *Request) editable() map[string]**string {
 	return map[string]**string{
 		"coverage": &r.Coverage, "expirationDate": &r.Expiration, "updateInterval": &r.Interval, "strategy": &r.Strategy, "store": &r.Store,
+		"sources": &r.Sources,
 	}
 }
 

@@ -1,8 +1,10 @@
 package extract
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"freshet/core/disk"
@@ -19,6 +21,7 @@ const polygonPatience, regionPatience = 3 * time.Second, time.Minute
 type coverage struct {
 	area    *area.Area
 	region  string
+	named   source.Set // by the user, as its sources
 	sources source.Set
 }
 
@@ -30,8 +33,20 @@ func (c coverage) box() string {
 	return ""
 }
 
-// readCoverage reads a geometry or finds a region.
-func (s *Service) readCoverage(ctx context.Context, field *string) (c coverage, err error) {
+func (c coverage) choice() source.Choice {
+	return source.Choice{All: c.sources, Named: cmp.Or(c.named, source.Set(c.region))}
+}
+
+// readCoverage reads a request's area and the sources that it names.
+func (s *Service) readCoverage(ctx context.Context, r Request) (c coverage, err error) {
+	if c, err = s.readArea(ctx, r.Coverage); err == nil {
+		c.named, err = s.readSources(ctx, text(r.Sources))
+	}
+	return c, err
+}
+
+// readArea reads a geometry or finds a region.
+func (s *Service) readArea(ctx context.Context, field *string) (c coverage, err error) {
 	if text(field) == "" {
 		return c, fault.Field("coverage", "is required: a polygon, a bounding box or a Geofabrik region")
 	}
@@ -50,8 +65,32 @@ func (s *Service) readCoverage(ctx context.Context, field *string) (c coverage, 
 	return c, blameCoverage(err)
 }
 
+// readSources finds the regions of a list, which commas or line ends divide.
+func (s *Service) readSources(ctx context.Context, list string) (named source.Set, err error) {
+	if list == "" {
+		return "", nil
+	} else if s.cfg.Source != "" {
+		return "", fault.Field("sources", "cannot be chosen, because this server cuts every task from its osm-source")
+	}
+	index, err := s.index(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, name := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if name = strings.TrimSpace(name); name == "" {
+			continue
+		}
+		region, err := index.Find(name)
+		if err != nil {
+			return "", fault.Field("sources", "%w", err)
+		}
+		named = named.With(region.ID)
+	}
+	return named, nil
+}
+
 func blameCoverage(err error) error {
-	if fault.CodeOf(err) == fault.Invalid {
+	if cause, ok := errors.AsType[*fault.Error](err); ok && cause.Code == fault.Invalid && cause.Field == "" {
 		return fault.Field("coverage", "%w", err)
 	}
 	return err
@@ -63,13 +102,15 @@ func (s *Service) index(ctx context.Context) (*geofabrik.Index, error) {
 	return s.sources.Index(ctx)
 }
 
-// chooseEarly refuses an area that no source covers. It leaves the choice to a
-// later round while the index is unreachable.
+// chooseEarly refuses an area that no source covers, or whose sources are past the
+// budget. It leaves both to later rounds while the servers are unreachable.
 func (s *Service) chooseEarly(ctx context.Context, c *coverage) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, polygonPatience)
 	defer cancel()
-	if c.sources, err = s.sources.Choose(ctx, c.area, c.region); fault.CodeOf(err) == fault.Unavailable {
+	if c.sources, err = s.sources.Choose(ctx, c.area, c.choice().Named); fault.CodeOf(err) == fault.Unavailable {
 		return nil
+	} else if err == nil {
+		err = s.sources.Afford(ctx, c.choice())
 	}
 	return blameCoverage(err)
 }
@@ -97,13 +138,12 @@ type Estimate struct {
 type SourceNeed = source.Need
 
 // Estimate says what a coverage needs, and downloads nothing.
-func (s *Service) Estimate(ctx context.Context, field *string) (e Estimate, err error) {
-	c, err := s.readCoverage(ctx, field)
-	if err != nil {
+func (s *Service) Estimate(ctx context.Context, r Request) (e Estimate, err error) {
+	c, err := s.readCoverage(ctx, r)
+	if e.Area = c.area; err != nil {
 		return e, err
 	}
-	e.Area = c.area
-	if c.sources, err = s.sources.Choose(ctx, c.area, c.region); err != nil {
+	if c.sources, err = s.sources.Choose(ctx, c.area, c.choice().Named); err != nil {
 		return e, blameCoverage(err)
 	}
 	if e.Sources, err = s.sources.Needs(ctx, c.sources); err != nil {
@@ -115,7 +155,7 @@ func (s *Service) Estimate(ctx context.Context, field *string) (e Estimate, err 
 		}
 	}
 	e.Disk = source.Room(e.Download)
-	if err := s.sources.Reserve(e.Disk); err != nil {
+	if err := cmp.Or(s.sources.Afford(ctx, c.choice()), s.sources.Reserve(e.Disk)); err != nil {
 		e.Refusal = err.Error()
 	}
 	e.Free, err = disk.Free(s.cfg.DataDir)

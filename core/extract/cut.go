@@ -5,12 +5,17 @@ import (
 	"slices"
 	"time"
 
+	"freshet/core/osm"
 	"freshet/core/osm/cut"
 	"freshet/core/osm/layer"
 )
 
 // cutAll cuts extracts afresh, many in each pass over the data.
 func (r *round) cutAll(ctx context.Context, extracts []Extract) {
+	if len(extracts) == 0 {
+		return
+	}
+	r.finder = r.sources.GapFinder(ctx, r.standing)
 	for some := range slices.Chunk(extracts, cut.PerPass) {
 		r.cutTogether(ctx, some)
 	}
@@ -21,6 +26,7 @@ func (r *round) cutTogether(ctx context.Context, candidates []Extract) {
 	var extracts []Extract
 	var drafts []*draft
 	var orders []cut.Order
+	var selections []*cut.Selection
 	for _, e := range candidates {
 		d, order, err := r.order(ctx, &e)
 		if err != nil {
@@ -29,16 +35,25 @@ func (r *round) cutTogether(ctx context.Context, candidates []Extract) {
 		}
 		defer d.discard()
 		extracts, drafts, orders = append(extracts, e), append(drafts, d), append(orders, order)
+		selections = append(selections, order.Selection)
 	}
 	if len(orders) == 0 {
 		return
 	}
-	if err := cut.Cut(ctx, layer.Files(r.standing.Layers), orders...); err != nil {
+	var suspects []osm.IDs
+	err := cut.Cut(ctx, layer.Files(r.standing.Layers), orders...)
+	if err == nil {
+		suspects, err = r.finder.Suspects(ctx, selections...)
+	}
+	if err != nil {
 		r.reportAll(ctx, extracts, outcome{err: err})
 		return
 	}
 	r.each(ctx, extracts, r.shared+time.Since(began), func(i int, o *outcome) error {
-		o.memory = &memory{selection: orders[i].Selection}
+		o.memory = &memory{selection: selections[i]}
+		if err := r.findGaps(ctx, o, suspects[i]); err != nil {
+			return err
+		}
 		return r.finishCut(ctx, drafts[i], o)
 	})
 }
@@ -50,6 +65,10 @@ func (r *round) order(ctx context.Context, e *Extract) (*draft, cut.Order, error
 		return nil, cut.Order{}, err
 	}
 	e.outside = !slices.ContainsFunc(a.Boxes(), r.standing.Bounds.Meets)
+	e.Gaps.Uncovered = ""
+	if p := r.finder.Uncovered(a); p != nil {
+		e.Gaps.Uncovered = p.String()
+	}
 	d, err := r.newDraft(*e, a.Bounds())
 	if err != nil {
 		return nil, cut.Order{}, err

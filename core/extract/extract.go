@@ -19,13 +19,16 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"freshet/core/db"
 	"freshet/core/extract/internal/source"
 	"freshet/core/fault"
+	"freshet/core/osm"
 	"freshet/core/osm/area"
 	"freshet/core/osm/cut"
+	"freshet/core/osm/replication"
 )
 
 // State sums up how an extract is doing.
@@ -77,11 +80,14 @@ type Extract struct {
 	Updated      time.Time // when Sequence or the file last moved
 	Runtime      time.Duration
 	MissingNodes int64
+	Gaps         Gaps
+	Superseded   bool // the file is of a former area or strategy
 
 	Current  Version // Number is 0 while there is no file
 	Download struct{ Have, Size int64 }
 
 	sources  source.Set
+	named    source.Set // by its user
 	basis    string
 	number   int64 // of the last version, even if it is gone
 	outside  bool
@@ -91,6 +97,22 @@ type Extract struct {
 
 // Sources returns the ids of the regions that the extract is cut from.
 func (e Extract) Sources() []string { return e.sources.IDs() }
+
+// choice counts the region of the coverage as named.
+func (e Extract) choice() source.Choice {
+	return source.Choice{All: e.sources, Named: cmp.Or(e.named, source.Set(e.Region))}
+}
+
+// planetState returns the diff that the file is current with.
+func (e Extract) planetState() replication.State {
+	if osm.InFuture(e.DataTime) {
+		return replication.State{Sequence: e.Sequence}
+	}
+	return replication.State{Sequence: e.Sequence, Time: e.DataTime}
+}
+
+// Exact reports whether the file is known to equal a cut of the whole planet.
+func (e Extract) Exact() bool { return e.HasFile() && e.shortfall() == "" }
 
 // HasFile reports whether there is a file to download.
 func (e Extract) HasFile() bool { return e.Current.Number > 0 }
@@ -103,17 +125,32 @@ func (e Extract) Behind() bool {
 
 // Warning says why an extract that has not failed is not what its owner may think.
 func (e Extract) Warning() string {
-	switch e.State {
-	case Expired:
-		return "expirationDate is in the past, so the task is not updated"
-	case Paused:
-		return "the task is paused, so it is not updated"
+	var warnings []string
+	switch {
+	case e.State == Expired:
+		warnings = append(warnings, "expirationDate is in the past, so the task is not updated")
+	case e.State == Paused:
+		warnings = append(warnings, "the task is paused, so it is not updated")
+	case e.StoreError != "":
+		warnings = append(warnings, "the newest version is not in the store "+e.Store+", and so not announced: "+e.StoreError)
 	}
-	if e.StoreError != "" {
-		return "the newest version is not in the store " + e.Store + ", and so not announced: " + e.StoreError
+	if shortfall := e.shortfall(); shortfall != "" && e.HasFile() {
+		warnings = append(warnings, shortfall)
 	}
-	if e.outside {
+	return strings.Join(warnings, "; ")
+}
+
+// shortfall says why the file is not exact.
+func (e Extract) shortfall() string {
+	switch {
+	case e.Superseded:
+		return "the file is still that of the former area or strategy, until the new one has been cut"
+	case e.outside:
 		return "the source has no data in this area, so the file holds only what was edited since"
+	case e.Gaps.Summary != "":
+		return e.Gaps.Summary + e.Gaps.remedy()
+	case e.Gaps.Uncovered != "":
+		return "the area reaches outside its sources, as at " + e.Gaps.Uncovered + ", and there the file holds only what was edited since"
 	}
 	return ""
 }
@@ -122,8 +159,9 @@ const selectExtracts = `
 	SELECT t.id, t.name, t.url, t.region, t.strategy, t.updateInterval, t.paused, t.addedDate, t.expirationDate,
 		t.error, t.failed, t.stage, t.sequence, t.data_time, t.checked_at, t.lastUpdated, COALESCE(t.averageRuntime, 0),
 		t.missing_nodes, t.sources, t.basis, CASE WHEN t.version > t.version_floor THEN t.version ELSE t.version_floor END, t.outside, t.failures, t.asked_at,
-		t.fetched, t.fetch_size, t.reshaped, t.store, t.store_error, t.announced, ` + versionColumns + `
-	FROM tasks t LEFT JOIN task_versions v ON v.task_id = t.id AND v.number = t.version`
+		t.fetched, t.fetch_size, t.reshaped, t.store, t.store_error, t.announced, t.named_sources, t.superseded, t.uncovered,
+		COALESCE(g.summary, ''), COALESCE(g.neighbours, ''), COALESCE(g.fetching, ''), COALESCE(g.obstacle, ''), ` + versionColumns + `
+	FROM tasks t LEFT JOIN task_versions v ON v.task_id = t.id AND v.number = t.version LEFT JOIN task_gaps g ON g.task_id = t.id`
 
 func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
 	var failed bool
@@ -133,7 +171,8 @@ func (s *Service) scanExtract(row db.Scanner) (e Extract, err error) {
 		&e.ID, &e.Name, &e.URL, &e.Region, &e.Strategy, &seconds, &e.Paused, &e.Added, &e.Expires,
 		&e.Error, &failed, &stage, &e.Sequence, &e.DataTime, &e.Checked, &e.Updated, &milliseconds,
 		&e.MissingNodes, &e.sources, &e.basis, &e.number, &e.outside, &e.failures, &e.asked,
-		&e.Download.Have, &e.Download.Size, &e.Reshaped, &e.Store, &e.StoreError, &e.Announced,
+		&e.Download.Have, &e.Download.Size, &e.Reshaped, &e.Store, &e.StoreError, &e.Announced, &e.named, &e.Superseded, &e.Gaps.Uncovered,
+		&e.Gaps.Summary, &e.Gaps.neighbours, &e.Gaps.fetching, &e.Gaps.obstacle,
 	}, e.Current.fields()...)...)
 	e.URL, e.FeedURL = s.cfg.PublicURL+e.URL, s.feedURL(e.ID)
 	e.Interval = cmp.Or(time.Duration(seconds)*time.Second, time.Duration(1+e.Current.Size/bytesPerMinute)*time.Minute)
@@ -159,6 +198,8 @@ func (e Extract) state(failed bool, stage stage) State {
 		return Paused
 	case failed:
 		return Failed
+	case e.HasFile() && e.Superseded:
+		return Building
 	case e.HasFile() && (stage != "" || e.basis == ""):
 		return Updating
 	case e.HasFile():

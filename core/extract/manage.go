@@ -25,7 +25,7 @@ func (s *Service) Create(ctx context.Context, r Request) (Extract, error) {
 	if err != nil {
 		return Extract{}, err
 	}
-	c, err := s.readCoverage(ctx, r.Coverage)
+	c, err := s.readCoverage(ctx, r)
 	if err == nil && !expired(set.expires) {
 		err = s.chooseEarly(ctx, &c)
 	}
@@ -48,10 +48,10 @@ func insert(ctx context.Context, tx *db.Tx, name string, c coverage, set setting
 		return 0, fault.New(fault.Conflict, "there are %d tasks, which is the limit; delete some first", maxExtracts)
 	}
 	id, err := db.One(ctx, tx, db.Value[int64], `
-		INSERT INTO tasks (name, coverage, box, region, sources, strategy, updateInterval, paused, addedDate, expirationDate, remove_at, store, sketch)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id`,
+		INSERT INTO tasks (name, coverage, box, region, sources, strategy, updateInterval, paused, addedDate, expirationDate, remove_at, store, sketch, named_sources)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id`,
 		name, c.area.WKT(), c.box(), c.region, c.sources, set.strategy, int64(set.interval.Seconds()), set.paused,
-		time.Now(), set.expires, removalTime(set.expires), set.store, c.sketch())
+		time.Now(), set.expires, removalTime(set.expires), set.store, c.sketch(), c.named)
 	if err != nil {
 		return 0, err
 	}
@@ -95,15 +95,15 @@ func (s *Service) Change(ctx context.Context, id int64, r Request) (Extract, err
 		return old, err
 	}
 	edits := r.edits(set)
-	if r.Coverage != nil {
+	if r.Coverage != nil || r.Sources != nil {
 		if r.Expiration == nil {
 			set.expires = old.Expires
 		}
-		edit, err := s.coverageEdit(ctx, r.Coverage, set.expires)
+		more, err := s.coverageEdits(ctx, old, r, set.expires)
 		if err != nil {
 			return old, err
 		}
-		edits = append(edits, edit)
+		edits = append(edits, more...)
 	}
 	return s.changed(ctx, id, s.db.Tx(ctx, func(tx *db.Tx) error { return applyEdits(ctx, tx, id, edits, r.Baseline) }))
 }
@@ -148,7 +148,7 @@ func (r Request) edits(set settings) (edits []edit) {
 			edits = append(edits, edit{name, set, differs, args})
 		}
 	}
-	add("strategy", r.Strategy, `strategy = $2, `+recut, `strategy <> $2`, set.strategy)
+	add("strategy", r.Strategy, `strategy = $2, superseded = TRUE, `+recut, `strategy <> $2`, set.strategy)
 	add("paused", r.Paused, `paused = $2, `+restart, `paused <> $2`, set.paused)
 	add("store", r.Store, `store = $2, store_error = '', announced = CASE WHEN $2 = '' THEN announced ELSE 0 END`, `store <> $2`, set.store)
 	add("expirationDate", r.Expiration, `expirationDate = $2, remove_at = $3`, `expirationDate IS DISTINCT FROM $2`, set.expires, removalTime(set.expires))
@@ -158,20 +158,35 @@ func (r Request) edits(set settings) (edits []edit) {
 	return edits
 }
 
-func (s *Service) coverageEdit(ctx context.Context, field *string, expires time.Time) (edit, error) {
-	c, err := s.readCoverage(ctx, field)
+// coverageEdits checks the area and the named sources together, whichever of them the request has.
+func (s *Service) coverageEdits(ctx context.Context, old Extract, r Request, expires time.Time) (edits []edit, err error) {
+	c := coverage{region: old.Region}
+	if r.Coverage != nil {
+		c, err = s.readArea(ctx, r.Coverage)
+	} else {
+		c.area, err = s.Area(ctx, old.ID)
+	}
+	if c.named = old.named; err == nil && r.Sources != nil {
+		c.named, err = s.readSources(ctx, text(r.Sources))
+	}
 	if err == nil && !expired(expires) {
 		err = s.chooseEarly(ctx, &c)
 	}
 	if err != nil {
-		return edit{}, err
+		return nil, err
 	}
-	return edit{
-		field:   "coverage",
-		set:     `coverage = $2, box = $3, region = $4, sources = $5, sketch = $6, reshaped = reshaped + 1, ` + recut,
-		differs: `(coverage <> $2 OR box <> $3)`,
-		args:    []any{c.area.WKT(), c.box(), c.region, c.sources, c.sketch()},
-	}, nil
+	if r.Coverage != nil {
+		edits = append(edits, edit{
+			field:   "coverage",
+			set:     `coverage = $2, box = $3, region = $4, sources = $5, sketch = $6, reshaped = reshaped + 1, superseded = TRUE, ` + recut,
+			differs: `(coverage <> $2 OR box <> $3)`,
+			args:    []any{c.area.WKT(), c.box(), c.region, c.sources, c.sketch()},
+		})
+	}
+	if r.Sources != nil {
+		edits = append(edits, edit{"sources", `named_sources = $2, sources = '', ` + recut, `named_sources <> $2`, []any{c.named}})
+	}
+	return edits, nil
 }
 
 // Ask has an extract updated at once, from a fresh look at the feed.

@@ -11,6 +11,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/fault"
 	"freshet/core/fetch"
+	"freshet/core/osm/replication"
 )
 
 const (
@@ -21,8 +22,9 @@ const (
 
 // outcome is what a round made of one extract.
 type outcome struct {
-	Extract         // as claimed, but for a change of sources or basis
-	memory  *memory // if the extract was brought to the round's standing
+	Extract           // as claimed, but for a change of sources or basis
+	memory  *memory   // if the extract was brought to the round's standing
+	found   foundGaps // then too
 	version *Version
 	again   bool // it has more to do at once
 	took    time.Duration
@@ -42,7 +44,8 @@ func (r *round) record(ctx context.Context) (err error) {
 			}
 		}
 		// After a failed commit the files stay: it may yet have taken effect.
-		err = errors.Join(err, r.db.Tx(ctx, func(tx *db.Tx) error {
+		err = errors.Join(err, r.db.Tx(ctx, func(tx *db.Tx) (err error) {
+			defer fault.Recover(&err)
 			for _, o := range waiting {
 				if err := r.recordOne(ctx, tx, o); err != nil {
 					return err
@@ -104,9 +107,9 @@ func (r *round) release(ctx context.Context, tx *db.Tx, o outcome) (bool, error)
 	}
 	rows, err := tx.Exec(ctx, `
 		UPDATE tasks SET claim = '', stage = '', sources = $4, basis = $5, error = $6, failed = $7, failures = $8,
-			next_run_at = COALESCE(next_run_at, $9), checked_at = COALESCE($10, checked_at), outside = $11
+			next_run_at = COALESCE(next_run_at, $9), checked_at = COALESCE($10, checked_at)
 		WHERE id = $2 AND claim = $3 AND NOT revoked AND `+active,
-		time.Now(), o.ID, r.claim, o.sources, o.basis, message, failed, failures, next, r.checked, o.outside)
+		time.Now(), o.ID, r.claim, o.sources, o.basis, message, failed, failures, next, r.checked)
 	return rows > 0, err
 }
 
@@ -122,17 +125,23 @@ func (s *Service) describe(err error) string {
 // advance notes that the current file is true of the round's standing.
 func (r *round) advance(ctx context.Context, tx *db.Tx, o outcome) error {
 	m, now, milliseconds := o.memory, time.Now(), max(1, o.took.Milliseconds())
-	m.version, m.basis, m.sequence = o.Current.name, r.basis(), r.standing.Sequence
+	m.version, m.basis, m.state = o.Current.name, r.basis(), replication.State{Sequence: r.standing.Sequence, Time: r.standing.Time}
 	missing := m.selection.MissingNodes()
 	// Before the commit, which frees the extract for a round that will want it.
 	r.memories.Store(o.ID, m)
 	_, err := tx.Exec(ctx, `
 		UPDATE tasks SET version = $2, basis = $3, sequence = $4, data_time = $5, missing_nodes = $6, lastUpdated = $7,
-			runs = runs + 1, runtime = runtime + $8, averageRuntime = (runtime + $8) / (runs + 1)
+			runs = runs + 1, runtime = runtime + $8, averageRuntime = (runtime + $8) / (runs + 1),
+			superseded = FALSE, outside = $9, uncovered = $10
 		WHERE id = $1`,
-		o.ID, o.Current.Number, m.basis, m.sequence, r.standing.Time, missing, now, milliseconds)
+		o.ID, o.Current.Number, m.basis, m.state.Sequence, m.state.Time, missing, now, milliseconds, o.outside, o.Gaps.Uncovered)
+	if err == nil {
+		err = saveGaps(ctx, tx, o)
+	}
 	if err != nil {
 		return err
+	} else if len(o.found.neighbours) > 0 {
+		tx.AfterCommit(r.neighbours.Wake)
 	}
 	_, err = tx.Exec(ctx, `INSERT INTO taskstats (timestamp, taskID, timing) VALUES ($1, $2, $3)`, now, o.ID, milliseconds)
 	return err

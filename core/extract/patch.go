@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"freshet/core/osm/cut"
-	"freshet/core/osm/layer"
 	"freshet/core/osm/pbf"
+	"freshet/core/osm/replication"
 )
 
 // memory is what this process knows about an extract's current file. It is a
@@ -17,15 +17,16 @@ type memory struct {
 	selection *cut.Selection
 	layout    pbf.Layout
 
-	version  string // with the next two: what it is true of
-	basis    string
-	sequence int64
+	// It is valid only for this version, basis and planet diff.
+	version string
+	basis   string
+	state   replication.State
 }
 
 // recall takes an extract's memory away, since an update that fails spoils it.
 func (r *round) recall(ctx context.Context, e Extract) (*memory, error) {
 	if held, ok := r.memories.LoadAndDelete(e.ID); ok {
-		if m := held.(*memory); m.version == e.Current.name && m.basis == e.basis && m.sequence == e.Sequence {
+		if m := held.(*memory); m.version == e.Current.name && m.basis == e.basis && m.state.Sequence == e.Sequence && m.state.Time.Equal(e.DataTime) {
 			return m, nil
 		}
 	}
@@ -43,9 +44,10 @@ func (r *round) recall(ctx context.Context, e Extract) (*memory, error) {
 	return &memory{selection: selection, layout: file.Layout()}, err
 }
 
-func (r *round) fileExists(e Extract) bool {
-	_, err := os.Stat(r.filePath(e.ID, e.Current))
-	return err == nil
+// fileIsWhole goes by size, since a file that has lost whole blocks is still valid PBF.
+func (r *round) fileIsWhole(e Extract) bool {
+	info, err := os.Stat(r.filePath(e.ID, e.Current))
+	return err == nil && info.Size() == e.Current.Size
 }
 
 // each works on the extracts side by side, within the service's limit. spent is
@@ -60,7 +62,7 @@ func (r *round) each(ctx context.Context, extracts []Extract, spent time.Duratio
 		running.Go(func() {
 			defer r.workers.Release(1)
 			began, o := time.Now(), outcome{Extract: e}
-			o.err = work(i, &o)
+			o.err = guard(func() error { return work(i, &o) })
 			o.took = spent + time.Since(began)
 			r.report(ctx, o)
 		})
@@ -71,9 +73,9 @@ func (r *round) patchAll(ctx context.Context, extracts []Extract) {
 	if len(extracts) == 0 {
 		return
 	}
-	view := r.sources.View(r.standing)
+	r.finder = r.sources.GapFinder(ctx, r.standing)
 	r.each(ctx, extracts, r.shared, func(_ int, o *outcome) error {
-		err := r.patch(ctx, view, o)
+		err := guard(func() error { return r.patch(ctx, o) })
 		if err != nil {
 			o.basis = "" // in case the file is at fault
 		}
@@ -82,13 +84,20 @@ func (r *round) patchAll(ctx context.Context, extracts []Extract) {
 }
 
 // patch re-encodes the blocks that changed, if any did, and copies the rest.
-func (r *round) patch(ctx context.Context, view *layer.View, o *outcome) (err error) {
+func (r *round) patch(ctx context.Context, o *outcome) (err error) {
 	if o.memory, err = r.recall(ctx, o.Extract); err != nil {
 		return err
 	}
-	edits, err := o.memory.selection.Update(ctx, view, r.standing.ChangedSince(o.Sequence))
-	if err != nil || edits.Len() == 0 {
+	changes, err := o.memory.selection.Update(ctx, r.finder.View, r.standing.ChangedSince(o.planetState()))
+	if err != nil {
 		return err
 	}
-	return r.applyEdits(ctx, edits, o)
+	arrivals, err := storedArrivals(ctx, r.db, o.Extract)
+	if err != nil {
+		return err
+	}
+	if err := r.findGaps(ctx, o, arrivals.Union(changes.Crossed)); err != nil || changes.Edits.Len() == 0 {
+		return err
+	}
+	return r.applyEdits(ctx, changes.Edits, o)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/extract/internal/source"
 	"freshet/core/fault"
 	"freshet/core/osm/cut"
 )
@@ -27,6 +28,7 @@ type Request struct {
 	Strategy   *string
 	Paused     *string
 	Store      *string
+	Sources    *string // regions, with commas between
 
 	Baseline Baseline // of the form that asks for a change; nil sets every field given
 }
@@ -48,12 +50,14 @@ func (s *Service) Request(ctx context.Context, id int64) (Request, error) {
 func requestOf(ctx context.Context, q db.Querier, id int64) (Request, error) {
 	r, err := db.One(ctx, q, func(row db.Scanner) (r Request, err error) {
 		var expires time.Time
-		err = row.Scan(&r.Name, &r.Coverage, &r.Interval, &r.Strategy, &r.Store, &expires)
+		var named source.Set
+		err = row.Scan(&r.Name, &r.Coverage, &r.Interval, &r.Strategy, &r.Store, &named, &expires)
+		r.Sources = new(strings.Join(named.IDs(), ", "))
 		if !expires.IsZero() {
 			r.Expiration = new(strings.TrimSuffix(expires.Format(time.RFC3339Nano), "T00:00:00Z"))
 		}
 		return r, err
-	}, `SELECT name, COALESCE(NULLIF(region, ''), `+storedArea+`), NULLIF(updateInterval, 0), strategy, store, expirationDate
+	}, `SELECT name, COALESCE(NULLIF(region, ''), `+storedArea+`), NULLIF(updateInterval, 0), strategy, store, named_sources, expirationDate
 		FROM tasks WHERE id = $1`, id)
 	return r, orNoTask(err, id)
 }

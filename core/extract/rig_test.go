@@ -58,7 +58,7 @@ func each(t *testing.T, test func(*rig)) {
 		r.cfg = extract.Config{
 			DataDir: t.TempDir(), PublicURL: "http://127.0.0.1:1", UserAgent: "test",
 			IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
-			Workers: 2, KeepVersions: 3, KeepDiffs: time.Hour, FoldAfter: 1 << 30, SourceCheck: time.Hour,
+			Workers: 2, KeepVersions: 3, KeepDiffs: time.Hour, FoldAfter: 1 << 30, SourceCheck: time.Hour, MaxDownload: 1 << 30,
 		}
 		t.Cleanup(func() {
 			r.stop()

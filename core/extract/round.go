@@ -8,6 +8,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/extract/internal/source"
+	"freshet/core/fault"
 	"freshet/core/jobs"
 	"freshet/core/osm/layer"
 )
@@ -30,9 +31,10 @@ type round struct {
 	trouble  error         // with the feed; what did arrive is still applied
 	again    bool          // there is more to do at once
 	standing *source.Standing
+	finder   *source.GapFinder // of the standing, once there is something to cut or patch
 }
 
-// runRound records an outcome for each extract, or else leaves it due.
+// runRound records an outcome for each extract, or else leaves it due in a second.
 func (s *Service) runRound(ctx context.Context, token claim, work func(*round, context.Context)) (err error) {
 	working, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -50,7 +52,10 @@ func (s *Service) runRound(ctx context.Context, token claim, work func(*round, c
 	}
 	defer s.dispatcher.Wake()
 	defer s.tidy.Wake()
-	_, err = s.db.Exec(ctx, `UPDATE tasks SET claim = '', stage = '' WHERE claim = $1`, token)
+	// The pause keeps a round that can do nothing from being started over and over.
+	_, err = s.db.Exec(ctx, `
+		UPDATE tasks SET claim = '', stage = '', next_run_at = CASE WHEN revoked THEN next_run_at ELSE COALESCE(next_run_at, $2) END
+		WHERE claim = $1`, token, time.Now().Add(time.Second))
 	return err
 }
 
@@ -62,12 +67,27 @@ func (r *round) run(ctx context.Context, work func(*round, context.Context)) (er
 		close(r.outcomes)
 		err = <-recorded
 	}()
-	work(r, ctx)
+	if err := guard(func() error { work(r, ctx); return nil }); err != nil {
+		r.reportAll(ctx, r.extracts, outcome{err: err}) // of two outcomes the first counts
+	}
 	return nil
 }
 
-// report hands in an extract's outcome. Being cancelled is none.
+// guard turns a panic into an error.
+func guard(work func() error) (err error) {
+	defer fault.Recover(&err)
+	return work()
+}
+
+// report hands in an extract's outcome. Being cancelled is none, and nor is
+// whatever came of a source that changed while it was read.
 func (r *round) report(ctx context.Context, o outcome) {
+	if r.standing != nil && r.sources.Verify(r.standing) != nil {
+		if o.version != nil {
+			r.removeUnpublished(o.ID, *o.version)
+		}
+		return
+	}
 	r.sources.Heal(o.err)
 	if o.err == nil || ctx.Err() == nil {
 		r.outcomes <- o
@@ -90,7 +110,7 @@ func (r *round) plan(ctx context.Context) {
 	for _, e := range r.extracts {
 		a, err := r.Area(ctx, e.ID)
 		if err == nil {
-			e.sources, err = r.sources.Choose(ctx, a, e.Region)
+			e.sources, err = r.sources.Choose(ctx, a, e.choice().Named)
 		}
 		r.report(ctx, outcome{Extract: e, err: err})
 	}
@@ -99,15 +119,20 @@ func (r *round) plan(ctx context.Context) {
 func (r *round) fetch(ctx context.Context) {
 	r.again = true
 	showing, done := context.WithCancel(ctx)
+	defer done()
 	go r.showProgress(showing)
-	err := r.sources.Fetch(ctx, r.set, r.asked())
-	done()
-	if errors.Is(err, source.ErrRegionGone) {
-		for i := range r.extracts {
-			r.extracts[i].sources = ""
+	results := map[source.Choice]error{} // they differ in what their users named
+	for _, e := range r.extracts {
+		err, tried := results[e.choice()]
+		if !tried {
+			err = r.sources.Fetch(ctx, e.choice(), r.asked())
+			results[e.choice()] = err
 		}
+		if errors.Is(err, source.ErrRegionGone) {
+			e.sources = ""
+		}
+		r.report(ctx, outcome{Extract: e, err: err})
 	}
-	r.reportAll(ctx, r.extracts, outcome{err: err})
 }
 
 // showProgress puts a download's progress where every node can see it.
@@ -158,10 +183,7 @@ func (r *round) stand(ctx context.Context) (err error) {
 func (r *round) follow(ctx context.Context) {
 	shortest := slices.MinFunc(r.extracts, func(a, b Extract) int { return int(a.Interval - b.Interval) }).Interval
 	since := r.began.Add(-min(shortest, time.Minute) / 10)
-	if asked := r.asked(); asked.After(since) {
-		since = asked
-	}
-	if r.again, r.trouble = r.sources.Follow(ctx, r.set, since); r.trouble == nil {
+	if r.again, r.trouble = r.sources.Follow(ctx, r.set, since, r.asked()); r.trouble == nil {
 		r.checked = time.Now()
 	}
 	r.shared = time.Since(r.began)
@@ -174,7 +196,7 @@ func (r *round) behind(ctx context.Context, err error) []Extract {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(r.extracts), func(e Extract) bool {
-		done := err != nil || len(r.standing.Layers) == 0 || r.isAhead(e) || r.isIntact(e) && r.standing.Sequence <= e.Sequence
+		done := err != nil || len(r.standing.Layers) == 0 || r.isAhead(e) || r.isIntact(e) && !r.hasNews(e)
 		if done {
 			r.report(ctx, outcome{Extract: e, err: err})
 		}
@@ -183,10 +205,18 @@ func (r *round) behind(ctx context.Context, err error) []Extract {
 }
 
 // isAhead keeps a file from going back in time.
-func (r *round) isAhead(e Extract) bool { return e.HasFile() && r.standing.Time.Before(e.DataTime) }
+func (r *round) isAhead(e Extract) bool {
+	return e.HasFile() && r.standing.Time.Before(e.planetState().Time)
+}
+
+// hasNews allows for a diff that was published again, with a later time and more edits.
+func (r *round) hasNews(e Extract) bool {
+	at := e.planetState()
+	return r.standing.Sequence > at.Sequence || r.standing.Sequence == at.Sequence && r.standing.Time.After(at.Time)
+}
 
 // isIntact reports whether diffs alone lie between the file and the standing.
-func (r *round) isIntact(e Extract) bool { return e.basis == r.basis() && r.fileExists(e) }
+func (r *round) isIntact(e Extract) bool { return e.basis == r.basis() && r.fileIsWhole(e) }
 
 // cuttingIsCheaper weighs each extract's reading its changes against one cut's
 // reading everything twice.
@@ -194,7 +224,7 @@ func (r *round) cuttingIsCheaper(extracts []Extract) bool {
 	var changes int64
 	for _, e := range extracts {
 		if r.isIntact(e) {
-			changed := layer.Objects(r.standing.ChangedSince(e.Sequence))
+			changed := layer.Objects(r.standing.ChangedSince(e.planetState()))
 			if changes += changed; changed > maxPatchChanges || changes > maxPatchChanges+2*layer.Objects(r.standing.Layers) {
 				return true
 			}

@@ -47,6 +47,7 @@ func (s *Service) schedule(runner *jobs.Runner) {
 		return errors.Join(s.cancelOrphans(ctx), s.freeRevoked(ctx), s.dispatch(ctx))
 	})
 	runner.OnLeader("extract sources", min(s.cfg.SourceCheck, sourcesEvery), s.moveSources)
+	s.neighbours = runner.OnLeader("extract neighbours", neighboursEvery, s.addNeighbours)
 	s.tidy = runner.Every("extract tidy", tidyEvery, s.tidySources)
 	runner.Every("extract prune", max(time.Second, min(s.cfg.KeepDiffs/10, pruneEvery)), s.prune)
 	runner.OnLeader("extract sweep", 24*time.Hour, s.sweep)

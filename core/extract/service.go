@@ -53,6 +53,7 @@ type Service struct {
 
 	stages           map[stage]*jobs.Kind[claim]
 	dispatcher, tidy *jobs.Tick
+	neighbours       *jobs.Tick
 	announcers       map[string]*jobs.Tick // by store
 	workers          *semaphore.Weighted   // extracts being patched or published
 
@@ -73,6 +74,7 @@ func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, 
 	s.sources, err = source.Open(ctx, source.Config{
 		DataDir: cfg.DataDir, IndexURL: cfg.IndexURL, FeedURL: cfg.ReplicationURL, LocalPath: cfg.Source,
 		UserAgent: cfg.UserAgent, FoldAfter: cfg.FoldAfter, Check: cfg.SourceCheck, MinFree: cfg.MinFreeDisk,
+		MaxDownload: cfg.MaxDownload,
 	}, database, runner, log)
 	if err != nil {
 		return nil, err

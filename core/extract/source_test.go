@@ -184,20 +184,20 @@ func TestDownloadsOfOneFileAreCappedAcrossRestarts(t *testing.T) {
 func TestAnEstimateNamesTheDownloadAndTooLittleDiskRefusesIt(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		size := int64(len(r.planet.File(standin.SourcePath("land"))))
-		if e := must(r.Estimate(r.Context(), new(town))); e.Download != size || e.Sources[0].ID != "land" || e.Refusal != "" {
+		if e := must(r.Estimate(r.Context(), extract.Request{Coverage: new(town)})); e.Download != size || e.Sources[0].ID != "land" || e.Refusal != "" {
 			r.Errorf("got %+v, want %d bytes of land", e, size)
 		}
 		r.cfg.MinFreeDisk = 1 << 60
 		r.start()
 		id := r.create(extract.Request{Coverage: new(town)})
-		e, estimate := r.await(id, "a refusal", hasError), must(r.Estimate(r.Context(), new(town)))
+		e, estimate := r.await(id, "a refusal", hasError), must(r.Estimate(r.Context(), extract.Request{Coverage: new(town)}))
 		if e.State != extract.Failed || !strings.Contains(e.Error, "disk") || estimate.Refusal == "" || len(r.files("sources", "*")) > 0 {
 			r.Errorf("got %+v, %+v and files %v", e, estimate, r.files("sources", "*"))
 		}
 		r.cfg.MinFreeDisk = 0
 		r.start()
 		r.update(id)
-		if e := must(r.Estimate(r.Context(), new(town))); e.Download != 0 || !e.Sources[0].OnDisk {
+		if e := must(r.Estimate(r.Context(), extract.Request{Coverage: new(town)})); e.Download != 0 || !e.Sources[0].OnDisk {
 			r.Errorf("with the source on disk: %+v", e)
 		}
 	})
@@ -212,7 +212,7 @@ func TestAForbiddenDownloadIsNotTriedAgainUnasked(t *testing.T) {
 		})
 		id := r.create(extract.Request{Coverage: new(town)})
 		r.await(id, "three rounds", func(e extract.Extract) bool { return e.State == extract.Failed })
-		if n := requests.Load(); n > 2 { // a HEAD, and a GET in case HEAD alone is refused
+		if n := requests.Load(); n > 3 { // a HEAD for its size; a HEAD and a GET, in case HEAD alone is refused, to download it
 			r.Errorf("asked %d times", n)
 		}
 		mend()

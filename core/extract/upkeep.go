@@ -28,7 +28,7 @@ const (
 const unexpired = ` FROM tasks WHERE expirationDate IS NULL OR expirationDate > $1`
 
 func (s *Service) usedSets(ctx context.Context) ([]source.Set, error) {
-	return db.All(ctx, s.db, db.Value[source.Set], `SELECT DISTINCT sources`+unexpired, time.Now())
+	return db.All(ctx, s.db, db.Value[source.Set], `SELECT sources`+unexpired+` UNION SELECT fetching FROM task_gaps`, time.Now())
 }
 
 func (s *Service) tidySources(ctx context.Context) error {

@@ -59,6 +59,11 @@ func RetryAfter(err error) time.Duration {
 	return r.wait
 }
 
+// TurnedAway reports whether err is a server's way of asking for fewer requests.
+func TurnedAway(err error) bool {
+	return statusOf(err) == http.StatusForbidden || statusOf(err) == http.StatusTooManyRequests
+}
+
 // Moved reports whether err is one of the ways in which an old address fails.
 func Moved(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, errRedirectLoop) }
 

@@ -5,7 +5,10 @@
 // knows of a database or a job.
 package osm
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+)
 
 // Credit is the notice that the Open Database License asks for.
 const Credit = "© OpenStreetMap contributors, ODbL 1.0, https://www.openstreetmap.org/copyright"
@@ -46,6 +49,11 @@ const Degree = 10_000_000
 
 // Point is a position in units of 1e-7 degree.
 type Point struct{ Lon, Lat int32 }
+
+// String gives the position for a user, to about ten metres.
+func (p Point) String() string {
+	return fmt.Sprintf("longitude %.4f, latitude %.4f", float64(p.Lon)/Degree, float64(p.Lat)/Degree)
+}
 
 // Box is a rectangle that includes its edges. It never crosses ±180°.
 type Box struct{ Min, Max Point }

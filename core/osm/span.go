@@ -191,6 +191,11 @@ func NewBatch() Batch {
 // Len returns the number of objects of all kinds.
 func (b Batch) Len() int { return b[Node].Len() + b[Way].Len() + b[Relation].Len() }
 
+// Footprint estimates the bytes of memory that the batch takes.
+func (b Batch) Footprint() int {
+	return b[Node].Footprint() + b[Way].Footprint() + b[Relation].Footprint()
+}
+
 // Merge returns the newest version of each object in the batches, sorted.
 func Merge(batches ...Batch) Batch { return merge(batches, Newest) }
 

@@ -105,3 +105,26 @@ func beside(from, to vertex) [2]vertex {
 	scale := sampleGap / math.Hypot(dx, dy)
 	return [2]vertex{nearest(x-dy*scale, y+dx*scale), nearest(x+dy*scale, y-dx*scale)}
 }
+
+// Share estimates how much of the area, from 0 to 1, match accepts.
+func (a *Area) Share(match func(osm.Point) bool) float64 {
+	const steps = 32 // each way, in the box of each part
+	var all, matched float64
+	for _, box := range a.boxes {
+		width, height := (float64(box.Max.Lon)-float64(box.Min.Lon))/steps, (float64(box.Max.Lat)-float64(box.Min.Lat))/steps
+		for cell := range steps * steps {
+			p := nearest(float64(box.Min.Lon)+(float64(cell%steps)+0.5)*width, float64(box.Min.Lat)+(float64(cell/steps)+0.5)*height).point()
+			if !a.Contains(p) {
+				continue
+			}
+			all += width * height
+			if match(p) {
+				matched += width * height
+			}
+		}
+	}
+	if all == 0 {
+		return 0
+	}
+	return matched / all
+}

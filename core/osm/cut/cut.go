@@ -46,18 +46,67 @@ func (s *Selection) Restore(ctx context.Context, file *pbf.File) error {
 	if err := p.fill(ctx); err != nil {
 		return err
 	}
-	return p.gather(ctx, osm.Node, pbf.IDs, func(int, osm.Spans) func() error { return nil })
+	ignore := func(int, osm.Spans) func() error { return nil }
+	if err := p.gather(ctx, osm.Node, pbf.IDs, ignore); err != nil || len(s.members[osm.Way]) == 0 {
+		return err
+	}
+	return p.gather(ctx, osm.Way, pbf.IDs, ignore)
 }
 
-// gather visits each selection's objects of one kind, and so learns which nodes
+// Keep has a new selection hold every object of a file too, wherever it is by now.
+// Such a selection can be cut, but not updated.
+func (s *Selection) Keep(ctx context.Context, file *pbf.File) error {
+	for _, kind := range osm.Kinds {
+		s.kept[kind] = idSet{}
+		err := file.Scan(ctx, kind, pbf.IDs, nil, func(block *osm.Block) func() error {
+			var found idList
+			for _, id := range block.IDs {
+				found.add(id)
+			}
+			return func() error { s.kept[kind].merge(found); return nil }
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Edited returns, for each of up to PerPass filled selections, the objects of the
+// changes that attract their parents into it.
+func Edited(ctx context.Context, changes layer.Stack, selections ...*Selection) ([]osm.IDs, error) {
+	p, edited := &pass{selections: selections}, make([]osm.IDs, len(selections))
+	if len(changes) == 0 {
+		return edited, nil
+	}
+	for _, kind := range osm.Kinds {
+		attracting := p.census(func(s *Selection) idSet { return s.attracting(kind) })
+		err := changes.Scan(ctx, kind, pbf.IDs, attracting.wants, func(spans osm.Spans) func() error {
+			found := make([][]int64, len(selections))
+			for n, selected := range p.divide(spans, attracting) {
+				for _, span := range selected {
+					found[n] = append(found[n], span.IDs()...)
+				}
+			}
+			return func() error {
+				for n, ids := range found {
+					edited[n][kind] = append(edited[n][kind], ids...)
+				}
+				return nil
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return edited, nil
+}
+
+// gather visits each selection's objects of one kind, and so learns which
 // are missing.
 func (p *pass) gather(ctx context.Context, kind osm.Kind, columns pbf.Columns, visit func(n int, spans osm.Spans) func() error) error {
 	held := p.census(func(s *Selection) idSet { return s.held(kind) })
-	var sought []int64
-	if kind == osm.Node {
-		sought = p.wayNodes()
-	}
-	met := idSet{}
+	sought, met := p.completing(kind), idSet{}
 	err := p.data.Scan(ctx, kind, columns, held.wants, func(spans osm.Spans) func() error {
 		var found idList
 		for _, span := range spans {
@@ -71,7 +120,7 @@ func (p *pass) gather(ctx context.Context, kind osm.Kind, columns pbf.Columns, v
 		}
 		return finishes.Run
 	})
-	p.noteMissing(slices.DeleteFunc(sought, met.has))
+	p.noteMissing(kind, slices.DeleteFunc(sought, met.has))
 	return err
 }
 
@@ -96,18 +145,24 @@ func (p *pass) divide(spans osm.Spans, held *census) []osm.Spans {
 	return selected
 }
 
-func (p *pass) wayNodes() []int64 {
+// completing returns the ids that some selection needs for completeness.
+func (p *pass) completing(kind osm.Kind) []int64 {
 	var ids []int64
 	for _, s := range p.selections {
-		ids = slices.AppendSeq(ids, maps.Keys(s.wayNodes))
+		if kind != osm.Relation {
+			ids = slices.AppendSeq(ids, maps.Keys(s.members[kind]))
+		}
+		if kind == osm.Node {
+			ids = slices.AppendSeq(ids, maps.Keys(s.wayNodes))
+		}
 	}
-	return distinct(ids)
+	return osm.Distinct(ids)
 }
 
-func (p *pass) noteMissing(nodes []int64) {
+func (p *pass) noteMissing(kind osm.Kind, absent []int64) {
 	for _, s := range p.selections {
-		for _, id := range nodes {
-			setOrDelete(s.missing, id, true, s.wayNodes[id] > 0)
+		for _, id := range absent {
+			setOrDelete(s.missing[kind], id, true, s.completes(kind, id))
 		}
 	}
 }

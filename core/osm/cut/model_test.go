@@ -85,7 +85,7 @@ func (e *extract) update(ctx context.Context, t *testing.T, view *layer.View, ch
 		e.selection = cut.NewSelection(e.area, e.strategy)
 		check(t, e.selection.Restore(ctx, base))
 	}
-	edits := must(e.selection.Update(ctx, view, changed))
+	edits := must(e.selection.Update(ctx, view, changed)).Edits
 	check(t, os.Remove(e.path))
 	file := must(os.Create(e.path))
 	defer file.Close()

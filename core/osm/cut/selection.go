@@ -12,6 +12,7 @@ package cut
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -56,10 +57,12 @@ type Selection struct {
 
 	borders  map[int64][]int64 // of each way held: its nodes that are not inside
 	wayNodes uses              // by borders
-	missing  map[int64]bool    // of wayNodes: those that the data lacks
 
 	multipolygons map[int64]members // that are inside, if smart
 	members       [2]uses           // by multipolygons
+
+	missing [2]map[int64]bool // of wayNodes and members: those that the data lacks
+	kept    [3]idSet          // held whatever the area
 }
 
 // members is a relation's member nodes and member ways.
@@ -84,30 +87,60 @@ func NewSelection(area Area, strategy Strategy) *Selection {
 	return &Selection{
 		area: area, strategy: strategy,
 		inside: [3]idSet{{}, {}, {}}, ancestors: map[int64]bool{}, children: map[int64][]int64{},
-		borders: map[int64][]int64{}, wayNodes: uses{}, missing: map[int64]bool{},
+		borders: map[int64][]int64{}, wayNodes: uses{}, missing: [2]map[int64]bool{{}, {}},
 		multipolygons: map[int64]members{}, members: [2]uses{{}, {}},
 	}
 }
 
 // MissingNodes counts the nodes that the cut's ways use and the data lacks.
-func (s *Selection) MissingNodes() int { return len(s.missing) }
+func (s *Selection) MissingNodes() (count int) {
+	for id := range s.missing[osm.Node] {
+		if s.wayNodes[id] > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// Missing returns the objects that the cut needs for completeness and the data lacks.
+func (s *Selection) Missing() (ids osm.IDs) {
+	for kind, missing := range s.missing {
+		ids[kind] = slices.Sorted(maps.Keys(missing))
+	}
+	return ids
+}
+
+// Attracts reports whether the cut holds an object's parents along with it.
+func (s *Selection) Attracts(kind osm.Kind, id int64) bool {
+	return s.inside[kind].has(id) || kind == osm.Relation && s.ancestors[id]
+}
+
+// completes reports whether a way or a multipolygon of the cut needs a node or way.
+func (s *Selection) completes(kind osm.Kind, id int64) bool {
+	return kind != osm.Relation && (s.members[kind][id] > 0 || kind == osm.Node && s.wayNodes[id] > 0)
+}
 
 // holds reports whether the cut holds an object, provided that it exists.
 func (s *Selection) holds(kind osm.Kind, id int64) bool {
-	switch {
-	case s.inside[kind].has(id):
-		return true
-	case kind == osm.Relation:
-		return s.ancestors[id]
-	}
-	return s.members[kind][id] > 0 || kind == osm.Node && s.wayNodes[id] > 0
+	return s.Attracts(kind, id) || s.completes(kind, id)
 }
 
-// held returns all the ids of which holds is true.
-func (s *Selection) held(kind osm.Kind) idSet {
-	held := s.inside[kind].clone()
+// attracting returns all the ids of which Attracts is true.
+func (s *Selection) attracting(kind osm.Kind) idSet {
+	ids := s.inside[kind].clone()
 	if kind == osm.Relation {
-		addKeys(held, s.ancestors)
+		addKeys(ids, s.ancestors)
+	}
+	return ids
+}
+
+// held returns all the ids of which holds is true, and those that are kept.
+func (s *Selection) held(kind osm.Kind) idSet {
+	held := s.attracting(kind)
+	for key, bits := range s.kept[kind] {
+		held[key] |= bits
+	}
+	if kind == osm.Relation {
 		return held
 	}
 	addKeys(held, s.members[kind])
@@ -209,10 +242,4 @@ func setOrDelete[V any](m map[int64]V, id int64, value V, set bool) {
 	} else {
 		delete(m, id)
 	}
-}
-
-func distinct(lists ...[]int64) []int64 {
-	ids := slices.Concat(lists...)
-	slices.Sort(ids)
-	return slices.Compact(ids)
 }

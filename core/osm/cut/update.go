@@ -9,24 +9,36 @@ import (
 	"freshet/core/osm/layer"
 )
 
+// Changes is what an update did to a selection.
+type Changes struct {
+	// Edits is for pbf.Patch: each object that may have entered or changed as it
+	// now is, and a tombstone for each that may have left.
+	Edits osm.Batch
+	// Crossed has every object that began or ceased to attract its parents.
+	Crossed osm.IDs
+}
+
 // Update brings the selection up to the view. It must have been current with
 // the view less the changed layers; naming more layers costs only time.
-//
-// The edits are for pbf.Patch: each object that may have entered or changed as
-// it now is, and a tombstone for each that may have left.
-func (s *Selection) Update(ctx context.Context, view *layer.View, changed []*layer.Layer) (edits osm.Batch, err error) {
-	u := &update{Selection: s, view: view, changed: changed}
+func (s *Selection) Update(ctx context.Context, view *layer.View, changed []*layer.Layer) (c Changes, err error) {
+	u, ancestors := &update{Selection: s, view: view, changed: changed}, s.ancestors
 	for _, step := range []func(context.Context) error{u.nodes, u.ways, u.relations, u.borders} {
 		if err := step(ctx); err != nil {
-			return edits, err
+			return c, err
 		}
 	}
 	for _, kind := range osm.Kinds {
-		if edits[kind], err = u.edits(ctx, kind); err != nil {
-			return edits, err
+		if c.Edits[kind], err = u.edits(ctx, kind); err != nil {
+			return c, err
 		}
 	}
-	return edits, nil
+	c.Crossed = u.crossed
+	for _, id := range u.touched[osm.Relation] {
+		if ancestors[id] != s.ancestors[id] {
+			c.Crossed[osm.Relation] = append(c.Crossed[osm.Relation], id)
+		}
+	}
+	return c, nil
 }
 
 // update follows changes upwards, from nodes to ways to relations, to learn what
@@ -84,7 +96,7 @@ func (u *update) review(ctx context.Context, kind osm.Kind, concerns func(*osm.B
 		}
 		ids = append(ids, parents...)
 	}
-	u.touched[kind] = distinct(u.touched[kind], ids)
+	u.touched[kind] = osm.Distinct(u.touched[kind], ids)
 	return u.each(ctx, kind, u.touched[kind], decide)
 }
 
@@ -140,7 +152,7 @@ func (u *update) touch(kind osm.Kind, before, after []int64) {
 	if slices.Equal(before, after) {
 		return
 	}
-	lists := [...][]int64{distinct(before), distinct(after)}
+	lists := [...][]int64{osm.Distinct(before), osm.Distinct(after)}
 	for n, list := range lists {
 		for _, id := range list {
 			if _, both := slices.BinarySearch(lists[1-n], id); !both {
@@ -158,9 +170,9 @@ func (u *update) findAncestors(ctx context.Context) error {
 		_, changedSides := slices.BinarySearch(crossed, id)
 		return u.ancestors[id] || u.inside[osm.Relation].has(id) != changedSides
 	}
-	front := slices.DeleteFunc(distinct(crossed, u.insideOf(family)), func(id int64) bool { return !u.inside[osm.Relation].has(id) })
+	front := slices.DeleteFunc(osm.Distinct(crossed, u.insideOf(family)), func(id int64) bool { return !u.inside[osm.Relation].has(id) })
 	ancestors, err := u.climb(front, func(ids []int64) ([]int64, error) {
-		if err := u.meetParents(ctx, slices.DeleteFunc(distinct(ids), wasHeld), family); err != nil {
+		if err := u.meetParents(ctx, slices.DeleteFunc(osm.Distinct(ids), wasHeld), family); err != nil {
 			return nil, err
 		}
 		return family.parentsOf(ids)
@@ -187,7 +199,7 @@ func (u *update) meetParents(ctx context.Context, ids []int64, family family) er
 }
 
 func (u *update) borders(ctx context.Context) error {
-	u.touched[osm.Way] = distinct(u.touched[osm.Way])
+	u.touched[osm.Way] = osm.Distinct(u.touched[osm.Way])
 	return u.each(ctx, osm.Way, u.touched[osm.Way], func(id int64, ways *osm.Block, i int) {
 		var nodes []int64
 		if i >= 0 && u.holds(osm.Way, id) {
@@ -200,9 +212,9 @@ func (u *update) borders(ctx context.Context) error {
 func (u *update) edits(ctx context.Context, kind osm.Kind) (*osm.Block, error) {
 	var spans osm.Spans
 	gone := &osm.Block{Kind: kind}
-	err := u.each(ctx, kind, distinct(u.touched[kind]), func(id int64, block *osm.Block, i int) {
-		if kind == osm.Node {
-			setOrDelete(u.missing, id, true, i < 0 && u.wayNodes[id] > 0)
+	err := u.each(ctx, kind, osm.Distinct(u.touched[kind]), func(id int64, block *osm.Block, i int) {
+		if kind != osm.Relation {
+			setOrDelete(u.missing[kind], id, true, i < 0 && u.completes(kind, id))
 		}
 		if i >= 0 && u.holds(kind, id) {
 			spans.Add(block, i, i+1)

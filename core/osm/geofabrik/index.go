@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
@@ -38,6 +39,9 @@ type Region struct {
 	outline *area.Area // nil if the index has no usable one
 	size    float64    // of the outline, in square kilometres
 	keys    keys
+
+	wideOnce sync.Once
+	wide     bool
 }
 
 // Area returns the outline that the extract is cut with, which runs a little

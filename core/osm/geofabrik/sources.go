@@ -2,6 +2,7 @@ package geofabrik
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -10,54 +11,103 @@ import (
 	"freshet/core/osm/area"
 )
 
-const maxSources = 8
+const (
+	maxSources = 16
+	// An area is refused if a larger share of it is in no region at all.
+	maxUnlisted = 0.25
+	// The sea in an area is covered too if that takes sources at most this much larger.
+	seaAllowance = 1.5
+)
 
 // seam is the longitude at which a point nearer the antimeridian is tried as
 // well, because outlines such as New Zealand's stop just short of it.
 const seam = 179.975 * osm.Degree
 
-// Sources returns the regions whose extracts together hold all of a, by ID.
+// Sources returns the regions to cut an area from, by ID.
 //
-// That is the smallest region that covers a, unless up to eight others cover it
-// with a small part of that size. Sea counts as much as land, since the index
-// does not tell them apart. If no choice covers a, the error is a fault.Invalid.
+// That is the smallest region that covers its land, unless several others do so
+// with a small part of that size. Open sea and the slivers between outlines are
+// covered only if that costs little, or if the area has nothing else. If no choice
+// will do, the error is a fault.Invalid.
 func (x *Index) Sources(a *area.Area) ([]*Region, error) {
-	var near []*Region
-	for _, r := range x.regions {
-		if r.outline == nil || !r.outline.Near(a) {
-			continue
-		}
-		if r.outline.Resembles(a) { // the index has fewer digits than the .poly files
-			return []*Region{r}, nil
-		}
-		near = append(near, r)
+	near := x.near(a)
+	if i := slices.IndexFunc(near, func(r *Region) bool { return r.outline.Resembles(a) }); i >= 0 {
+		return near[i : i+1], nil // the index has fewer digits than the .poly files
 	}
-	slices.SortStableFunc(near, func(a, b *Region) int { return cmp.Compare(a.size, b.size) })
-	needs, err := needsOf(a, near)
-	if err != nil {
-		return nil, err
+	land, all, unlisted := x.needsOf(a, near)
+	if len(all) == 0 || unlisted != nil && a.Share(func(p osm.Point) bool { return holder(near, p) == nil }) > maxUnlisted {
+		return nil, fault.New(fault.Invalid, "no Geofabrik region covers the area at %s: %s", unlisted, remedy)
 	}
-	c := cover{bestCost: math.Inf(1), passed: map[*Region]bool{}}
-	if c.search(needs, nil, 0); c.best == nil {
+	best := cheapestCover(all)
+	if small := cheapestCover(land); small != nil && (best == nil || totalSize(best) > seaAllowance*totalSize(small)) {
+		best = small
+	}
+	if best == nil {
 		return nil, fault.New(fault.Invalid, "the area needs more than %d Geofabrik regions: %s", maxSources, remedy)
 	}
-	slices.SortFunc(c.best, func(a, b *Region) int { return cmp.Compare(a.ID, b.ID) })
-	return c.best, nil
+	slices.SortFunc(best, func(a, b *Region) int { return cmp.Compare(a.ID, b.ID) })
+	return best, nil
+}
+
+// LandOutside returns a point of an area's land that some region holds and none of
+// the sources does, or nil.
+func (x *Index) LandOutside(a *area.Area, sources []*Region) *osm.Point {
+	near := x.near(a)
+	for p := range uncovered(a, sources) {
+		if r := holder(near, p); r != nil && x.isLand(p, r) {
+			return &p
+		}
+	}
+	return nil
 }
 
 const remedy = "make it smaller, or point the osm-source setting at a file that covers it"
+
+// near returns the regions that may overlap an area, smallest first.
+func (x *Index) near(a *area.Area) []*Region {
+	near := slices.DeleteFunc(slices.Clone(x.regions), func(r *Region) bool { return r.outline == nil || !r.outline.Near(a) })
+	slices.SortStableFunc(near, func(a, b *Region) int { return cmp.Compare(a.size, b.size) })
+	return near
+}
+
+// Uncovered returns a point of an area that none of the sources holds, or nil.
+func Uncovered(a *area.Area, sources []*Region) *osm.Point {
+	for p := range uncovered(a, sources) {
+		return &p
+	}
+	return nil
+}
+
+func uncovered(a *area.Area, sources []*Region) iter.Seq[osm.Point] {
+	return func(yield func(osm.Point) bool) {
+		if slices.ContainsFunc(sources, func(r *Region) bool { return r.outline == nil || r.outline.Resembles(a) }) {
+			return
+		}
+		for p := range a.Samples(outlinesOf(sources)) {
+			if holder(sources, p) == nil && !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+func outlinesOf(regions []*Region) []*area.Area {
+	outlines := make([]*area.Area, len(regions))
+	for n, r := range regions {
+		outlines[n] = r.outline
+	}
+	return outlines
+}
 
 // need is the regions that hold some piece of an area, smallest first. One of
 // them must be a source.
 type need []*Region
 
-func needsOf(a *area.Area, regions []*Region) (needs []need, err error) {
-	outlines := make([]*area.Area, len(regions))
-	for n, r := range regions {
-		outlines[n] = r.outline
-	}
+// needsOf returns the needs of an area's land and of all of it, and a point that
+// no region holds, if there is one.
+func (x *Index) needsOf(a *area.Area, regions []*Region) (land, all []need, unlisted *osm.Point) {
 	var holders need
-	for p := range a.Samples(outlines) {
+	for p := range a.Samples(slices.Concat(outlinesOf(regions), unlistedLands)) {
 		holders = holders[:0]
 		for _, r := range regions {
 			if r.holds(p) {
@@ -65,15 +115,22 @@ func needsOf(a *area.Area, regions []*Region) (needs []need, err error) {
 			}
 		}
 		if len(holders) == 0 {
-			return nil, fault.New(fault.Invalid, "no Geofabrik region covers the area at longitude %.4f, latitude %.4f: %s",
-				float64(p.Lon)/osm.Degree, float64(p.Lat)/osm.Degree, remedy)
+			unlisted = cmp.Or(unlisted, &p)
+			continue
 		}
-		if !slices.ContainsFunc(needs, holders.metBy) {
-			needs = slices.DeleteFunc(needs, func(n need) bool { return n.metBy(holders) })
-			needs = append(needs, slices.Clone(holders))
+		if all = holders.addTo(all); x.isLand(p, holders[0]) {
+			land = holders.addTo(land)
 		}
 	}
-	return needs, nil
+	return land, all, unlisted
+}
+
+// addTo keeps only the needs that do not follow from another.
+func (n need) addTo(needs []need) []need {
+	if slices.ContainsFunc(needs, n.metBy) {
+		return needs
+	}
+	return append(slices.DeleteFunc(needs, func(other need) bool { return other.metBy(n) }), slices.Clone(n))
 }
 
 // metBy reports whether every choice that meets other meets n too.
@@ -83,7 +140,7 @@ func (n need) metBy(other need) bool {
 
 func (r *Region) holds(p osm.Point) bool {
 	inland := osm.Point{Lon: min(max(p.Lon, -seam), seam), Lat: p.Lat}
-	return r.outline.Contains(p) || inland != p && r.outline.Contains(inland)
+	return r.outline != nil && (r.outline.Contains(p) || inland != p && r.outline.Contains(inland))
 }
 
 // cost weighs a choice by its size. Each further source is one more download to
@@ -101,6 +158,20 @@ type cover struct {
 	best     []*Region
 	bestCost float64
 	passed   map[*Region]bool // every choice with these was tried in an earlier branch
+}
+
+// cheapestCover returns nil if there are no needs, or too many.
+func cheapestCover(needs []need) []*Region {
+	c := cover{bestCost: math.Inf(1), passed: map[*Region]bool{}}
+	c.search(needs, nil, 0)
+	return c.best
+}
+
+func totalSize(regions []*Region) (size float64) {
+	for _, r := range regions {
+		size += r.size
+	}
+	return size
 }
 
 func (c *cover) search(needs []need, chosen []*Region, size float64) {

@@ -27,7 +27,15 @@ var sourceCases = []struct{ name, area, want string }{
 	{"a triangle over England", "Polygon ((-0.61 53.05, -0.22 51.92, -3.04 52.20, -0.61 53.05))", "england"},
 	{"the Strait of Gibraltar", "-5.9,35.7,-5.2,36.2", "andalucia morocco"},
 	{"Maseru, in the hole of South Africa", "27.6,-29.5,27.8,-29.3", "lesotho"},
-	{"Lomé and open sea that only the continent holds", "1.1,1,1.3,6.2", "africa"},
+	{"Lomé and open sea", "1.25,1,1.3,6.2", "ghana togo"},
+	{"open sea that only the continent holds", "1.1,1,1.3,2", "africa"},
+	{"a box around Belgium", "2.51,49.49,6.41,51.51", "belgium champagne-ardenne duesseldorf-regbez koeln-regbez limburg lorraine luxembourg " +
+		"noord-brabant nord-pas-de-calais picardie rheinland-pfalz saarland zeeland"},
+	{"a box around Sri Lanka", "79.5,5.8,82,9.9", "southern-zone sri-lanka"},
+	{"a box around Togo", "-0.15,6.1,1.81,11.14", "benin burkina-faso ghana togo"},
+	{"a box around Kosovo", "20.01,41.85,21.79,43.27", "albania kosovo macedonia montenegro serbia"},
+	{"a box around Tunisia", "7.52,30.23,11.6,37.55", "algeria isole libya tunisia"},
+	{"Curaçao, which only its continent holds, and the coast of Venezuela", "-69.2,11.3,-68.7,12.4", "central-america venezuela"},
 	{"a few centimetres of Monaco", "7.42,43.735,7.4200001,43.7350001", "monaco"},
 	{"most of Europe", "-5,42,25,58", "europe"},
 }
@@ -73,20 +81,23 @@ func TestPublishedPolyPicksItsOwnRegion(t *testing.T) {
 
 func TestUncoveredAreas(t *testing.T) {
 	squares := []string{square("far", 40, 0, 1)}
-	for n, id := range strings.Fields("a b c d e f g h i") {
+	for n, id := range strings.Fields("a b c d e f g h i j k l m n o p q") {
 		squares = append(squares, square(id, n, 0, 1))
 	}
 	// A ring of regions holds the outline of an area, but not its middle.
 	squares = append(squares, square("west", 20, 1, 3), square("east", 24, 1, 3), square("south", 22, -1, 3), square("north", 22, 3, 3))
 	index := indexOf(t, squares...)
-	if sources, err := index.Sources(parse(t, "0.5,0.2,7.5,0.8")); ids(sources) != "a b c d e f g h" {
-		t.Errorf("eight regions: got %q, %v", ids(sources), err)
+	if sources, err := index.Sources(parse(t, "0.5,0.2,15.5,0.8")); len(sources) != 16 {
+		t.Errorf("sixteen regions: got %q, %v", ids(sources), err)
+	}
+	sliver := parse(t, "40.5,0.5,41.001,0.6")
+	if sources, err := index.Sources(sliver); ids(sources) != "far" || Uncovered(sliver, sources) == nil {
+		t.Errorf("a sliver in no region: got %q, %v, or it went unnoticed", ids(sources), err)
 	}
 	for text, want := range map[string]string{
-		"0.5,0.2,8.5,0.8":     "more than 8",
-		"60,60,61,61":         "no Geofabrik region covers",
-		"40.5,0.5,41.001,0.6": "no Geofabrik region covers",
-		"22.5,1.5,24.5,3.5":   "no Geofabrik region covers the area at longitude 2",
+		"0.5,0.2,16.5,0.8":  "more than 16",
+		"60,60,61,61":       "no Geofabrik region covers",
+		"22.7,1.7,24.3,3.3": "no Geofabrik region covers the area at longitude 2",
 	} {
 		_, err := index.Sources(parse(t, text))
 		if fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "osm-source") {
@@ -96,7 +107,7 @@ func TestUncoveredAreas(t *testing.T) {
 }
 
 // The check is independent of how Sources samples an area.
-func TestSourcesHoldEveryPoint(t *testing.T) {
+func TestSourcesHoldEveryPointOfLand(t *testing.T) {
 	index := realIndex(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
@@ -108,9 +119,31 @@ func TestSourcesHoldEveryPoint(t *testing.T) {
 		}
 		for range 2000 {
 			p := osm.Point{Lon: low.Lon + random.Int32N(side), Lat: low.Lat + random.Int32N(side)}
-			if !slices.ContainsFunc(sources, func(r *Region) bool { return r.outline.Contains(p) }) {
-				t.Fatalf("%v is in none of %s", p, ids(sources))
+			if slices.ContainsFunc(sources, func(r *Region) bool { return r.outline.Contains(p) }) {
+				continue
 			}
+			if smallest := holder(index.near(area.FromBox(osm.NoBox.Extend(p).Extend(low))), p); smallest != nil && index.isLand(p, smallest) {
+				t.Fatalf("%v is in %s, and in none of %s", p, smallest.ID, ids(sources))
+			}
+		}
+	}
+}
+
+func TestNeighboursComeNearestFirst(t *testing.T) {
+	index := realIndex(t)
+	for _, c := range []struct {
+		source   string
+		lon, lat float64
+		want     string
+	}{
+		{"alsace", 7.80, 48.574, "freiburg-regbez karlsruhe-regbez"},
+		{"monaco", 7.4167, 43.733, "provence-alpes-cote-d-azur nord-ovest"},
+		{"togo", 1.0, 8.1, ""},
+	} {
+		source, _ := index.Region(c.source)
+		place := osm.Point{Lon: int32(c.lon * osm.Degree), Lat: int32(c.lat * osm.Degree)}
+		if got := ids(index.Neighbours([]osm.Point{place}, []*Region{source})); got != c.want {
+			t.Errorf("from %s at %v: got %q, want %q", c.source, place, got, c.want)
 		}
 	}
 }

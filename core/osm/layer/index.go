@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"encoding/gob"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"freshet/core/disk"
@@ -16,12 +17,14 @@ import (
 	"freshet/core/osm/pbf"
 )
 
-// An index file is sorted runs of entries, its contents in gob, and the offset
-// of those. An entry says that a block holds some id of a bucket in some role.
+// An index file is sorted runs of entries, its contents as disk.Encode writes them,
+// and the offset of those. The contents hold a checksum of each page of entries.
+//
+// An entry says that a block holds some id of a bucket in some role.
 // Neighbouring ids were mostly uploaded together, so buckets shrink the index
 // tenfold and seldom name a block in vain.
 const (
-	indexVersion = 1
+	indexVersion = 2
 
 	bucketShift = 6
 	bucketBits  = 36 // higher ids share buckets, which costs only time
@@ -60,6 +63,7 @@ type stamp struct{ Version, Size, Modified int64 }
 type run struct {
 	Offset, Entries int64
 	Fences          []uint64 // the last entry of each page
+	Checksums       []uint32 // of each page
 }
 
 type contents struct {
@@ -74,7 +78,16 @@ type index struct {
 	data io.ReaderAt
 }
 
+var errDamagedPage = errors.New("a page does not match its checksum")
+
 func openIndex(ctx context.Context, file *pbf.File, want stamp, path string) (*index, error) {
+	if x, err := loadIndex(path, want); err == nil {
+		return x, nil
+	}
+	return buildIndex(ctx, file, want, path)
+}
+
+func buildIndex(ctx context.Context, file *pbf.File, want stamp, path string) (*index, error) {
 	if file.Size() < smallFile {
 		var data bytes.Buffer
 		if err := writeIndex(ctx, &data, file, want); err != nil {
@@ -82,8 +95,8 @@ func openIndex(ctx context.Context, file *pbf.File, want stamp, path string) (*i
 		}
 		return readIndex(bytes.NewReader(data.Bytes()), int64(data.Len()), want)
 	}
-	if x, err := loadIndex(path, want); err == nil {
-		return x, nil
+	if err := disk.MakeDir(filepath.Dir(path)); err != nil {
+		return nil, err
 	}
 	if err := disk.Write(path, func(out *os.File) error { return writeIndex(ctx, out, file, want) }); err != nil {
 		return nil, err
@@ -113,7 +126,7 @@ func readIndex(data io.ReaderAt, size int64, want stamp) (*index, error) {
 		return nil, err
 	}
 	x := &index{data: data}
-	if err := gob.NewDecoder(io.NewSectionReader(data, start, size-start)).Decode(&x.contents); err != nil {
+	if err := disk.Decode(io.NewSectionReader(data, start, size-8-start), &x.contents); err != nil {
 		return nil, err
 	}
 	if x.Stamp != want {
@@ -160,6 +173,9 @@ func (r run) find(data io.ReaderAt, keys []uint64, found func(block int)) error 
 		if _, err := data.ReadAt(page, r.Offset+first*entrySize); err != nil {
 			return err
 		}
+		if crc32.ChecksumIEEE(page) != r.Checksums[next] {
+			return errDamagedPage
+		}
 		for ; len(page) > 0 && len(keys) > 0; page = page[entrySize:] {
 			entry := binary.LittleEndian.Uint64(page)
 			for len(keys) > 0 && keys[0] < entry&^blockMask {
@@ -173,6 +189,7 @@ func (r run) find(data io.ReaderAt, keys []uint64, found func(block int)) error 
 	return nil
 }
 
+// distinct is osm.Distinct in place, for lists that are long.
 func distinct[T int | int64 | uint64](values []T) []T {
 	slices.Sort(values)
 	return slices.Compact(values)

@@ -3,11 +3,12 @@ package layer
 import (
 	"context"
 	"encoding/binary"
-	"encoding/gob"
+	"hash/crc32"
 	"io"
 	"slices"
 	"time"
 
+	"freshet/core/disk"
 	"freshet/core/osm"
 	"freshet/core/osm/pbf"
 )
@@ -31,7 +32,7 @@ func writeIndex(ctx context.Context, out io.Writer, file *pbf.File, stamp stamp)
 		return err
 	}
 	w.Layout = file.Layout()
-	if err := gob.NewEncoder(out).Encode(w.contents); err != nil {
+	if err := disk.Encode(out, w.contents); err != nil {
 		return err
 	}
 	return binary.Write(out, binary.LittleEndian, w.size)
@@ -57,10 +58,15 @@ func (w *indexWriter) scan(ctx context.Context, file *pbf.File, kind osm.Kind) e
 func (w *indexWriter) flush() error {
 	slices.Sort(w.entries)
 	r := run{Offset: w.size, Entries: int64(len(w.entries))}
+	data := make([]byte, 0, len(w.entries)*entrySize)
 	for page := range slices.Chunk(w.entries, pageEntries) {
-		r.Fences = append(r.Fences, page[len(page)-1])
+		start := len(data)
+		for _, entry := range page {
+			data = binary.LittleEndian.AppendUint64(data, entry)
+		}
+		r.Fences, r.Checksums = append(r.Fences, page[len(page)-1]), append(r.Checksums, crc32.ChecksumIEEE(data[start:]))
 	}
-	err := binary.Write(w.out, binary.LittleEndian, w.entries)
+	_, err := w.out.Write(data)
 	w.Runs, w.size, w.entries = append(w.Runs, r), w.size+r.Entries*entrySize, w.entries[:0]
 	return err
 }
@@ -88,7 +94,13 @@ func summarize(block *osm.Block) Summary {
 			summary.Bounds = summary.Bounds.Extend(point)
 		}
 	}
-	if newest := slices.Max(block.Times); newest > 0 {
+	var newest int64
+	for _, t := range block.Times {
+		if t > newest && !osm.InFuture(time.Unix(t, 0)) {
+			newest = t
+		}
+	}
+	if newest > 0 {
 		summary.Newest = time.Unix(newest, 0).UTC()
 	}
 	return summary

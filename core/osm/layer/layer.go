@@ -13,6 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"freshet/core/osm"
@@ -25,14 +27,16 @@ type Layer struct {
 	File *pbf.File
 	Summary
 
-	index *index
+	indexPath  string
+	index      atomic.Pointer[index]
+	rebuilding sync.Mutex
 }
 
 // Summary is what indexing learns about a file.
 type Summary struct {
 	Objects int64
 	Bounds  osm.Box   // of the nodes
-	Newest  time.Time // of the objects; zero if they have no times
+	Newest  time.Time // of the objects, but for those dated in the future; zero if they have no times
 }
 
 // Open opens a PBF file with the index at indexPath, which it builds if need be.
@@ -50,11 +54,33 @@ func Open(ctx context.Context, path, indexPath string) (*Layer, error) {
 		return nil, errors.Join(fmt.Errorf("index a file: %w", err), file.Close())
 	}
 	file.SetLayout(index.Layout)
-	return &Layer{File: file, Summary: index.Summary, index: index}, nil
+	l := &Layer{File: file, Summary: index.Summary, indexPath: indexPath}
+	l.index.Store(index)
+	return l, nil
+}
+
+// blocks asks the index. Damage to its entries shows only when they are read, so
+// this is where such an index is rebuilt.
+func (l *Layer) blocks(ctx context.Context, r role, ids []int64) ([]int, error) {
+	x := l.index.Load()
+	numbers, err := x.blocks(r, ids)
+	if err == nil {
+		return numbers, nil
+	}
+	l.rebuilding.Lock()
+	defer l.rebuilding.Unlock()
+	if l.index.Load() == x {
+		sound, err := buildIndex(ctx, l.File, x.Stamp, l.indexPath)
+		if err != nil {
+			return nil, fmt.Errorf("rebuild a damaged index: %w", err)
+		}
+		l.index.Store(sound)
+	}
+	return l.index.Load().blocks(r, ids)
 }
 
 // Close releases the file and its index.
-func (l *Layer) Close() error { return errors.Join(l.File.Close(), l.index.close()) }
+func (l *Layer) Close() error { return errors.Join(l.File.Close(), l.index.Load().close()) }
 
 // Objects returns how many objects the layers hold, counting every version.
 func Objects(layers []*Layer) (objects int64) {

@@ -65,6 +65,31 @@ func TestAnIndexIsReusedUnlessDamagedOrStale(t *testing.T) {
 	expectParents(t, open(t, other.Write(t, pbf.Header{}), indexPath), other)
 }
 
+func TestDamagedEntriesAreNeverBelieved(t *testing.T) {
+	world := osmtest.NewEditor(1, 30_000).World
+	path := world.Write(t, pbf.Header{})
+	for name, damage := range map[string]func(entry []byte){
+		"zeroed":              func(entry []byte) { clear(entry) },
+		"wrong block numbers": func(entry []byte) { entry[0], entry[1], entry[2] = 0xff, 0xff, 0xff },
+	} {
+		t.Run(name, func(t *testing.T) {
+			indexPath := t.TempDir() + "/index"
+			runs := open(t, path, indexPath).index.Load().Runs
+			data, err := os.ReadFile(indexPath)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for entry := range slices.Chunk(data[runs[0].Offset:][:runs[0].Entries*entrySize], entrySize) {
+				damage(entry)
+			}
+			if err := os.WriteFile(indexPath, data, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			expectParents(t, open(t, path, indexPath), world)
+		})
+	}
+}
+
 func TestTheHighestVersionWinsAndThenTheUpperLayer(t *testing.T) {
 	node := func(id int64, version, lon int32) osmtest.Object {
 		return osmtest.Object{Head: osm.Head{ID: id, Version: version, Point: osm.Point{Lon: lon}, Deleted: lon == 0}}

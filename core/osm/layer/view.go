@@ -47,16 +47,21 @@ func Files(layers []*Layer) Stack {
 
 // Lookup returns those of the objects that are live. The ids must be sorted.
 func (v *View) Lookup(ctx context.Context, kind osm.Kind, ids []int64) (*osm.Block, error) {
-	return v.lookup(ctx, kind, ids, false)
+	return v.lookup(ctx, v.layers, kind, ids, false)
 }
 
 // LookupAll is Lookup with the tombstones.
 func (v *View) LookupAll(ctx context.Context, kind osm.Kind, ids []int64) (*osm.Block, error) {
-	return v.lookup(ctx, kind, ids, true)
+	return v.lookup(ctx, v.layers, kind, ids, true)
 }
 
-func (v *View) lookup(ctx context.Context, kind osm.Kind, ids []int64, tombstones bool) (*osm.Block, error) {
-	keys, err := v.find(kind, itself(kind), ids)
+// LookupIn is Lookup in one of the view's layers alone.
+func (v *View) LookupIn(ctx context.Context, layer *Layer, kind osm.Kind, ids []int64) (*osm.Block, error) {
+	return v.lookup(ctx, []*Layer{layer}, kind, ids, false)
+}
+
+func (v *View) lookup(ctx context.Context, layers []*Layer, kind osm.Kind, ids []int64, tombstones bool) (*osm.Block, error) {
+	keys, err := find(ctx, layers, kind, itself(kind), ids)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +72,8 @@ func (v *View) lookup(ctx context.Context, kind osm.Kind, ids []int64, tombstone
 		copied := spans.Gather(kind) // lets the cache drop the block
 		return func() { found[key.layer] = append(found[key.layer], copied.All()) }
 	})
-	parts := make([]osm.Span, len(v.layers))
-	for i, layer := range v.layers {
+	parts := make([]osm.Span, len(layers))
+	for i, layer := range layers {
 		parts[i] = found[layer].Gather(kind).All()
 	}
 	return newest(parts, tombstones).Gather(kind), err
@@ -77,7 +82,7 @@ func (v *View) lookup(ctx context.Context, kind osm.Kind, ids []int64, tombstone
 // Parents returns the ids of the ways or relations of which some version names
 // any of the objects. The winning version may not. The ids must be sorted.
 func (v *View) Parents(ctx context.Context, of, kind osm.Kind, ids []int64) ([]int64, error) {
-	keys, err := v.find(of, member(of, kind), ids)
+	keys, err := find(ctx, v.layers, of, member(of, kind), ids)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +99,7 @@ func (v *View) Parents(ctx context.Context, of, kind osm.Kind, ids []int64) ([]i
 func (v *View) Match(ctx context.Context, layers []*Layer, kind osm.Kind, accept func(*osm.Block, int) bool) ([]int64, error) {
 	var keys []blockKey
 	for _, layer := range layers {
-		for number := range layer.index.Layout[kind] {
+		for number := range layer.File.Layout()[kind] {
 			keys = append(keys, blockKey{layer, kind, number})
 		}
 	}
@@ -116,13 +121,13 @@ func (v *View) match(ctx context.Context, keys []blockKey, accept func(*osm.Bloc
 }
 
 // find returns the blocks of a kind that may hold any of the ids in the role.
-func (v *View) find(kind osm.Kind, r role, ids []int64) ([]blockKey, error) {
+func find(ctx context.Context, layers []*Layer, kind osm.Kind, r role, ids []int64) ([]blockKey, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
 	var keys []blockKey
-	for _, layer := range v.layers {
-		numbers, err := layer.index.blocks(r, ids)
+	for _, layer := range layers {
+		numbers, err := layer.blocks(ctx, r, ids)
 		if err != nil {
 			return nil, err
 		}
@@ -165,7 +170,7 @@ func (v *View) block(key blockKey) (*osm.Block, error) {
 
 func (v *View) decode(key blockKey) (*osm.Block, error) {
 	block := new(osm.Block)
-	err := key.layer.File.Read(key.kind, key.layer.index.Layout[key.kind][key.number].Frame, pbf.Whole, block)
+	err := key.layer.File.Read(key.kind, key.layer.File.Layout()[key.kind][key.number].Frame, pbf.Whole, block)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.cached += block.Footprint()

@@ -24,23 +24,27 @@ import (
 const (
 	parallelFetches = 4
 	maxDiff         = 2 << 30 // gzipped; a day of the planet takes a tenth of it at most
-	batchObjects    = 50_000
-	runObjects      = 400_000 // sorted in memory
+	batchObjects    = 1000    // 16 MB of the longest ways
 )
 
-// add makes a segment of the diffs and installs it. With an error it returns
-// how many diffs came before the one at fault.
+// add makes a segment of the diffs and installs it. If s has a layer, the diffs
+// are added to what that holds. With an error it returns how many diffs came
+// before the one at fault.
 func (o *Overlay) add(ctx context.Context, s segment, steps []replication.Step) (good int, err error) {
 	if good, err := o.download(ctx, steps); err != nil {
 		return good, err
 	}
 	sorter := &sorter{dir: o.dir}
 	defer sorter.discard()
+	if s.layer != nil {
+		sorter.below = layer.Stack{s.layer.File}
+	}
 	for n, step := range steps {
 		if err := o.read(ctx, step, sorter); err != nil {
 			return n, err
 		}
 	}
+	s.created = s.created.Union(sorter.created)
 	if err := o.write(ctx, s, func(out *pbf.Writer) error { return sorter.finish(ctx, out) }); err != nil {
 		return 0, err
 	}
@@ -84,7 +88,8 @@ func (o *Overlay) download(ctx context.Context, steps []replication.Step) (good 
 	return len(steps), nil
 }
 
-func (o *Overlay) fetch(ctx context.Context, step replication.Step) error {
+func (o *Overlay) fetch(ctx context.Context, step replication.Step) (err error) {
+	defer fault.Recover(&err)
 	path := o.incoming(step)
 	if _, err := os.Stat(path); err == nil {
 		return nil
@@ -125,76 +130,19 @@ func (o *Overlay) read(ctx context.Context, step replication.Step, into *sorter)
 // write makes a segment's file and installs it.
 func (o *Overlay) write(ctx context.Context, s segment, fill func(*pbf.Writer) error) error {
 	header := pbf.Header{Time: s.to.Time, Sequence: s.to.Sequence, FeedURL: o.feedURL, Tombstones: true}
-	err := disk.Write(filepath.Join(o.dir, s.name()), func(file *os.File) error {
+	path := o.path(s)
+	err := disk.Write(path, func(file *os.File) error {
 		_, err := pbf.Write(file, header, fill)
-		return err
+		return errors.Join(err, os.RemoveAll(path+summarySuffix)) // that of a segment which this one replaces
 	})
 	if err != nil {
 		return err
 	}
-	if err := o.open(ctx, &s); err != nil {
+	if s.layer, err = layer.Open(ctx, path, path+indexSuffix); err == nil {
+		err = writeSummary(path, s)
+	}
+	if err != nil {
 		return errors.Join(err, o.remove(s))
 	}
 	return o.install(s)
-}
-
-// sorter puts any number of changes in order, in bounded memory.
-type sorter struct {
-	dir     string
-	batches []osm.Batch
-	objects int
-	drafts  []*disk.Draft
-	runs    layer.Stack
-}
-
-func (s *sorter) add(batch osm.Batch) error {
-	s.batches = append(s.batches, batch)
-	if s.objects += batch.Len(); s.objects < runObjects {
-		return nil
-	}
-	return s.spill()
-}
-
-func (s *sorter) drain(out *pbf.Writer) error {
-	merged := osm.Merge(s.batches...)
-	s.batches, s.objects = nil, 0
-	return errors.Join(out.Add(merged[osm.Node]), out.Add(merged[osm.Way]), out.Add(merged[osm.Relation]))
-}
-
-func (s *sorter) spill() error {
-	draft, err := disk.NewDraft(s.dir)
-	if err != nil {
-		return err
-	}
-	s.drafts = append(s.drafts, draft)
-	layout, err := pbf.Write(draft, pbf.Header{Tombstones: true}, s.drain)
-	if err != nil {
-		return err
-	}
-	run, err := pbf.Open(draft.Name())
-	if err != nil {
-		return err
-	}
-	run.SetLayout(layout)
-	s.runs = append(s.runs, run)
-	return nil
-}
-
-func (s *sorter) finish(ctx context.Context, out *pbf.Writer) error {
-	if len(s.runs) == 0 {
-		return s.drain(out)
-	}
-	if err := s.spill(); err != nil {
-		return err
-	}
-	return s.runs.Flatten(ctx, out, true)
-}
-
-func (s *sorter) discard() {
-	for _, run := range s.runs {
-		_ = run.Close() // only read from
-	}
-	for _, draft := range s.drafts {
-		draft.Discard()
-	}
 }

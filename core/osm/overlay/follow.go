@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"freshet/core/fetch"
+	"freshet/core/osm"
 	"freshet/core/osm/replication"
 )
 
@@ -109,19 +110,51 @@ func (o *Overlay) Advance(ctx context.Context, since time.Time) (more bool, err 
 	defer o.forwards.Release(1)
 	p := o.lastPoll
 	if !p.began.After(since) {
-		p.began = time.Now()
-		p.head, p.err = o.feed.Head(ctx)
+		p = o.poll(ctx)
 	}
 	if now := o.Snapshot(); p.err == nil && now.Head.Sequence > p.head.Sequence+staleHead {
 		p.err = fmt.Errorf("it has gone back from sequence %d to %d", now.Head.Sequence, p.head.Sequence)
-	} else if p.err == nil && now.started() && now.Head.Sequence < p.head.Sequence {
-		p.err = o.stepForward(ctx, now.Head, p.head)
+	} else if p.err == nil && now.started() && now.Head.Sequence <= p.head.Sequence {
+		if p.err = o.amend(ctx, now, p.head); p.err == nil && now.Head.Sequence < p.head.Sequence {
+			p.err = o.stepForward(ctx, now.Head, p.head)
+		}
 		more = p.err == nil && o.Snapshot().Head.Sequence < p.head.Sequence
 	}
 	if ctx.Err() == nil { // one caller's giving up is no news for the others
 		o.lastPoll = p
 	}
 	return more, p.err
+}
+
+func (o *Overlay) poll(ctx context.Context) poll {
+	p, last := poll{began: time.Now()}, o.lastPoll.head
+	p.head, p.err = o.feed.Head(ctx)
+	if p.head.Sequence == last.Sequence && p.head.Time.After(last.Time) {
+		o.forget(o.minutes(last.Sequence-1, last.Sequence)) // a copy that is still waiting is outdated
+	}
+	return p
+}
+
+// amend takes the overlay's newest diff again if the feed now gives it a later
+// time, which means that it was published again with more edits. That is checked
+// once more before the overlay moves past it.
+func (o *Overlay) amend(ctx context.Context, now Snapshot, head replication.State) (err error) {
+	state := head
+	if head.Sequence != now.Head.Sequence {
+		if state, err = o.feed.State(ctx, now.Head.Sequence); errors.Is(err, fetch.ErrNotFound) {
+			return nil
+		}
+	}
+	if err != nil || !state.Time.After(now.Head.Time) || osm.InFuture(state.Time) {
+		return err
+	}
+	last := segment{from: state.Sequence - 1}
+	if n := len(now.segments); n > 0 {
+		last = now.segments[n-1]
+	}
+	last.to = state
+	_, err = o.add(ctx, last, o.minutes(state.Sequence-1, state.Sequence))
+	return err
 }
 
 // stepForward keeps the diffs before one that fails, and returns that failure.

@@ -18,18 +18,21 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"freshet/core/disk"
 	"freshet/core/fetch"
+	"freshet/core/osm"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/replication"
 )
 
 const (
-	segmentName = "%d-%d.pbf"
-	indexSuffix = ".index"
+	segmentName   = "%d-%d.pbf"
+	indexSuffix   = ".index"
+	summarySuffix = ".summary"
 )
 
 // Overlay is safe for concurrent use. Going forwards, going backwards and
@@ -59,25 +62,41 @@ type segment struct {
 	from  int64
 	to    replication.State
 	layer *layer.Layer
+	// created has the objects that these diffs created. The layer cannot tell, as
+	// it holds only the newest version of each.
+	created osm.IDRanges
 }
 
 func (s segment) name() string { return fmt.Sprintf(segmentName, s.from, s.to.Sequence) }
+
+func (s segment) files() []string {
+	return []string{s.name() + summarySuffix, s.name() + indexSuffix, s.name()}
+}
+
+func (o *Overlay) path(s segment) string { return filepath.Join(o.dir, s.name()) }
 
 // Covers reports whether no diff after the sequence is missing before the head.
 func (s Snapshot) Covers(sequence int64) bool { return s.started() && s.start <= sequence }
 
 func (s Snapshot) started() bool { return !s.Head.Time.IsZero() }
 
-// After returns the layers that hold the diffs after a sequence, oldest first,
-// and the sequence after which they really start, which may be earlier.
-func (s Snapshot) After(sequence int64) (layers []*layer.Layer, start int64) {
-	start = sequence
+// Changes is a run of segments.
+type Changes struct {
+	Layers  []*layer.Layer // oldest first
+	Created []osm.IDRanges // by layer
+	Start   int64          // the sequence after which they start
+}
+
+// After returns the changes that data at a state lacks. They may start earlier.
+// The state's own diff is among them if it has been published again since.
+func (s Snapshot) After(state replication.State) Changes {
+	c := Changes{Start: state.Sequence}
 	for _, segment := range s.segments {
-		if segment.to.Sequence > sequence {
-			layers, start = append(layers, segment.layer), min(start, segment.from)
+		if to := segment.to; to.Sequence > state.Sequence || to.Sequence == state.Sequence && to.Time.After(state.Time) {
+			c.Layers, c.Created, c.Start = append(c.Layers, segment.layer), append(c.Created, segment.created), min(c.Start, segment.from)
 		}
 	}
-	return layers, start
+	return c
 }
 
 // Open takes up the segments in dir that came from the feed.
@@ -98,7 +117,7 @@ func Open(ctx context.Context, dir string, client *fetch.Client, feedURL string)
 		return nil, ctx.Err()
 	}
 	return o, disk.Sweep(dir, func(name string) bool {
-		return slices.ContainsFunc(o.current.segments, func(s segment) bool { return name == s.name() || name == s.name()+indexSuffix })
+		return slices.ContainsFunc(o.current.segments, func(s segment) bool { return slices.Contains(s.files(), name) })
 	})
 }
 
@@ -134,19 +153,32 @@ func (o *Overlay) chain(ctx context.Context, found []segment) (chain []segment) 
 }
 
 func (o *Overlay) open(ctx context.Context, s *segment) (err error) {
-	path := filepath.Join(o.dir, s.name())
+	path := o.path(*s)
 	if s.layer, err = layer.Open(ctx, path, path+indexSuffix); err != nil {
 		return err
 	}
 	header := s.layer.File.Header
 	if s.to.Time = header.Time; header.FeedURL != o.feedURL {
-		return errors.Join(errors.New("the segment is from another feed"), s.layer.Close())
+		err = errors.New("the segment is from another feed")
+	} else {
+		err = readSummary(ctx, path, s)
+	}
+	if err != nil {
+		return errors.Join(err, s.layer.Close())
 	}
 	return nil
 }
 
 // set replaces the segments. The caller holds mu.
 func (o *Overlay) set(segments []segment) {
+	// A state that is dated in the future takes the latest time that is known to be true.
+	known := cmp.Or(o.current.Head.Time, time.Unix(0, 0))
+	for i, s := range segments {
+		if osm.InFuture(s.to.Time) {
+			segments[i].to.Time = slices.MaxFunc([]time.Time{known, s.layer.Newest}, time.Time.Compare)
+		}
+		known = segments[i].to.Time
+	}
 	o.current = Snapshot{segments: segments}
 	if n := len(segments); n > 0 {
 		o.current.start, o.current.Head = segments[0].from, segments[n-1].to
@@ -172,6 +204,8 @@ func (o *Overlay) install(s segment) error {
 	first := slices.IndexFunc(old, func(other segment) bool { return other.from == s.from })
 	last := slices.IndexFunc(old, func(other segment) bool { return other.to.Sequence == s.to.Sequence })
 	switch {
+	case first >= 0 && first == last: // it has overwritten the files of the one that it replaces
+		o.set(slices.Concat(old[:first], []segment{s}, old[last+1:]))
 	case first >= 0 && last >= 0:
 		o.set(slices.Concat(old[:first], []segment{s}, old[last+1:]))
 		return o.remove(old[first : last+1]...)
@@ -188,8 +222,9 @@ func (o *Overlay) install(s segment) error {
 // remove deletes files that snapshots may still hold open.
 func (o *Overlay) remove(segments ...segment) (err error) {
 	for _, s := range segments {
-		path := filepath.Join(o.dir, s.name())
-		err = errors.Join(err, os.RemoveAll(path+indexSuffix), os.RemoveAll(path))
+		for _, name := range s.files() {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(o.dir, name)))
+		}
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"freshet/core/fetch"
+	"freshet/core/osm"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
@@ -63,7 +64,7 @@ func (r *rig) catchUp(from replication.State) {
 func (r *rig) expect() {
 	r.Helper()
 	path := r.base.Write(r, pbf.Header{})
-	layers, _ := r.Snapshot().After(r.start.Sequence)
+	layers := r.Snapshot().After(r.start).Layers
 	stack := layer.Files(append([]*layer.Layer{must(layer.Open(r.Context(), path, path+".index"))}, layers...))
 	file := must(os.Create(path + ".flat"))
 	defer file.Close()
@@ -76,21 +77,22 @@ func (r *rig) expect() {
 
 func TestMergingKeepsSegmentsFewAndStopsAtSources(t *testing.T) {
 	r := newRig(t)
-	sources := []int64{r.start.Sequence, r.start.Sequence + 33}
+	end := r.start.Time.Add(24 * time.Hour)
+	later := replication.State{Sequence: r.start.Sequence + 33, Time: end}
 	for range 100 {
 		r.planet.Commit(r.editor.Edit(3)...)
 		r.catchUp(r.start)
-		r.check(r.Tidy(t.Context(), sources))
+		r.check(r.Merge(t.Context(), []replication.State{r.start, later}))
 	}
 	r.expect()
-	all, _ := r.Snapshot().After(0)
-	newest, _ := r.Snapshot().After(r.planet.Head().Sequence - 1)
-	if _, start := r.Snapshot().After(sources[1]); len(all) > 16 || start != sources[1] || layer.Objects(newest) > 3 {
+	all := r.Snapshot().After(r.start).Layers
+	newest := r.Snapshot().After(replication.State{Sequence: r.planet.Head().Sequence - 1, Time: end}).Layers
+	if start := r.Snapshot().After(later).Start; len(all) > 16 || start != later.Sequence || layer.Objects(newest) > 3 {
 		t.Errorf("%d segments, the later source's start at %d, the newest with %d objects", len(all), start, layer.Objects(newest))
 	}
-	r.check(r.Tidy(t.Context(), sources[1:]))
-	if r.Snapshot().Covers(sources[1]-1) || !r.Snapshot().Covers(sources[1]) {
-		t.Errorf("after trimming it starts at %d, want %d", r.Snapshot().start, sources[1])
+	r.check(r.Trim(later))
+	if r.Snapshot().Covers(later.Sequence-1) || !r.Snapshot().Covers(later.Sequence) {
+		t.Errorf("after trimming it starts at %d, want %d", r.Snapshot().start, later.Sequence)
 	}
 }
 
@@ -139,7 +141,7 @@ func TestOpeningKeepsTheNewestUnbrokenRun(t *testing.T) {
 	}
 	r.check(os.Truncate(filepath.Join(r.dir, r.Snapshot().segments[1].name()), 200))
 	r.reopen(r.dir)
-	if s := r.Snapshot(); s.start != r.start.Sequence+2 || len(must(os.ReadDir(r.dir))) != 2 {
+	if s := r.Snapshot(); s.start != r.start.Sequence+2 || len(must(filepath.Glob(r.dir+"/*.pbf"))) != 2 {
 		t.Errorf("starts at %d with files %v", s.start, must(os.ReadDir(r.dir)))
 	}
 	r.catchUp(r.start)
@@ -172,7 +174,7 @@ func TestALongGapIsClosedInBoundedSegments(t *testing.T) {
 		r.planet.Commit(r.editor.Edit(max(0, n%50-48))...)
 	}
 	for _, first := range []replication.State{r.start, r.planet.Head()} {
-		r.check(r.Clear())
+		r.check(r.Trim())
 		r.catchUp(first)
 		r.catchUp(r.start)
 		r.expect()
@@ -191,5 +193,50 @@ func TestAFeedThatGoesBackIsTrouble(t *testing.T) {
 	r.planet.Break("/state.txt", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(r.start.Text()) })
 	if _, err := r.Advance(t.Context(), time.Now()); err == nil {
 		t.Error("no error")
+	}
+}
+
+func TestASegmentThatLostWholeBlocksIsFetchedAgain(t *testing.T) {
+	r := newRig(t)
+	r.planet.Commit(r.editor.Edit(50)...)
+	r.catchUp(r.start)
+	s := r.Snapshot().segments[0]
+	r.check(os.Truncate(r.path(s), s.layer.File.Layout()[osm.Relation][0].Offset))
+	r.reopen(r.dir)
+	r.catchUp(r.start)
+	r.expect()
+}
+
+func TestADiffThatIsPublishedAgainIsTakenAgain(t *testing.T) {
+	for name, overtaken := range map[string]bool{"while it is the newest": false, "and the next comes before a poll": true} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			first := r.editor.Edit(20)
+			r.planet.Commit(first...)
+			r.catchUp(r.start)
+			r.planet.Republish(append(first, r.editor.Edit(20)...)...)
+			if overtaken {
+				r.planet.Commit(r.editor.Edit(5)...)
+			}
+			r.catchUp(r.start)
+			r.expect()
+			r.reopen(r.dir)
+			r.expect()
+		})
+	}
+}
+
+func TestLongWaysSpillByBytes(t *testing.T) {
+	s := &sorter{dir: t.TempDir()}
+	defer s.discard()
+	way := osmtest.Object{Kind: osm.Way, Head: osm.Head{Version: 1}, Members: make([]osmtest.Member, 2000)}
+	const ways = 3 * runBytes / (2000 * 8)
+	for way.ID = 1; way.ID <= ways; way.ID++ {
+		if err := s.add(osmtest.Batch(way)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(s.runs) < 2 {
+		t.Errorf("%d ways of 2,000 nodes made %d runs", ways, len(s.runs))
 	}
 }

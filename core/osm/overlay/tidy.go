@@ -2,28 +2,25 @@ package overlay
 
 import (
 	"context"
-	"math"
 	"slices"
 
+	"freshet/core/osm"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/pbf"
+	"freshet/core/osm/replication"
 )
 
 // maxMerged is about half a day of the planet's edits. Larger segments would
 // make merges long and hold on to changes that no source needs.
 const maxMerged = 2_000_000
 
-// Tidy drops what no source needs and merges small segments, given the sequence
-// at which each source stands. One call at a time may run.
-func (o *Overlay) Tidy(ctx context.Context, sources []int64) error {
-	if err := o.trim(slices.Min(append(slices.Clip(sources), math.MaxInt64))); err != nil {
-		return err
-	}
+// Merge joins small segments, given the state at which each source stands. One
+// call at a time may run.
+func (o *Overlay) Merge(ctx context.Context, sources []replication.State) error {
 	for parts := o.Snapshot().mergeable(sources); len(parts) > 1; parts = o.Snapshot().mergeable(sources) {
-		layers, from := Snapshot{segments: parts}.After(parts[0].from)
-		err := o.write(ctx, segment{from: from, to: parts[len(parts)-1].to}, func(out *pbf.Writer) error {
-			return layer.Files(layers).Flatten(ctx, out, true)
-		})
+		all := Snapshot{segments: parts}.After(replication.State{Sequence: parts[0].from})
+		merged := segment{from: all.Start, to: parts[len(parts)-1].to, created: osm.IDRanges{}.Union(all.Created...)}
+		err := o.write(ctx, merged, func(out *pbf.Writer) error { return layer.Files(all.Layers).Flatten(ctx, out, true) })
 		if err != nil {
 			return err
 		}
@@ -31,18 +28,19 @@ func (o *Overlay) Tidy(ctx context.Context, sources []int64) error {
 	return nil
 }
 
-// Clear drops everything.
-func (o *Overlay) Clear() error { return o.trim(math.MaxInt64) }
-
-func (o *Overlay) trim(oldest int64) error {
+// Trim drops the segments that none of the sources needs: with no source, all.
+func (o *Overlay) Trim(sources ...replication.State) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.current.start >= oldest {
+	kept, behind := 0, false
+	for _, state := range sources {
+		kept, behind = max(kept, len(o.current.After(state).Layers)), behind || state.Sequence <= o.current.start
+	}
+	if behind {
 		return nil
 	}
 	segments := o.current.segments
-	kept, _ := o.current.After(oldest)
-	dropped := len(segments) - len(kept)
+	dropped := len(segments) - kept
 	o.set(segments[dropped:])
 	return o.remove(segments[:dropped]...)
 }
@@ -53,13 +51,15 @@ func (o *Overlay) trim(oldest int64) error {
 //
 // No segment grows across a source's sequence, since that would add older
 // changes to what its extracts were cut from.
-func (s Snapshot) mergeable(sources []int64) []segment {
+func (s Snapshot) mergeable(sources []replication.State) []segment {
 	var newer int64
 	for last := len(s.segments) - 1; last > 0; last-- {
 		first, sum := last, s.segments[last].weight()
 		for ; first > 0; first-- {
 			older := s.segments[first-1]
-			crosses := func(at int64) bool { return older.to.Sequence <= at && at < s.segments[last].to.Sequence }
+			crosses := func(at replication.State) bool {
+				return older.to.Sequence <= at.Sequence && at.Sequence < s.segments[last].to.Sequence
+			}
 			if sum += older.weight(); sum > min(newer, maxMerged) || slices.ContainsFunc(sources, crosses) {
 				break
 			}

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	patchObjects = 1_000_000 // changes gathered before a source is rewritten
+	patchBytes   = 128 << 20 // of changes gathered before a source is rewritten
+	batchObjects = 100_000
 
 	// A 404 may be passing, so it is confirmed before it costs a download.
 	confirmAfter = 15 * time.Second
@@ -96,7 +97,7 @@ func (l *Library) replace(ctx context.Context, id string, reason error) error {
 		return reason
 	}
 	l.log.Info("replacing a source", "source", id, "reason", reason)
-	return l.download(ctx, id)
+	return l.download(ctx, id, func() error { return nil }) // it was afforded when first fetched
 }
 
 func (l *Library) applyDailies(ctx context.Context, r record) error {
@@ -104,14 +105,14 @@ func (l *Library) applyDailies(ctx context.Context, r record) error {
 	if fetch.Moved(err) {
 		feed, head, err = l.dailyFeed(ctx, r.id, true)
 	}
-	if err != nil || !head.Time.After(r.time) {
+	if err != nil || !head.Time.After(r.time) || osm.InFuture(head.Time) && head.Sequence <= r.sequence {
 		return err
 	}
 	if r.sequence == 0 || head.Sequence <= r.sequence {
 		return errDiffsGone
 	}
 	// A region that has moved may count differently.
-	if own, err := feed.State(ctx, r.sequence); err == nil && own.Time.Sub(r.time).Abs() > 12*time.Hour {
+	if own, err := feed.State(ctx, r.sequence); err == nil && !osm.InFuture(own.Time) && own.Time.Sub(r.time).Abs() > 12*time.Hour {
 		return errDiffsGone
 	} else if err != nil && !errors.Is(err, fetch.ErrNotFound) {
 		return err
@@ -147,7 +148,7 @@ func (l *Library) dailyFeed(ctx context.Context, id string, freshIndex bool) (*r
 // Their deletes keep the old version, so order decides and versions do not.
 func readDailies(ctx context.Context, feed *replication.Feed, from, head int64) (changes osm.Batch, reached int64, err error) {
 	changes = osm.NewBatch()
-	for reached = from; reached < head && changes.Len() < patchObjects; reached++ {
+	for reached = from; reached < head && changes.Footprint() < patchBytes; reached++ {
 		batches, err := readDiff(ctx, feed, reached+1)
 		// The newest diff may only be late; an older one has been removed.
 		if errors.Is(err, fetch.ErrNotFound) && reached+1 < head {
@@ -167,7 +168,7 @@ func readDiff(ctx context.Context, feed *replication.Feed, sequence int64) (batc
 		return nil, err
 	}
 	defer body.Close()
-	err = osc.Read(body, patchObjects, func(batch osm.Batch) error {
+	err = osc.Read(body, batchObjects, func(batch osm.Batch) error {
 		batches = append(batches, batch)
 		return nil
 	})
@@ -184,7 +185,7 @@ func (l *Library) patch(ctx context.Context, r record, changes osm.Batch, feed *
 		return r, err
 	}
 	header := pbf.Header{Bounds: old.File.Header.Bounds, Time: state.Time, Sequence: sequence}
-	err = l.rewrite(ctx, record{id: r.id, origin: r.origin}, old.File.Size(), header, func(out *pbf.Writer) error {
+	err = l.rewrite(ctx, &record{id: r.id, origin: r.origin}, old.File.Size(), header, func(out *pbf.Writer) error {
 		return pbf.Patch(ctx, old.File, changes, out, func(osm.Action, *osm.Block, int) error { return nil })
 	})
 	if err == nil {
@@ -193,8 +194,8 @@ func (l *Library) patch(ctx context.Context, r record, changes osm.Batch, feed *
 	return r, err
 }
 
-// rewrite makes and adopts a new generation of about the given size.
-func (l *Library) rewrite(ctx context.Context, next record, size int64, header pbf.Header, fill func(*pbf.Writer) error) error {
+// rewrite makes and adopts a new generation of about the given size. fill may add to next.
+func (l *Library) rewrite(ctx context.Context, next *record, size int64, header pbf.Header, fill func(*pbf.Writer) error) error {
 	if err := cmp.Or(l.Reserve(size), disk.MakeDir(l.incoming(next.id))); err != nil {
 		return err
 	}
@@ -206,5 +207,5 @@ func (l *Library) rewrite(ctx context.Context, next record, size int64, header p
 	if err != nil {
 		return err
 	}
-	return l.adopt(ctx, next, path)
+	return l.adopt(ctx, *next, path)
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	firstDelay, longestDelay = time.Second, 10 * time.Minute
+	longestDownloadDelay = 10 * time.Minute
 
 	// A file may be started from its first byte so often in a day: as many times
 	// as fit in dailyBytes, within these bounds.
@@ -24,59 +24,57 @@ const (
 	fewestDownloads, mostDownloads = 3, 20
 )
 
-// Fetch downloads and indexes those of the set's sources that are not on disk.
-// After a failure it waits longer each time, unless asked again since.
-func (l *Library) Fetch(ctx context.Context, set Set, asked time.Time) error {
-	for _, id := range set.IDs() {
-		if err := l.fetch(ctx, id, asked); err != nil {
+// Fetch downloads and indexes those of the sources that are not on disk, within the
+// budget. After a failure it waits longer each time, unless asked again since.
+func (l *Library) Fetch(ctx context.Context, c Choice, asked time.Time) error {
+	for _, id := range c.All.IDs() {
+		if err := l.fetch(ctx, id, c, asked); err != nil {
 			return fmt.Errorf("source %s: %w", id, err)
 		}
 	}
 	return nil
 }
 
-func (l *Library) fetch(ctx context.Context, id string, asked time.Time) error {
+func (l *Library) fetch(ctx context.Context, id string, c Choice, asked time.Time) error {
 	if _, ready, err := l.record(ctx, id); ready || err != nil {
 		return err
 	}
 	s := l.shelf(id)
 	s.moving.Lock()
 	defer s.moving.Unlock()
-	_, ready, err := l.record(ctx, id)
+	former, ready, err := l.record(ctx, id)
 	if ready || err != nil {
 		return err
 	}
-	if s.failure != nil && asked.Before(s.failed) && time.Since(s.failed) < s.delay {
-		return s.failure
-	}
 	if id == local {
-		err = l.adoptLocal(ctx)
-	} else {
-		err = l.download(ctx, id)
+		return l.adoptLocal(ctx, former, asked)
 	}
-	if err == nil {
-		s.failure, s.delay = nil, 0
-	} else if ctx.Err() == nil {
-		s.failure, s.failed, s.delay = err, time.Now(), max(min(max(firstDelay, 2*s.delay), longestDelay), fetch.RetryAfter(err))
-	}
-	return err
-}
-
-func (l *Library) adoptLocal(ctx context.Context) error {
-	origin, err := l.origin()
-	if err != nil {
+	if err := s.fetching.pending(asked); err != nil {
 		return err
 	}
-	return l.adopt(ctx, record{id: local, origin: origin}, l.cfg.LocalPath)
+	if err := l.Afford(ctx, c); err != nil {
+		return err
+	}
+	var refusal error // concerns this choice alone, so it must not delay others
+	began := time.Now()
+	err = l.download(ctx, id, func() error {
+		refusal = l.Afford(ctx, c)
+		return refusal
+	})
+	if refusal != nil {
+		return refusal
+	}
+	defer s.fetching.atLeast(fetch.RetryAfter(err))
+	return s.fetching.note(ctx, began, err, longestDownloadDelay)
 }
 
-// download makes the region's newest file the source.
-func (l *Library) download(ctx context.Context, id string) error {
+// download makes the region's newest file the source. It calls afford once the size is known.
+func (l *Library) download(ctx context.Context, id string, afford func() error) error {
 	path := filepath.Join(l.incoming(id), "downloaded.osm.pbf")
 	if _, err := os.Stat(path); err != nil {
-		err := l.transfer(ctx, id, path, false)
+		err := l.transfer(ctx, id, path, false, afford)
 		if fetch.Moved(err) {
-			err = l.transfer(ctx, id, path, true)
+			err = l.transfer(ctx, id, path, true, afford)
 		}
 		if err != nil {
 			return err
@@ -89,7 +87,7 @@ func (l *Library) download(ctx context.Context, id string) error {
 	return l.adopt(ctx, record{id: id, origin: fmt.Sprint(info.Size())}, path)
 }
 
-func (l *Library) transfer(ctx context.Context, id, path string, freshIndex bool) error {
+func (l *Library) transfer(ctx context.Context, id, path string, freshIndex bool, afford func() error) error {
 	region, err := l.region(ctx, id, freshIndex)
 	if err != nil {
 		return err
@@ -104,6 +102,10 @@ func (l *Library) transfer(ctx context.Context, id, path string, freshIndex bool
 		URL: region.PBF, Path: path,
 		Begin: func(size, have int64) error {
 			uncounted = have == 0
+			s.remote.Store(&remoteSize{bytes: size, asked: time.Now()})
+			if err := afford(); err != nil {
+				return err
+			}
 			return l.allow(ctx, id, size, have)
 		},
 		Progress: func(have, size int64) {
@@ -161,48 +163,6 @@ func (l *Library) Reserve(bytes int64) error {
 			humanize.Bytes(uint64(bytes)), humanize.Bytes(uint64(free)), humanize.Bytes(uint64(l.cfg.MinFree)))
 	}
 	return err
-}
-
-// Need is a source, and what it takes to have it.
-type Need struct {
-	ID, Name, URL string
-	Size          int64 // -1 if its server does not say
-	OnDisk        bool
-}
-
-// Needs describes a set's sources, asking for the sizes of those not on disk.
-func (l *Library) Needs(ctx context.Context, set Set) ([]Need, error) {
-	needs := make([]Need, len(set.IDs()))
-	for i, id := range set.IDs() {
-		var err error
-		if needs[i], err = l.need(ctx, id); err != nil {
-			return nil, fmt.Errorf("source %s: %w", id, err)
-		}
-	}
-	return needs, nil
-}
-
-func (l *Library) need(ctx context.Context, id string) (Need, error) {
-	need := Need{ID: id, Name: "The local source"}
-	r, ready, err := l.record(ctx, id)
-	if err != nil {
-		return need, err
-	}
-	if id != local {
-		region, err := l.region(ctx, id, false)
-		if err != nil {
-			return need, err
-		}
-		if need.Name, need.URL = region.Name, region.PBF; !ready {
-			need.Size, err = l.client.Size(ctx, region.PBF)
-			return need, upstream(err)
-		}
-	}
-	info, err := os.Stat(l.path(id, r.generation))
-	if err == nil {
-		need.Size, need.OnDisk = info.Size(), true
-	}
-	return need, err
 }
 
 // upstream marks an error as another server's, whatever that server said.

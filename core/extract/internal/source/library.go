@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,6 +25,7 @@ import (
 	"freshet/core/disk"
 	"freshet/core/fetch"
 	"freshet/core/jobs"
+	"freshet/core/osm"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/overlay"
 )
@@ -42,6 +44,15 @@ func (s Set) IDs() []string {
 	return strings.FieldsFunc(string(s), func(r rune) bool { return r == '\n' })
 }
 
+// NewSet returns the set of the ids.
+func NewSet(ids ...string) Set { return Set(strings.Join(osm.Distinct(ids), "\n")) }
+
+// Has reports whether a source is in the set.
+func (s Set) Has(id string) bool { return slices.Contains(s.IDs(), id) }
+
+// With returns the set and the ids together.
+func (s Set) With(ids ...string) Set { return NewSet(append(s.IDs(), ids...)...) }
+
 // Config says where sources come from and how they are kept.
 type Config struct {
 	DataDir   string
@@ -52,6 +63,8 @@ type Config struct {
 	FoldAfter int64         // changes above a local source
 	Check     time.Duration // between looks for a region's daily diffs
 	MinFree   int64         // bytes
+
+	MaxDownload int64 // bytes of the sources that Freshet chooses for one extract
 }
 
 // Library is safe for concurrent use, except as its methods say.
@@ -64,7 +77,10 @@ type Library struct {
 	log     *slog.Logger
 	client  *fetch.Client
 	overlay *overlay.Overlay
-	regions regions
+	regions *regions
+
+	feed     backoff      // of the planet feed as a whole
+	trimming sync.RWMutex // see step
 
 	mu       sync.Mutex
 	shelves  map[string]*shelf

@@ -4,11 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/osm"
+	"freshet/core/osm/layer"
 	"freshet/core/osm/replication"
 )
 
@@ -21,12 +23,14 @@ type record struct {
 	time       time.Time
 	feedURL    string
 	planet     replication.State // after which the feed at feedURL takes over
+	size       int64             // of the file; 0 until it is first opened
+	facts      string            // localFacts
 }
 
-const selectRecords = `SELECT id, generation, origin, sequence, data_time, feed_url, planet_sequence, planet_time FROM sources`
+const selectRecords = `SELECT id, generation, origin, sequence, data_time, feed_url, planet_sequence, planet_time, size, local_facts FROM sources`
 
 func scanRecord(row db.Scanner) (r record, err error) {
-	err = row.Scan(&r.id, &r.generation, &r.origin, &r.sequence, &r.time, &r.feedURL, &r.planet.Sequence, &r.planet.Time)
+	err = row.Scan(&r.id, &r.generation, &r.origin, &r.sequence, &r.time, &r.feedURL, &r.planet.Sequence, &r.planet.Time, &r.size, &r.facts)
 	return r, err
 }
 
@@ -42,29 +46,32 @@ func (l *Library) record(ctx context.Context, id string) (r record, ready bool, 
 	} else if err != nil {
 		return r, false, err
 	}
-	if origin, err := l.origin(); id == local && err == nil && origin != r.origin {
+	if l.isReplaced(r) || osm.InFuture(r.time) {
 		return r, false, nil
 	}
-	_, err = os.Stat(l.path(id, r.generation))
-	return r, err == nil, nil
-}
-
-// origin identifies the operator's file, so that replacing it starts afresh.
-func (l *Library) origin() (string, error) {
-	info, err := os.Stat(l.cfg.LocalPath)
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprint(info.Name(), " ", info.Size(), " ", info.ModTime().UnixNano()), nil
+	// A file that has lost whole blocks is still valid PBF.
+	info, err := os.Stat(l.path(id, r.generation))
+	return r, err == nil && (r.size == 0 || r.size == info.Size()), nil
 }
 
 func (l *Library) save(ctx context.Context, r record) error {
 	_, err := l.db.Exec(ctx, `
-		INSERT INTO sources (id, generation, origin, sequence, data_time, feed_url, planet_sequence, planet_time)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		INSERT INTO sources (id, generation, origin, sequence, data_time, feed_url, planet_sequence, planet_time, size, local_facts)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		ON CONFLICT (id) DO UPDATE SET generation = $2, origin = $3, sequence = $4, data_time = $5,
-			feed_url = $6, planet_sequence = $7, planet_time = $8`,
-		r.id, r.generation, r.origin, r.sequence, r.time, r.feedURL, r.planet.Sequence, r.planet.Time)
+			feed_url = $6, planet_sequence = $7, planet_time = $8, size = $9, local_facts = $10`,
+		r.id, r.generation, r.origin, r.sequence, r.time, r.feedURL, r.planet.Sequence, r.planet.Time, r.size, r.facts)
+	return err
+}
+
+// complete fills in what a migration could not know about a source's file.
+func (l *Library) complete(ctx context.Context, r record, opened *layer.Layer) error {
+	if r.id == local {
+		end, _ := lastBlock(opened.File.Layout())
+		r.facts = localFacts{Name: filepath.Base(l.cfg.LocalPath), End: end}.String()
+	}
+	_, err := l.db.Exec(ctx, `UPDATE sources SET size = $4, local_facts = $5 WHERE id = $1 AND generation = $2 AND origin = $3`,
+		r.id, r.generation, r.origin, opened.File.Size(), r.facts)
 	return err
 }
 

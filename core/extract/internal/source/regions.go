@@ -6,8 +6,8 @@ import (
 	"hash/fnv"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -22,7 +22,7 @@ import (
 const (
 	indexLife = 24 * time.Hour
 	// The pause after a failure is long while an old index can stand in.
-	indexPause, staleIndexPause = time.Second, 10 * time.Minute
+	longestIndexDelay, staleIndexPause = 30 * time.Second, 10 * time.Minute
 )
 
 // regions keeps Geofabrik's index, on disk too, so that a restart needs no network.
@@ -30,18 +30,19 @@ type regions struct {
 	client    *fetch.Client
 	url, path string
 
-	lock    *semaphore.Weighted
-	index   *geofabrik.Index
-	failure error
+	index atomic.Pointer[geofabrik.Index]
+
+	lock    *semaphore.Weighted // held to load or fetch the index; guards the rest
+	missing backoff             // while there is no index at all
 	due     time.Time
 	forced  time.Time // when it was last fetched before it was due
 }
 
-func newRegions(client *fetch.Client, url, dir string) regions {
+func newRegions(client *fetch.Client, url, dir string) *regions {
 	hash := fnv.New32()
 	hash.Write([]byte(url))
 	path := filepath.Join(dir, fmt.Sprintf("regions-%x.json", hash.Sum32()))
-	return regions{client: client, url: url, path: path, lock: semaphore.NewWeighted(1)}
+	return &regions{client: client, url: url, path: path, lock: semaphore.NewWeighted(1)}
 }
 
 // Index returns Geofabrik's regions, at most a day old if the index is reachable.
@@ -61,20 +62,39 @@ func (r *regions) get(ctx context.Context, afresh bool) (*geofabrik.Index, error
 		r.forced, r.due = time.Now(), time.Time{}
 	}
 	if time.Now().After(r.due) {
-		r.failure = r.fetch(ctx)
-		switch {
-		case r.failure == nil:
-			r.due = time.Now().Add(indexLife)
-		case r.index == nil:
-			r.due = time.Now().Add(max(indexPause, fetch.RetryAfter(r.failure)))
-		default:
-			r.due = time.Now().Add(max(staleIndexPause, fetch.RetryAfter(r.failure)))
+		if err := r.refresh(ctx); r.index.Load() == nil {
+			return nil, unreachable(err)
 		}
 	}
-	if r.index == nil {
-		return nil, unreachable(r.failure)
+	return r.index.Load(), nil
+}
+
+func (r *regions) refresh(ctx context.Context) error {
+	if err := r.missing.pending(time.Time{}); err != nil {
+		return err
 	}
-	return r.index, nil
+	began := time.Now()
+	switch err := r.fetch(ctx); {
+	case err == nil:
+		r.due = time.Now().Add(indexLife)
+	case r.index.Load() != nil:
+		r.due = time.Now().Add(max(staleIndexPause, fetch.RetryAfter(err)))
+	default:
+		defer r.missing.atLeast(fetch.RetryAfter(err))
+		return r.missing.note(ctx, began, err, longestIndexDelay)
+	}
+	return nil
+}
+
+// lastKnown returns the index however old it is, so that no update waits for the
+// network. It is nil if there is none to be had.
+func (r *regions) lastKnown(ctx context.Context) *geofabrik.Index {
+	if r.index.Load() == nil {
+		ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
+		defer cancel()
+		_, _ = r.get(ctx, false) // the caller does without
+	}
+	return r.index.Load()
 }
 
 func unreachable(err error) error {
@@ -86,7 +106,8 @@ func (r *regions) load() {
 	info, statErr := os.Stat(r.path)
 	data, readErr := os.ReadFile(r.path)
 	if index, err := geofabrik.ReadIndex(data); statErr == nil && readErr == nil && err == nil {
-		r.index, r.due = index, info.ModTime().Add(indexLife)
+		r.index.Store(index)
+		r.due = info.ModTime().Add(indexLife)
 	}
 }
 
@@ -99,7 +120,7 @@ func (r *regions) fetch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.index = index
+	r.index.Store(index)
 	return disk.Write(r.path, func(file *os.File) error {
 		_, err := file.Write(data)
 		return err
@@ -121,9 +142,9 @@ func (l *Library) region(ctx context.Context, id string, afresh bool) (*geofabri
 	return region, nil
 }
 
-// Choose returns the sources to cut an area from. If the area is a region's
-// outline, region is its id.
-func (l *Library) Choose(ctx context.Context, a *area.Area, region string) (Set, error) {
+// Choose returns the sources to cut an area from. Those that a user named are taken
+// as they are, provided that they cover its land.
+func (l *Library) Choose(ctx context.Context, a *area.Area, named Set) (Set, error) {
 	if l.cfg.LocalPath != "" {
 		return Local, nil
 	}
@@ -131,14 +152,20 @@ func (l *Library) Choose(ctx context.Context, a *area.Area, region string) (Set,
 	if err != nil {
 		return "", err
 	}
-	if _, listed := index.Region(region); listed {
-		return Set(region), nil
+	var regions []*geofabrik.Region
+	for _, id := range named.IDs() {
+		if region, listed := index.Region(id); listed {
+			regions = append(regions, region)
+		}
 	}
-	chosen, err := index.Sources(a)
-	ids := make([]string, len(chosen))
-	for i, region := range chosen {
-		ids[i] = region.ID
+	if len(regions) == 0 || len(regions) < len(named.IDs()) {
+		regions, err = index.Sources(a)
+	} else if p := index.LandOutside(a, regions); p != nil {
+		return "", fault.Field("sources", "%s does not cover the area at %s; name more regions, or none to let Freshet choose", strings.Join(named.IDs(), ", "), p)
 	}
-	slices.Sort(ids)
-	return Set(strings.Join(ids, "\n")), err
+	var chosen Set
+	for _, region := range regions {
+		chosen = chosen.With(region.ID)
+	}
+	return chosen, err
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"freshet/core/disk"
+	"freshet/core/osm"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/pbf"
 )
@@ -25,14 +26,15 @@ type shelf struct {
 	opened  string // the generation that layer is
 	layer   *layer.Layer
 
-	moving   sync.Mutex // held to write or remove a generation; guards the next six
-	failure  error      // of the last download
-	failed   time.Time
-	delay    time.Duration
-	due      time.Time // of the next attempt to move it forward
-	doubted  bool      // the last attempt found no way
-	failures int       // attempts in a row
+	moving   sync.Mutex // held to write or remove a generation; guards the next four
+	refused  string     // the origin of the operator's file that was last tried
+	due      time.Time  // of the next attempt to move it forward
+	doubted  bool       // the last attempt found no way
+	failures int        // attempts in a row
 
+	fetching, covering backoff // of its download, and of the planet's diffs since it
+
+	remote     atomic.Pointer[remoteSize]
 	have, size atomic.Int64 // of a download under way
 }
 
@@ -54,6 +56,9 @@ func (l *Library) open(ctx context.Context, r record) (*layer.Layer, error) {
 		return s.layer, nil
 	}
 	opened, err := layer.Open(ctx, l.path(r.id, r.generation), l.indexPath(r.id, r.generation))
+	if err == nil && r.size == 0 {
+		err = l.complete(ctx, r, opened)
+	}
 	if err == nil {
 		s.opened, s.layer = r.key(), opened
 	}
@@ -65,6 +70,10 @@ func (r record) key() string { return fmt.Sprint(r.generation, r.origin, r.time.
 // adopt makes a file the source, and removes the earlier ones. The file is the
 // operator's own, or else an incoming one.
 func (l *Library) adopt(ctx context.Context, r record, path string) error {
+	return l.adoptChecked(ctx, r, path, func(*record, *layer.Layer) error { return nil })
+}
+
+func (l *Library) adoptChecked(ctx context.Context, r record, path string, check func(*record, *layer.Layer) error) error {
 	if err := disk.MakeDir(l.folder(r.id)); err != nil {
 		return err
 	}
@@ -78,8 +87,11 @@ func (l *Library) adopt(ctx context.Context, r record, path string) error {
 		return err
 	}
 	header := opened.File.Header
-	r.sequence, r.time = header.Sequence, cmp.Or(header.Time, opened.Newest)
-	if err := opened.Close(); err != nil {
+	if osm.InFuture(header.Time) {
+		header.Time = time.Time{}
+	}
+	r.sequence, r.time, r.size = header.Sequence, cmp.Or(header.Time, opened.Newest), opened.File.Size()
+	if err := cmp.Or(check(&r, opened), opened.Close()); err != nil {
 		return err
 	}
 	if r.time.IsZero() {
@@ -91,6 +103,9 @@ func (l *Library) adopt(ctx context.Context, r record, path string) error {
 		brief, cancel := context.WithTimeout(ctx, handoverTimeout)
 		defer cancel()
 		_ = l.findHandover(brief, &r)
+	}
+	if l.isReplaced(r) {
+		return errBeingWritten
 	}
 	now := time.Now()
 	if r.generation = 0; path != l.cfg.LocalPath {
@@ -117,7 +132,7 @@ func (l *Library) Heal(err error) {
 	case slices.Contains([]string{l.dir, filepath.Join(l.home, "incoming")}, filepath.Dir(filepath.Dir(damage.Path))):
 		err = os.RemoveAll(damage.Path)
 	case filepath.Dir(damage.Path) == l.overlayDir():
-		err = l.overlay.Clear()
+		err = l.overlay.Trim()
 	default:
 		return
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 	"weak"
@@ -13,12 +12,6 @@ import (
 	"freshet/core/osm/layer"
 	"freshet/core/osm/overlay"
 	"freshet/core/osm/replication"
-)
-
-const (
-	handoverTimeout = 20 * time.Second
-	// A long catch-up is published in stages of about this much work.
-	followBudget = 30 * time.Second
 )
 
 // ErrNotReady means that a source is not on disk, and must be fetched.
@@ -35,13 +28,23 @@ type Standing struct {
 	// their sequences.
 	Basis string
 
+	records []record       // of the first layers
+	created []osm.IDRanges // by the layers above those
 	changes overlay.Snapshot
 }
 
-// ChangedSince returns the layers that hold the diffs after a sequence.
-func (s *Standing) ChangedSince(sequence int64) []*layer.Layer {
-	layers, _ := s.changes.After(sequence)
-	return slices.DeleteFunc(layers, func(l *layer.Layer) bool { return !slices.Contains(s.Layers, l) })
+// ChangedSince returns the layers that hold the diffs after a state of the planet feed.
+func (s *Standing) ChangedSince(state replication.State) []*layer.Layer {
+	return slices.DeleteFunc(s.changes.After(state).Layers, func(l *layer.Layer) bool { return !slices.Contains(s.Layers, l) })
+}
+
+// Verify fails with ErrNotReady if the operator's file has changed since the standing
+// was taken. What was read from it meanwhile may be half of the old and half of the new.
+func (l *Library) Verify(s *Standing) error {
+	if slices.ContainsFunc(s.records, l.isReplaced) {
+		return ErrNotReady
+	}
+	return nil
 }
 
 // View returns the standing's layers for looking up. Rounds that follow closely
@@ -82,11 +85,13 @@ func (l *Library) Stand(ctx context.Context, set Set) (*Standing, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.records = records
 	for _, r := range records {
 		opened, err := l.open(ctx, r)
-		if errors.Is(err, os.ErrNotExist) { // it has just moved on
-			return nil, ErrNotReady
-		} else if err != nil {
+		if err != nil {
+			if now, ready, _ := l.record(ctx, r.id); !ready || now.key() != r.key() { // it has just moved on
+				return nil, ErrNotReady
+			}
 			return nil, fmt.Errorf("source %s: %w", r.id, err)
 		}
 		s.Layers, s.Bounds = append(s.Layers, opened), s.Bounds.Union(opened.Bounds)
@@ -101,72 +106,12 @@ func (l *Library) Stand(ctx context.Context, set Set) (*Standing, error) {
 	// Until the replay has passed the sources, it would revive deleted objects.
 	head, earlier := s.changes.Head, int64(0)
 	if handedOver && s.changes.Covers(s.Sequence) && !head.Time.Before(s.Time) && head.Sequence >= slices.MaxFunc(records, byPlanet).planet.Sequence {
-		above, start := s.changes.After(s.Sequence)
-		earlier = s.Sequence - start
-		s.Layers, s.Sequence, s.Time = append(s.Layers, above...), head.Sequence, head.Time
+		above := s.changes.After(slices.MinFunc(records, byPlanet).planet)
+		earlier, s.created = s.Sequence-above.Start, above.Created
+		s.Layers, s.Sequence, s.Time = append(s.Layers, above.Layers...), head.Sequence, head.Time
 	} else if !slices.MinFunc(records, byTime).time.Equal(s.Time) {
 		s.Layers = nil
 	}
 	s.Basis += fmt.Sprintln(l.cfg.FeedURL, earlier)
 	return s, nil
-}
-
-// Follow brings the overlay from the set's oldest source towards the head of
-// the planet feed, as of since or later. It reports whether it stopped short.
-func (l *Library) Follow(ctx context.Context, set Set, since time.Time) (more bool, err error) {
-	records, err := l.readySet(ctx, set)
-	if err != nil {
-		return false, err
-	}
-	for i := range records {
-		if err := l.handOver(ctx, &records[i]); err != nil {
-			return false, err
-		}
-	}
-	oldest := slices.MinFunc(records, byPlanet).planet
-	for began := time.Now(); time.Since(began) < followBudget; {
-		if err := l.Reserve(0); err != nil {
-			return false, err
-		}
-		if more, err = l.overlay.Cover(ctx, oldest); err == nil && !more {
-			more, err = l.overlay.Advance(ctx, since)
-		}
-		if err != nil {
-			return false, upstream(fmt.Errorf("planet feed: %w", err))
-		} else if !more {
-			break
-		}
-	}
-	return more, nil
-}
-
-func (l *Library) handOver(ctx context.Context, r *record) error {
-	if l.handedOver(*r) {
-		return nil
-	}
-	if err := l.findHandover(ctx, r); err != nil {
-		return upstream(fmt.Errorf("find source %s in the planet feed: %w", r.id, err))
-	}
-	return l.saveHandover(ctx, *r)
-}
-
-// findHandover ignores the feed that a file's header names: the index is more
-// recent, and the operator's file may name any host.
-func (l *Library) findHandover(ctx context.Context, r *record) error {
-	var updates string
-	if r.id != local {
-		if region, err := l.region(ctx, r.id, false); err == nil {
-			updates = region.Updates
-		} else if !errors.Is(err, ErrRegionGone) {
-			return err
-		}
-	}
-	state, err := l.overlay.Feed().Handover(ctx, updates, r.sequence, r.time)
-	if err != nil && updates != "" { // Geofabrik's trouble need not stop the updates
-		state, err = l.overlay.Feed().Handover(ctx, "", r.sequence, r.time)
-	}
-	if err == nil {
-		r.feedURL, r.planet = l.cfg.FeedURL, replication.State{Sequence: state.Sequence, Time: state.Time}
-	}
-	return err
 }

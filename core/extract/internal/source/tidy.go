@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"freshet/core/osm/replication"
 )
 
 // An unused source stays about as long as it would take to download again, so
@@ -23,18 +25,35 @@ func (l *Library) Tidy(ctx context.Context, used []Set) error {
 	if err != nil {
 		return err
 	}
-	inUse := idsOf(used)
-	var sequences []int64
-	for _, r := range records {
-		if !l.handedOver(r) {
-			r.planet.Sequence = 0 // it may need all that there is
-		}
-		sequences = append(sequences, r.planet.Sequence)
-	}
 	l.closeOthers(records)
-	err = errors.Join(l.removeUnused(ctx, records, inUse), l.overlay.Tidy(ctx, sequences))
+	err = errors.Join(l.removeUnused(ctx, records, idsOf(used)), l.trim(ctx), l.overlay.Merge(ctx, l.planetStates(records)))
 	l.Heal(err)
 	return err
+}
+
+// trim drops the changes that no source needs, unless the overlay is being added to.
+func (l *Library) trim(ctx context.Context) error {
+	if !l.trimming.TryLock() {
+		return nil
+	}
+	defer l.trimming.Unlock()
+	records, err := l.records(ctx)
+	if err != nil {
+		return err
+	}
+	return l.overlay.Trim(l.planetStates(records)...)
+}
+
+// planetStates returns where each source stands in the planet feed. One that has
+// not been found there yet may need all that there is.
+func (l *Library) planetStates(records []record) []replication.State {
+	states := make([]replication.State, len(records))
+	for i, r := range records {
+		if l.handedOver(r) {
+			states[i] = r.planet
+		}
+	}
+	return states
 }
 
 // closeOthers lets go of the files that are no longer sources, which frees their room.

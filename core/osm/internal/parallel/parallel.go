@@ -6,6 +6,8 @@ import (
 	"context"
 	"runtime"
 	"sync"
+
+	"freshet/core/fault"
 )
 
 // Finish is the part of a piece that must run alone and in order. It may be nil.
@@ -80,7 +82,10 @@ func (r *run) work(ctx context.Context, work Work) {
 		r.started++
 		r.mu.Unlock()
 		if done.err = context.Cause(ctx); done.err == nil {
-			done.finish, done.err = work(i)
+			done.err = guard(func() (err error) {
+				done.finish, err = work(i)
+				return err
+			})
 		}
 		r.mu.Lock()
 		if r.results[i%len(r.results)] = done; !r.finishing {
@@ -97,7 +102,7 @@ func (r *run) finishDue() {
 		due := r.results[r.finished%len(r.results)]
 		r.mu.Unlock()
 		if due.err == nil && due.finish != nil {
-			due.err = due.finish()
+			due.err = guard(due.finish)
 		}
 		r.mu.Lock()
 		r.results[r.finished%len(r.results)], r.err = result{}, due.err
@@ -105,4 +110,10 @@ func (r *run) finishDue() {
 		r.room.Broadcast()
 	}
 	r.finishing = false
+}
+
+// guard makes a panic the piece's error, since nothing else can catch one in a worker.
+func guard(step Finish) (err error) {
+	defer fault.Recover(&err)
+	return step()
 }

@@ -1,0 +1,109 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"freshet/core/fault"
+	"freshet/core/fetch"
+)
+
+const sizeLife = time.Hour
+
+// Choice is the sources of an extract.
+type Choice struct {
+	All   Set
+	Named Set // those of them that its user named, which the budget does not count
+}
+
+// Need is a source, and what it takes to have it.
+type Need struct {
+	ID, Name, URL string
+	Size          int64 // -1 if its server does not say
+	OnDisk        bool
+}
+
+// remoteSize is what a server last said of a region's file.
+type remoteSize struct {
+	bytes int64
+	err   error // if it turned us away
+	asked time.Time
+}
+
+// Afford refuses a choice that takes a download, if the sources that Freshet chose
+// for it come to more than MaxDownload. Those on disk count too, or else an extract
+// could pass the limit one neighbour at a time. A size that cannot be had counts as
+// nothing, and is checked when its download begins.
+func (l *Library) Afford(ctx context.Context, c Choice) error {
+	var total, toFetch int64
+	var ids []string
+	for _, id := range c.All.IDs() {
+		if id == local || c.Named.Has(id) {
+			continue
+		}
+		if need, err := l.need(ctx, id); err == nil && need.Size > 0 {
+			total, ids = total+need.Size, append(ids, id)
+			if !need.OnDisk {
+				toFetch += need.Size
+			}
+		}
+	}
+	if toFetch == 0 || total <= l.cfg.MaxDownload {
+		return nil
+	}
+	return fault.New(fault.Invalid, "it takes %s of sources (%s), and Freshet downloads at most %s by its own choice; "+
+		"to have them on purpose give the task sources=%s, or raise osm-max-download",
+		humanize.Bytes(uint64(total)), strings.Join(ids, ", "), humanize.Bytes(uint64(l.cfg.MaxDownload)), strings.Join(c.All.IDs(), ","))
+}
+
+// Needs describes a set's sources, asking for the sizes of those not on disk.
+func (l *Library) Needs(ctx context.Context, set Set) ([]Need, error) {
+	needs := make([]Need, len(set.IDs()))
+	for i, id := range set.IDs() {
+		var err error
+		if needs[i], err = l.need(ctx, id); err != nil {
+			return nil, fmt.Errorf("source %s: %w", id, err)
+		}
+	}
+	return needs, nil
+}
+
+func (l *Library) need(ctx context.Context, id string) (Need, error) {
+	need := Need{ID: id, Name: "The local source"}
+	r, ready, err := l.record(ctx, id)
+	if err != nil {
+		return need, err
+	}
+	if id != local {
+		region, err := l.region(ctx, id, false)
+		if err != nil {
+			return need, err
+		}
+		if need.Name, need.URL = region.Name, region.PBF; !ready {
+			need.Size, err = l.remoteSize(ctx, id, region.PBF)
+			return need, upstream(err)
+		}
+	}
+	info, err := os.Stat(l.path(id, r.generation))
+	if err == nil {
+		need.Size, need.OnDisk = info.Size(), true
+	}
+	return need, err
+}
+
+func (l *Library) remoteSize(ctx context.Context, id, url string) (int64, error) {
+	s := l.shelf(id)
+	if known := s.remote.Load(); known != nil && time.Since(known.asked) < sizeLife {
+		return known.bytes, known.err
+	}
+	size, err := l.client.Size(ctx, url)
+	if err == nil || fetch.TurnedAway(err) {
+		s.remote.Store(&remoteSize{size, err, time.Now()})
+	}
+	return size, err
+}

@@ -15,3 +15,11 @@ func Recover(err *error) {
 		*err = fmt.Errorf("internal error: %v", cause)
 	}
 }
+
+// Guard returns work with its panics turned into errors, to run in a goroutine.
+func Guard(work func() error) func() error {
+	return func() (err error) {
+		defer Recover(&err)
+		return work()
+	}
+}

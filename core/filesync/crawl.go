@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"freshet/core/fault"
 	"freshet/core/filesync/internal/tileset"
 	"freshet/core/store"
 )
@@ -131,7 +132,8 @@ func (c *crawl) readQueued(ctx context.Context, check bool) {
 
 func (c *crawl) read(ctx context.Context, name string, check bool) {
 	nested, namesFiles := map[string]bool{}, false
-	err := c.retry(func() error {
+	err := c.retry(func() (err error) {
+		defer fault.Recover(&err)
 		return readReferences(ctx, c.source, name, func(r tileset.Reference) error {
 			namesFiles = true
 			switch _, listed := slices.BinarySearch(c.listed, c.hash(r.Path)); {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"freshet/core/db"
+	"freshet/core/fault"
 	"freshet/core/store"
 )
 
@@ -88,12 +89,12 @@ func (g *group) withoutHeldBack(ctx context.Context, q db.Querier, from store.St
 	var readers errgroup.Group
 	readers.SetLimit(crawlWorkers)
 	for _, f := range tilesets {
-		readers.Go(func() error {
+		readers.Go(fault.Guard(func() error {
 			if err := failed.holdBack(ctx, from, f.Path); err != nil {
 				f.outcome.Err = err
 			}
 			return nil
-		})
+		}))
 	}
 	err = readers.Wait()
 	return slices.DeleteFunc(slices.Clone(tilesets), func(f dueFile) bool { return !errors.Is(f.outcome.Err, errNotTried) }), err

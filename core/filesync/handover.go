@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"freshet/core/db"
+	"freshet/core/fault"
 	"freshet/core/jobmanager"
 	"freshet/core/jobs"
 )
@@ -129,7 +130,7 @@ func (p *plan) postMissing(ctx context.Context, posted map[int64]jobmanager.Task
 			continue
 		}
 		requests.Go(func() error {
-			err := p.post(ctx, number)
+			err := fault.Guard(func() error { return p.post(ctx, number) })()
 			if err == nil {
 				misses.Store(0)
 				return nil

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"freshet/core/db"
+	"freshet/core/fault"
 	"freshet/core/jobmanager"
 )
 
@@ -50,7 +51,8 @@ func (p *plan) dropTasks(ctx context.Context) error {
 			running = true
 			continue
 		}
-		requests.Go(func() error {
+		requests.Go(func() (err error) {
+			defer fault.Recover(&err)
 			if err := p.manager.DeleteTask(ctx, p.job.RemoteID, task.ID); jobmanager.Status(err) != http.StatusNotFound {
 				return err
 			}

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/semaphore"
+
+	"freshet/core/fault"
 )
 
 const (
@@ -176,11 +178,12 @@ func (r *run) spread(count int, do func(i int)) {
 	group.Wait()
 }
 
-func (r *run) copyFile(ctx context.Context, file File) (Outcome, error) {
+func (r *run) copyFile(ctx context.Context, file File) (outcome Outcome, err error) {
+	defer fault.Recover(&err)
 	if err := cmp.Or(ctx.Err(), check(r.From, "read", file.Path), check(r.To, "write", file.Target)); err != nil {
 		return Outcome{}, err
 	}
-	outcome, err := r.attempt(ctx, file)
+	outcome, err = r.attempt(ctx, file)
 	if errors.Is(err, errChanged) || errors.Is(err, syscall.ESTALE) {
 		if !file.Exact {
 			file.Listed = Info{}

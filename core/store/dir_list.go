@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"freshet/core/fault"
 )
 
 const (
@@ -127,7 +129,7 @@ func (d *directory) List(ctx context.Context, path string, visit func(Entry) err
 	w := &walk{store: d, visit: visit}
 	w.group, ctx = errgroup.WithContext(ctx)
 	w.group.SetLimit(listWorkers)
-	w.group.Go(func() error { return w.folder(ctx, dir, path, line) })
+	w.group.Go(fault.Guard(func() error { return w.folder(ctx, dir, path, line) }))
 	err = w.group.Wait()
 	return cmp.Or(w.stopped, err)
 }
@@ -210,7 +212,7 @@ func (w *walk) descend(ctx context.Context, parent folder, path string, line *li
 	if err != nil {
 		return plain(err)
 	}
-	read := func() error { return w.folder(ctx, dir, path, line) }
+	read := fault.Guard(func() error { return w.folder(ctx, dir, path, line) })
 	if w.group.TryGo(read) {
 		return nil
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 	"golang.org/x/sync/errgroup"
+
+	"freshet/core/fault"
 )
 
 const (
@@ -91,7 +93,8 @@ func sendParts(ctx context.Context, all []span, prepare func(context.Context, sp
 	parts := make([]types.CompletedPart, len(all))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(1 + partsInFlight)
-	group.Go(func() error {
+	group.Go(func() (err error) {
+		defer fault.Recover(&err)
 		for i, s := range all {
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -101,6 +104,7 @@ func sendParts(ctx context.Context, all []span, prepare func(context.Context, sp
 				return err
 			}
 			group.Go(func() (err error) {
+				defer fault.Recover(&err)
 				parts[i].PartNumber = &s.number
 				parts[i].ETag, err = send()
 				return err

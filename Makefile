@@ -44,7 +44,7 @@ package: map
 	rm -rf dist/freshet && mkdir -p dist/freshet
 	$(GO) build -trimpath -tags '$(TAGS) $(if $(filter linux-%,$(PLATFORM)),linked)' -ldflags '-s -X main.buildVersion=$(VERSION)' -o dist/freshet/freshet .
 	deploy/notices.sh '$(TAGS)' >dist/freshet/NOTICES.txt
-	cp -R README.md docs deploy freshet.example.toml dist/freshet/
+	cp -R README.md CHANGELOG.md docs deploy freshet.example.toml dist/freshet/
 
 dist: package
 	tar -czf dist/freshet-$(VERSION)-$(PLATFORM).tar.gz -C dist freshet

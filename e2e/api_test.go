@@ -80,6 +80,7 @@ type task struct {
 	Name, Coverage, State, Error, Warning       string
 	URL, VersionURL, ReplicationURL             string
 	Sources                                     []string
+	Exact                                       bool
 	DataTimestamp, LastChecked                  time.Time
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"freshet/core/db/dbtest"
+	"freshet/core/osm/pbf"
 )
 
 // restoreAfresh kills the server, and starts it from a backup in a new data folder.
@@ -126,4 +127,17 @@ func TestNoTaskIDOrVersionNumberIsUsedTwice(t *testing.T) {
 	}
 	p.start()
 	addTask()
+}
+
+func TestATaskOfALocalSourceIsUpdatedAfterARestore(t *testing.T) {
+	t.Parallel()
+	p, settings := plotUpstream(t)
+	source := p.editor.World.Write(t, pbf.Header{Time: p.planet.Head().Time})
+	p.server = serve(t, newUpstream(t), append(settings, "FRESHET_OSM_SOURCE="+source)...)
+	p.addTask()
+	backup := filepath.Join(t.TempDir(), "backup")
+	p.mustRun("backup", backup)
+	p.restoreAfresh(backup, "")
+	p.edit()
+	p.mustCatchUp()
 }

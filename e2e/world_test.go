@@ -81,11 +81,17 @@ func (w *world) hostFeeds(tb testing.TB, comment bool) *upstream {
 	dailies.add(state, "")
 	dailies.moveHead(state.Sequence)
 
-	up.planet.add(readState(tb, w.feedFile(-1, ".state.txt")), "")
-	up.planet.add(replication.State{Sequence: w.FirstSequence, Time: w.times[0]}, w.diff(0))
-	w.publish(up.planet, w.FirstSequence)
-	up.planet.moveHead(w.FirstSequence)
+	w.publishFromSource(tb, up.planet)
 	return up
+}
+
+// publishFromSource fills a feed whose head is at the source.
+func (w *world) publishFromSource(tb testing.TB, planet *feed) {
+	tb.Helper()
+	planet.add(readState(tb, w.feedFile(-1, ".state.txt")), "")
+	planet.add(replication.State{Sequence: w.FirstSequence, Time: w.times[0]}, w.diff(0))
+	w.publish(planet, w.FirstSequence)
+	planet.moveHead(w.FirstSequence)
 }
 
 // publish puts the world's diffs in a feed, after the given sequence.

@@ -60,7 +60,7 @@ var operations = []operationGroup{
 		{"GET /api/deployments/summary", "Count the ledger", "", summaryJSON{}},
 		{"GET /api/deployments", "List deployments, newest first", "state type q before" + paging, []deploymentJSON{}},
 		{"GET /api/deployments/{id}", "Get a deployment with its history", "", detailJSON{}},
-		{"POST /api/deployments/{id}/replay", "Try or publish a deployment again", "", detailJSON{}},
+		{"POST /api/deployments/{id}/replay", "Try or publish a deployment again", "seen", detailJSON{}},
 		{"POST /api/deployments/replay", "Try every parked deployment again", "", replayedJSON{}},
 		{"GET /api/catalysts", "Say how each catalyst is doing", "", []catalystJSON{}},
 		{"GET /api/destinations", "Say how each destination is doing", "", []destinationJSON{}},
@@ -120,5 +120,6 @@ var requestFields = map[string]struct {
 	"producerName":    {"From the catalog record", nil},
 	"state":           {"published, stranded, waiting, held, publishing or parked", nil},
 	"type":            {"An entity type, such as scene", nil},
+	"seen":            {"The count of publications that you last read; with it, a repeated request publishes once", 0},
 	"before":          {"A deployment's number; unlike offset, it costs the same on any page", 0},
 }

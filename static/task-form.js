@@ -10,6 +10,7 @@ const query = byId('q', HTMLInputElement)
 const regions = byId('regions', HTMLElement)
 const coverage = byId('coverage', HTMLTextAreaElement)
 const file = byId('file', HTMLInputElement)
+const sources = byId('sources', HTMLInputElement)
 const estimate = byId('estimate', HTMLElement)
 
 /**
@@ -74,12 +75,12 @@ const check = submitter(estimate, (page, sent) => {
 
 /** @param {number} [pause] */
 function checkText(pause) {
-  check({ intent: 'check', coverage: coverage.value }, pause)
+  check({ intent: 'check', coverage: coverage.value, sources: sources.value }, pause)
 }
 
 /** @param {File | undefined} chosen */
 function checkFile(chosen) {
-  if (chosen) check({ intent: 'check', coverage: coverage.value, file: chosen })
+  if (chosen) check({ intent: 'check', coverage: coverage.value, sources: sources.value, file: chosen })
 }
 
 /** @param {string} id */
@@ -98,7 +99,7 @@ query.addEventListener('keydown', (event) => {
   event.preventDefault()
   byId('search', HTMLButtonElement).click()
 })
-coverage.addEventListener('input', () => checkText(PAUSE_MS))
+for (const field of [coverage, sources]) field.addEventListener('input', () => checkText(PAUSE_MS))
 
 file.addEventListener('change', () => {
   checkFile(file.files?.[0])

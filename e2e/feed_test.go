@@ -1,14 +1,11 @@
 package e2e
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
 
-	"freshet/core/db/dbtest"
 	"freshet/core/osm/replication"
 	"freshet/core/testenv"
 )
@@ -34,24 +31,28 @@ type followed struct {
 	up    *upstream
 	tasks []task
 	diffs int
-
-	onVersion func() // called whenever there may be a new one
 }
 
 // startFollowed returns a task, and its file after two diffs.
 func startFollowed(t *testing.T, settings ...string) (*followed, string) {
 	t.Helper()
 	w := smallWorld(t)
-	f := &followed{world: w, up: w.host(t), onVersion: func() {}}
+	f := &followed{world: w, up: w.host(t)}
 	f.server = serve(t, f.up, settings...)
 	f.tasks = f.addAll(orders[:1])
 	f.settle(f.tasks)
 	early := f.advance(2, 0)
-	// Given no feed, a client would turn to the real planet's.
-	if feed := inspect(t, early).Header.Option.FeedURL; !strings.HasPrefix(feed, f.url+"/") {
-		t.Fatalf("the header names the feed %q", feed)
-	}
+	mustNameItsFeed(t, early, f.tasks[0])
 	return f, early
+}
+
+// mustNameItsFeed comes before any client runs, which given no feed would turn to the real planet's.
+func mustNameItsFeed(tb testing.TB, file string, served task) {
+	tb.Helper()
+	header := inspect(tb, file).Header.Option
+	if header.FeedURL != served.ReplicationURL || !strings.HasPrefix(header.FeedURL, "http://127.0.0.1:") || header.Sequence != served.Version {
+		tb.Fatalf("the header has %+v, want version %d of %s", header, served.Version, served.ReplicationURL)
+	}
 }
 
 // advance applies more diffs and returns the file, which is of the given shape.
@@ -60,19 +61,19 @@ func (f *followed) advance(diffs, shape int) string {
 	for range diffs {
 		f.diffs++
 		f.update(f.up.planet, f.world.sequence(f.diffs), f.tasks)
-		f.onVersion()
 	}
 	snapshot := download(f.tb, f.tasks[0].URL)
 	mustMatch(f.tb, "the snapshot", snapshot, f.world.want(f.tb, order{shape, completeWays}, f.diffs))
 	return snapshot
 }
 
-func (f *followed) reshape(shape int) {
-	f.tb.Helper()
-	before := f.tasks[0]
-	call(f.tb, http.MethodPatch, f.taskURL(before), url.Values{"coverage": {shapes[shape].poly()}})
-	f.tasks[0] = f.await(before, "a new version", func(t task) bool { return t.Version > before.Version })
-	f.onVersion()
+func (f *followed) reshape(shape int) { f.tasks[0] = f.setArea(f.tasks[0], shapes[shape]) }
+
+// setArea returns the task once its file is of the new area.
+func (s *server) setArea(before task, area shape) task {
+	s.tb.Helper()
+	call(s.tb, http.MethodPatch, s.taskURL(before), url.Values{"coverage": {area.poly()}})
+	return s.await(before, "a new version", func(t task) bool { return t.Version > before.Version })
 }
 
 // lead gives a client snapshots to catch up with. The second is several diffs
@@ -95,90 +96,14 @@ func TestPyosmiumFollowsTheFeed(t *testing.T) {
 	f.lead(func(snapshot string) {
 		updated := outFile(t)
 		testenv.Run(t, "pyosmium-up-to-date", "--force-update-of-old-planet", "-o", updated, file)
-		mustMatch(t, "pyosmium's file", updated, snapshot)
-		if header := inspect(t, updated).Header.Option; header.Sequence != f.tasks[0].Version || header.FeedURL != f.tasks[0].ReplicationURL {
-			t.Fatalf("pyosmium's file has the header %+v, want version %d", header, f.tasks[0].Version)
-		}
+		mustHoldTheSame(t, "pyosmium's file", updated, snapshot)
+		mustNameItsFeed(t, updated, f.tasks[0])
 		file = updated
 	})
 }
 
-// osm2pgsql-replication merges the diffs that it finds waiting, by a rule of its
-// own: of equal versions of an object it takes the earlier. No feed can then tell
-// it of an unedited object that enters and leaves, so the runs here hold none.
 func TestOsm2pgsqlFollowsTheFeed(t *testing.T) {
 	t.Parallel()
-	t.Run("a diff at a time", func(t *testing.T) {
-		f, m := startMirror(t)
-		f.onVersion = m.update
-		f.lead(m.mustHold)
-	})
-	t.Run("several diffs at once", func(t *testing.T) {
-		f, m := startMirror(t)
-		m.catchUp(f.advance(4, 0))
-		f.reshape(1)
-		m.catchUp(f.advance(0, 1))
-	})
-}
-
-// mirror is a PostGIS database that follows a task's feed.
-type mirror struct {
-	t        *testing.T
-	database string
-}
-
-func startMirror(t *testing.T, settings ...string) (*followed, mirror) {
-	t.Helper()
-	testenv.Program(t, "osm2pgsql-replication")
-	m := mirror{t, dbtest.PostgresURL(t)}
-	if m.query(`SELECT name FROM pg_available_extensions WHERE name = 'postgis'`) == nil {
-		testenv.Lacks(t, "PostGIS")
-	}
-	m.query(`CREATE EXTENSION postgis`)
-	f, early := startFollowed(t, settings...)
-	m.load("followed", early)
-	testenv.Run(t, "osm2pgsql-replication", "init", "-d", m.database, "--prefix", "followed", "--osm-file", early)
-	return f, m
-}
-
-func (m mirror) load(prefix, file string) {
-	m.t.Helper()
-	testenv.Run(m.t, "osm2pgsql", "-d", m.database, "--slim", "--prefix", prefix, file)
-}
-
-func (m mirror) update() {
-	m.t.Helper()
-	testenv.Run(m.t, "osm2pgsql-replication", "update", "-d", m.database, "--prefix", "followed")
-}
-
-func (m mirror) catchUp(snapshot string) {
-	m.t.Helper()
-	m.update()
-	m.mustHold(snapshot)
-}
-
-// mustHold compares the tables, objects and geometries, with a fresh import's.
-// It leaves out the geometries of relations, which have negative ids, because
-// osm2pgsql does not redraw one when a member way is deleted.
-func (m mirror) mustHold(snapshot string) {
-	m.t.Helper()
-	m.load("fresh", snapshot)
-	const only = `SELECT left(line, 80) FROM (
-		SELECT a::text AS line FROM %s a EXCEPT ALL SELECT b::text FROM %s b) rest WHERE line NOT LIKE '(-%%'`
-	for _, table := range []string{"nodes", "ways", "rels", "point", "line", "polygon"} {
-		got, want := "followed_"+table, "fresh_"+table
-		if m.query(`SELECT 1 FROM `+want+` LIMIT 1`) == nil {
-			m.t.Errorf("%s is empty", want)
-		}
-		for _, pair := range [][]any{{got, want}, {want, got}} {
-			if rows := m.query(fmt.Sprintf(only, pair...)); rows != nil {
-				m.t.Errorf("%d rows are only in %s, such as %s", len(rows), pair[0], rows[0])
-			}
-		}
-	}
-}
-
-func (m mirror) query(statement string) []string {
-	m.t.Helper()
-	return slices.Collect(strings.Lines(testenv.Run(m.t, "psql", "-XAtq", "-d", m.database, "-c", statement)))
+	f, m := startMirror(t)
+	f.lead(m.catchUp)
 }

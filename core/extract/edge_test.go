@@ -22,11 +22,6 @@ func wayOf(id int64, nodes ...int64) osmtest.Object {
 	return way
 }
 
-func (r *rig) commit(edits ...osmtest.Object) {
-	r.editor.World.Apply(edits...)
-	r.planet.Commit(edits...)
-}
-
 // near returns a node a little east of a meridian, or west of it.
 func near(id int64, version int32, lon int32, east bool) osmtest.Object {
 	o := node(id, version, lon, 5)

@@ -120,7 +120,8 @@ func (d *draft) keep(ctx context.Context) (*Version, error) {
 }
 
 func (d *draft) keepDiff(ctx context.Context) error {
-	if d.diff == nil {
+	// Numbers jump at a restore. A follower may then hold a lost version that the diff does not fit.
+	if d.diff == nil || d.version.Number != d.previous.Number+1 {
 		return nil
 	}
 	err := d.diff.Close(ctx)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/core/fault"
 	"freshet/core/osm"
@@ -168,5 +169,20 @@ func TestAFileOfAnOldEncodingIsReplacedEvenWhilePaused(t *testing.T) {
 		r.change(id, extract.Request{Paused: new("false")})
 		r.edit(40)
 		r.update(id)
+	})
+}
+
+func TestNoDiffLeadsToAFileThatIsEncodedAgainAfterARestore(t *testing.T) {
+	eachInLand(t, func(r *rig) {
+		id := r.add(town)
+		r.change(id, extract.Request{Paused: new("true")})
+		old := r.get(id).Current
+		r.check(r.db.Tx(r.Context(), func(tx *db.Tx) error { return extract.SkipLostNumbers(r.Context(), tx) }))
+		must(r.db.Exec(r.Context(), `UPDATE task_versions SET encoding = 1 WHERE number = $1`, old.Number))
+		r.start()
+		v := r.await(id, "a new version", func(e extract.Extract) bool { return e.Current.Number > old.Number }).Current
+		if _, err := r.OpenDiff(r.Context(), id, v.Number); fault.CodeOf(err) != fault.NotFound {
+			r.Errorf("the diff from version %d to %d: %v", old.Number, v.Number, err)
+		}
 	})
 }

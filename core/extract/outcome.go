@@ -70,10 +70,6 @@ func (r *round) recordOne(ctx context.Context, tx *db.Tx, o outcome) error {
 		return nil
 	}
 	if o.version != nil {
-		if o.version.Number != o.Current.Number+1 {
-			// After a restore, a follower may hold a lost version that the diff does not fit.
-			o.version.DiffSize = 0
-		}
 		o.Current = *o.version
 		if err := r.publish(ctx, tx, o.ID, o.Current); err != nil {
 			return err

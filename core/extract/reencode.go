@@ -32,6 +32,7 @@ func (r reencoder) reencodeAll(ctx context.Context) error {
 		}
 		v, fileErr := r.reencode(ctx, e)
 		if fileErr == nil {
+			awaitVersionNumber(ctx, v.Number)
 			fileErr = s.db.Tx(ctx, func(tx *db.Tx) error { return r.publish(ctx, tx, e, *v) })
 		}
 		if isLostFile(fileErr) {

@@ -79,7 +79,7 @@ func each(t *testing.T, test func(*rig)) {
 			Sessions: auth.NewSessions(database), Submissions: submission.NewStore(database),
 			Extracts: must(extract.New(t.Context(), extract.Config{
 				DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
-				Workers: 2, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
+				Workers: 2, MaxDownload: 1 << 30, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
 			}, database, runner, log)),
 			Outbox: box,
 			Ledger: must(ledger.New(t.Context(), ledger.Config{

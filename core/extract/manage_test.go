@@ -56,6 +56,9 @@ func TestDeletingCancelsADownloadAndLeavesNothing(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		started, cancelled := make(chan bool, 1), make(chan bool, 1)
 		mend := r.planet.Break(".osm.pbf", func(_ http.ResponseWriter, request *http.Request) {
+			if request.Method == http.MethodHead { // the size is asked for before the task exists
+				return
+			}
 			started <- true
 			<-request.Context().Done()
 			cancelled <- true

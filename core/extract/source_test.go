@@ -2,6 +2,7 @@ package extract_test
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
@@ -296,7 +297,9 @@ func TestAnAreaOutsideTheLocalSourceHasAWarning(t *testing.T) {
 	each(t, func(r *rig) {
 		r.cfg.Source = r.editor.World.Write(r, pbf.Header{Time: r.planet.Head().Time})
 		r.start()
-		if inside, outside := r.get(r.add(town)), r.get(r.add("50,50,51,51")); inside.Warning() != "" || outside.Warning() == "" {
+		inside, outside := r.get(r.add(town)), r.get(r.add("50,50,51,51"))
+		// Some of the world's ways use nodes that do not exist.
+		if !strings.HasPrefix(inside.Warning(), fmt.Sprintf("the file lacks %d nodes", inside.MissingNodes)) || !strings.Contains(outside.Warning(), "no data") {
 			r.Errorf("inside: %q, outside: %q", inside.Warning(), outside.Warning())
 		}
 	})

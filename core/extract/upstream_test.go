@@ -98,7 +98,7 @@ func TestAHalfWrittenLocalSourceIsNeverPublished(t *testing.T) {
 		r.check(errors.Join(file.Survey(r.Context()), file.Close()))
 		ways, whole := file.Layout()[osm.Way][0].Offset, must(os.ReadFile(r.cfg.Source))
 
-		for size, complaint := range map[int64]string{ways: "half-written", ways + 40: "PBF"} {
+		for size, complaint := range map[int64]string{ways: "half-written", ways + 40: "cut off"} {
 			r.check(os.WriteFile(r.cfg.Source, whole[:size], 0o600))
 			must(r.Ask(r.Context(), id))
 			if e := r.await(id, complaint, func(e extract.Extract) bool { return strings.Contains(e.Error, complaint) }); e.Current.Number != 1 {

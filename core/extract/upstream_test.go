@@ -108,7 +108,9 @@ func TestAHalfWrittenLocalSourceIsNeverPublished(t *testing.T) {
 		r.editor.World = maps.Clone(r.editor.World)
 		r.editor.World.Apply(node(2, 1, 3, 3))
 		r.check(os.WriteFile(r.cfg.Source, must(r.editor.World.Encode(header)), 0o600))
-		r.update(id)
+		must(r.Ask(r.Context(), id))
+		r.await(id, "a cut of the whole file", func(e extract.Extract) bool { return e.Current.Number == 2 })
+		r.expect(id, r.editor.World)
 	})
 }
 

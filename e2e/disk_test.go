@@ -48,8 +48,8 @@ func TestAFullDiskShowsAndPasses(t *testing.T) {
 		disk, l := newSmallDisk(t), newLedger(t, 1)
 		l.store = contentFolder{t, filepath.Join(disk.dir, "content")}
 		source := newGate(keyList([]string{"m/1"}), func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/m/1") })
-		settings := append(l.settings, "FRESHET_STORES=inbox="+asInbox(t, source)["inbox"])
-		p := newPlot(t, append(settings, "FRESHET_DATA_DIR="+disk.dir, "FRESHET_DATABASE_URL="+databaseURL, "FRESHET_MIN_FREE_DISK=8MB")...)
+		p := newPlot(t, append(l.settings, "FRESHET_STORES=inbox="+asInbox(t, source)["inbox"],
+			"FRESHET_DATA_DIR="+disk.dir, "FRESHET_DATABASE_URL="+databaseURL, "FRESHET_MIN_FREE_DISK=8MB")...)
 		l.server = p.server
 		file, other, job := get(t, p.task.URL), p.add("other", "1,1,2,2", ""), p.startSync(object{"path": "m"})
 		source.await(t, 1)

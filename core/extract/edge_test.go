@@ -22,9 +22,9 @@ func wayOf(id int64, nodes ...int64) osmtest.Object {
 	return way
 }
 
-// near returns a node a little east of a meridian, or west of it.
-func near(id int64, version int32, lon int32, east bool) osmtest.Object {
-	o := node(id, version, lon, 5)
+// near returns a node a little east of the border, or west of it.
+func near(id int64, version int32, east bool) osmtest.Object {
+	o := node(id, version, 5, 5)
 	if o.Point.Lon -= osm.Degree / 100; east {
 		o.Point.Lon += osm.Degree / 50
 	}
@@ -36,7 +36,7 @@ func eachAtABorder(t *testing.T, test func(*rig)) {
 	each(t, func(r *rig) {
 		r.planet.Commit(r.editor.World.Changes(nil)...)
 		clear(r.editor.World)
-		r.commit(node(2, 1, 1, 1), near(3, 1, 5, true), node(4, 1, 7, 5), wayOf(5, 3, 4))
+		r.commit(node(2, 1, 1, 1), near(3, 1, true), node(4, 1, 7, 5), wayOf(5, 3, 4))
 		r.planet.AddRegion("west", box(0, 0, 5, 10))
 		r.planet.AddRegion("east", box(5, 0, 10, 10))
 		test(r)
@@ -53,23 +53,23 @@ func (r *rig) awaitExact(id int64) extract.Extract {
 	return e
 }
 
-func (r *rig) awaitWarning(id int64, text string) extract.Extract {
+func (r *rig) awaitWarning(id int64, text string) {
 	r.Helper()
 	must(r.Ask(r.Context(), id))
-	return r.await(id, "the warning "+text, func(e extract.Extract) bool { return !e.Exact() && strings.Contains(e.Warning(), text) })
+	r.await(id, "the warning "+text, func(e extract.Extract) bool { return !e.Exact() && strings.Contains(e.Warning(), text) })
 }
 
 func TestAnArrivalBringsInTheNeighbourThatHasItsWay(t *testing.T) {
 	eachAtABorder(t, func(r *rig) {
 		r.start()
 		id := r.add("west")
-		r.commit(near(6, 1, 5, false))
+		r.commit(near(6, 1, false))
 		if e := r.awaitExact(id); len(e.Sources()) != 1 {
 			r.Fatalf("a new node brought in %v", e.Sources())
 		}
 
 		mend := r.planet.Break(standin.SourcePath("east"), badGateway)
-		r.commit(near(3, 2, 5, false))
+		r.commit(near(3, 2, false))
 		r.awaitWarning(id, "node 3 that came into the area from outside its sources; a neighbouring region may have it, but source east")
 		r.start()
 		r.commit(node(2, 2, 1, 2))
@@ -93,7 +93,7 @@ func TestUpdatesGoOnWhileANeighbourDownloads(t *testing.T) {
 		})
 		r.start()
 		id := r.add("west")
-		r.commit(near(6, 1, 5, false), wayOf(7, 6, 3))
+		r.commit(near(6, 1, false), wayOf(7, 6, 3))
 		r.awaitWarning(id, "lacks node 3 that its ways or multipolygons use; downloading the region east")
 		r.commit(node(2, 2, 1, 2))
 		must(r.Ask(r.Context(), id))
@@ -106,7 +106,7 @@ func TestANeighbourPastTheBudgetIsFetchedOnlyIfNamed(t *testing.T) {
 		r.cfg.MaxDownload = 10
 		r.start()
 		id := r.add("west")
-		r.commit(near(3, 2, 5, false))
+		r.commit(near(3, 2, false))
 		r.awaitWarning(id, "sources=east,west, or raise osm-max-download")
 		if n := r.planet.Requests(standin.SourcePath("east")); n > 0 {
 			r.Fatalf("east was fetched %d times", n)
@@ -159,7 +159,7 @@ func TestAFoldKeepsWhatLeftTheBoxAndRemembersArrivals(t *testing.T) {
 		r.cfg.Source, r.cfg.FoldAfter = own.Write(r, pbf.Header{Bounds: box(0, 0, 5, 10), Time: r.planet.Head().Time}), 1
 		r.start()
 		id := r.add("0,0,5,10")
-		for _, moved := range []osmtest.Object{node(8, 2, 40, 40), node(8, 3, 2, 2), near(3, 2, 5, false)} {
+		for _, moved := range []osmtest.Object{node(8, 2, 40, 40), node(8, 3, 2, 2), near(3, 2, false)} {
 			r.commit(moved)
 			r.checkAgain(id)
 			r.awaitSource()

@@ -1,8 +1,11 @@
 package extract
 
 import (
+	"context"
+	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
@@ -18,19 +21,27 @@ func TestAListingHoldsNoConnectionWhileItCallsBack(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+		// Nested deeper than any pool, listings that held connections would wait for one another.
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
 		var ids []int64
-		visit := func(id int64) error {
-			ids = append(ids, id)
-			if held := database.Pool().Stats().InUse; held > 0 {
-				t.Errorf("%d connections are held", held)
+		var nest func(depth int) error
+		nest = func(depth int) error {
+			visit := func(id int64) error {
+				if ids = append(ids, id); id > 1 || depth == 0 {
+					return nil
+				}
+				return nest(depth - 1)
 			}
-			return nil
+			listing := Listing{&Service{db: database}, Filter{Name: "a"}}
+			if depth%2 == 0 {
+				return listing.Each(ctx, func(e Extract, _ string) error { return visit(e.ID) })
+			}
+			return listing.EachSketch(ctx, func(s Sketch) error { return visit(s.ID) })
 		}
-		listing := Listing{&Service{db: database}, Filter{Name: "a"}}
-		listErr := listing.Each(ctx, func(e Extract, _ string) error { return visit(e.ID) })
-		sketchErr := listing.EachSketch(ctx, func(s Sketch) error { return visit(s.ID) })
-		if listErr != nil || sketchErr != nil || !slices.Equal(ids, []int64{1, 3, 1, 3}) {
-			t.Errorf("visited %v; %v, %v", ids, listErr, sketchErr)
+		depth := 2*runtime.NumCPU() + 20
+		if err := nest(depth - 1); err != nil || !slices.Equal(ids, append(slices.Repeat([]int64{1}, depth), slices.Repeat([]int64{3}, depth)...)) {
+			t.Errorf("visited %v; %v", ids, err)
 		}
 	})
 }

@@ -77,7 +77,11 @@ func (e *estate) mustCarryOn() {
 	named("m/b").write(t, filepath.Join(e.dataDir, "inbox"))
 	check(t, os.RemoveAll(filepath.Join(e.dataDir, "synced/m/b")))
 	call(t, http.MethodPost, e.syncURL(job)+"/retry", nil)
-	mustCount(t, e.awaitStatus(job, "Completed"), named("m/a", "m/b").copied(100))
+	want := named("m/a", "m/b").copied(100)
+	if !e.restored { // a backup holds no store, but otherwise m/a is there already
+		want.FilesCopied, want.FilesSkipped, want.BytesCopied = 1, 1, named("m/b").size()
+	}
+	mustCount(t, e.awaitStatus(job, "Completed"), want)
 
 	e.ledger.sns.CreateTopic("deployment")
 	e.awaitTally(allPublished(2))

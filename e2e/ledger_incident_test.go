@@ -37,7 +37,7 @@ func TestLedgerLosesNothingToAMissingTopic(t *testing.T) {
 	l.awaitDestination("deployment", func(d destination) bool { return d.Waiting == 0 })
 	l.awaitTally(tally{Total: count, Stranded: count})
 	l.stop()
-	mustHoldOnly(t, l.store, all)
+	mustHaveStored(t, l.store, all)
 
 	l.catalyst.Break("/", standin.CatalystFault{Status: http.StatusServiceUnavailable})
 	moto.Subscribe(t, moto.Topic(t, "event"), mended)
@@ -47,6 +47,7 @@ func TestLedgerLosesNothingToAMissingTopic(t *testing.T) {
 	}
 	events := moto.receive(mended, count)
 	l.awaitTally(allPublished(count))
+	mustHoldOnly(t, l.store, all)
 	l.stop()
 	mustBeUpstreams(t, "deployment", unwrap(t, append(deployments, moto.Drain(t, healthy)...)), want)
 	mustBeUpstreams(t, "event", unwrap(t, append(events, moto.Drain(t, mended)...)), want)

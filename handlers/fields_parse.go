@@ -21,7 +21,7 @@ func parseBody(contentType, body string) ([]field, error) {
 		return parseMultipart(body, params["boundary"])
 	}
 	body = strings.TrimSpace(strings.TrimPrefix(body, "\ufeff"))
-	if strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") {
+	if strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") || body == "null" {
 		return parseJSON(body)
 	}
 	return parseForm(body)

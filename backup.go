@@ -13,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"freshet/core/cluster"
 	"freshet/core/db"
 	"freshet/core/disk"
 	"freshet/core/extract"
@@ -116,7 +117,7 @@ func (c *moveCommand) Run(ctx context.Context, command *kong.Context) error {
 	if err := db.MustExist(c.DataDir); err != nil {
 		return err
 	}
-	from, err := db.Open(ctx, "", c.DataDir)
+	from, err := cluster.Open(ctx, "", c.DataDir)
 	if err != nil {
 		return err
 	}
@@ -126,7 +127,7 @@ func (c *moveCommand) Run(ctx context.Context, command *kong.Context) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if err := transfer(ctx, from, "", install{c.DatabaseURL, scratch}, func(*db.Tx) error { return nil }); err != nil {
+	if err := transfer(ctx, from.DB, "", install{c.DatabaseURL, scratch}, func(*db.Tx) error { return nil }); err != nil {
 		return err
 	}
 	fmt.Fprintln(command.Stdout, "Moved. Serve with the same --data-dir and --database-url; the SQLite file is left as it was.")
@@ -136,7 +137,7 @@ func (c *moveCommand) Run(ctx context.Context, command *kong.Context) error {
 // transfer copies a database, and the files in fromDir unless that is empty. The new
 // database gets all of it or nothing, and only once the files are on disk.
 func transfer(ctx context.Context, from *db.DB, fromDir string, to install, adjust func(*db.Tx) error) error {
-	target, err := db.Open(ctx, to.databaseURL, to.dir)
+	target, err := cluster.Open(ctx, to.databaseURL, to.dir)
 	if err != nil {
 		return err
 	}
@@ -145,7 +146,7 @@ func transfer(ctx context.Context, from *db.DB, fromDir string, to install, adju
 	if err != nil {
 		return err
 	}
-	return target.Tx(ctx, func(tx *db.Tx) error {
+	return target.DB.Tx(ctx, func(tx *db.Tx) error {
 		return from.Snapshot(ctx, func(snapshot *db.Tx) error {
 			err := db.MustBeUnused(ctx, tx)
 			if err == nil && fromDir != "" {

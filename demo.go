@@ -12,10 +12,10 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"freshet/core/demo/standin"
 	"freshet/core/extract"
 	"freshet/core/filesync"
 	"freshet/handlers"
-	"freshet/standin"
 )
 
 // demoCommand takes no setting that could lead it to real data.

@@ -13,15 +13,16 @@ import (
 // and those of later layers, but no other of its own layer.
 var layers = [][]string{
 	{"."},
-	{"web", "standin"},
+	{"web", "core/demo"},
 	{"handlers"},
 	{"views", "static"},
 	{"core/extract", "core/filesync", "core/ledger"},
 	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager", "core/auth", "core/submission"},
 	{"core/jobs"},
+	{"core/cluster"},
 	{"core/db", "core/osm"},
 	{"core/fetch", "core/awsconfig"},
-	{"core/disk", "core/fault", "core/testenv"},
+	{"core/disk", "core/fault", "core/testenv", "core/retry", "core/deadline", "core/textio"},
 }
 
 func layerOf(t *testing.T, path string) (depth int, tree string) {

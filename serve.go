@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 	"golang.org/x/sync/errgroup"
 
+	"freshet/core/cluster"
 	"freshet/core/db"
 	"freshet/core/jobs"
 	"freshet/handlers"
@@ -46,6 +47,7 @@ type app struct {
 
 	listener  net.Listener
 	publicURL *url.URL
+	node      *cluster.Node
 	db        *db.DB
 	jobs      *jobs.Runner
 	features  web.Options
@@ -73,19 +75,20 @@ func (a *app) Open(ctx context.Context) (err error) {
 		return err
 	}
 	a.publicURL = cmp.Or(a.config.Server.PublicURL, urlOf(a.listener.Addr()))
-	if a.db, err = db.Open(ctx, a.config.Storage.DatabaseURL, a.config.Storage.DataDir); err != nil {
+	if a.node, err = cluster.Open(ctx, a.config.Storage.DatabaseURL, a.config.Storage.DataDir); err != nil {
 		return err
 	}
-	if a.jobs, err = jobs.New(ctx, a.db, a.log); err != nil {
+	a.db = a.node.DB
+	if a.jobs, err = jobs.New(ctx, a.node, a.log); err != nil {
 		return err
 	}
-	a.jobs.PublicURL = a.publicURL.String()
+	a.node.PublicURL = a.publicURL.String()
 	return a.wire(ctx)
 }
 
 // Run serves and works until ctx ends or either half fails.
 func (a *app) Run(ctx context.Context) error {
-	a.log.Info("listening", "url", urlOf(a.listener.Addr()).String(), "public_url", a.publicURL.String(), "data_dir", a.config.Storage.DataDir, "seat", a.db.Seat().Number)
+	a.log.Info("listening", "url", urlOf(a.listener.Addr()).String(), "public_url", a.publicURL.String(), "data_dir", a.config.Storage.DataDir, "seat", a.node.Dir.Number)
 	halves, ctx := errgroup.WithContext(ctx)
 	halves.Go(func() error { return a.jobs.Run(ctx) })
 	select { // early callers wait on the open port, instead of finding the node not ready
@@ -103,8 +106,8 @@ func (a *app) Close() error {
 	if a.listener != nil {
 		_ = a.listener.Close() // Run, if it was reached, has closed it already
 	}
-	if a.db != nil {
-		return a.db.Close()
+	if a.node != nil {
+		return a.node.Close()
 	}
 	return nil
 }

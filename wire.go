@@ -24,7 +24,7 @@ const firstBackoff = time.Second
 func (a *app) wire(ctx context.Context) (err error) {
 	c, site := a.config, handlers.Site{PublicURL: a.publicURL, Demo: a.demo}
 	o := web.Options{PublicURL: a.publicURL, Log: a.log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn}, OpenTrigger: c.Sync.OpenRoutes}
-	o.Tiles, o.Demo, o.Jobs, o.Ready, o.Version = c.Server.Tiles, a.demo, a.jobs, a.jobs.Ready, version()
+	o.Tiles, o.Demo, o.Jobs, o.Ready, o.Version = c.Server.Tiles, a.demo, a.jobs, a.node.Ready, version()
 	o.Sessions, o.Submissions = auth.NewSessions(a.db), submission.NewStore(a.db)
 	if o.Tokens, o.TokenFile, err = a.adminTokens(ctx); err != nil {
 		return err

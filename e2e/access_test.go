@@ -11,15 +11,15 @@ import (
 	"testing"
 
 	"freshet/core/db/dbtest"
+	"freshet/core/demo/standin"
 	"freshet/core/testenv"
-	"freshet/standin"
 )
 
 func (s *server) awaitStatusWith(token string, want int) {
 	s.tb.Helper()
-	eventually(s.tb, func() string {
+	testenv.Eventually(s.tb, func() string {
 		r, err := send(s.tb.Context(), http.MethodGet, s.url+"/api/syncs?apikey="+token, nil)
-		return unless(err == nil && r.status == want, "want %d, got %d %v", want, r.status, err)
+		return testenv.Unless(err == nil && r.status == want, "want %d, got %d %v", want, r.status, err)
 	})
 }
 
@@ -59,9 +59,9 @@ func behindNginx(t *testing.T, s *server) string {
 	check(t, nginx.Start())
 	t.Cleanup(func() { _ = nginx.Wait() }) // the test's end kills it
 	address := "http://" + free.Addr().String()
-	eventually(t, func() string {
+	testenv.Eventually(t, func() string {
 		_, err := send(t.Context(), http.MethodGet, address+"/healthz", nil)
-		return unless(err == nil, "nginx does not answer: %v", err)
+		return testenv.Unless(err == nil, "nginx does not answer: %v", err)
 	})
 	return address
 }
@@ -122,8 +122,8 @@ func TestNoSecretReachesALogOrAPage(t *testing.T) {
 	see("POST", "/api/tasks", url.Values{"name": {"a"}, "coverage": {"1,1,2,2"}})
 	see("POST", "/api/syncs", url.Values{"path": {"m"}})
 	for path, trouble := range map[string]string{"/tasks/1": "403", "/syncs": "Failed</span>", "/destinations/hook": "paused", "/destinations/event": "paused"} {
-		eventually(t, func() string {
-			return unless(strings.Contains(see("GET", path, nil), trouble), "%s shows no trouble", path)
+		testenv.Eventually(t, func() string {
+			return testenv.Unless(strings.Contains(see("GET", path, nil), trouble), "%s shows no trouble", path)
 		})
 	}
 	for _, path := range []string{"/", "/deployments", "/syncs/new", "/metrics", "/api/tasks", "/api/syncs", "/api/stores", "/api/destinations", "/api/regions", "/nowhere"} {

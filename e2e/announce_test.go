@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"freshet/core/outbox/outboxtest"
+	"freshet/core/testenv"
 )
 
 func TestVersionIsInTheBucketBeforeItsMessageAndOutagesCollapse(t *testing.T) {
@@ -27,10 +28,10 @@ func TestVersionIsInTheBucketBeforeItsMessageAndOutagesCollapse(t *testing.T) {
 	mustAnnounce := func() {
 		t.Helper()
 		var bodies []string
-		eventually(t, func() string {
+		testenv.Eventually(t, func() string {
 			// The task may have been announced once before it had a store.
 			bodies = moto.Drain(t, queue)
-			return unless(len(bodies) > 0 && strings.Contains(bodies[len(bodies)-1], `"store":"routing"`), "no message")
+			return testenv.Unless(len(bodies) > 0 && strings.Contains(bodies[len(bodies)-1], `"store":"routing"`), "no message")
 		})
 		message := decode[struct{ Path, VersionURL string }](t, []byte(bodies[len(bodies)-1]))
 		newest := md5Of(get(t, tasks[0].URL))
@@ -44,9 +45,9 @@ func TestVersionIsInTheBucketBeforeItsMessageAndOutagesCollapse(t *testing.T) {
 	for n := 1; n <= 4; n++ {
 		s.update(up.planet, w.sequence(n), tasks)
 	}
-	eventually(t, func() string {
+	testenv.Eventually(t, func() string {
 		task := string(get(t, s.taskURL(tasks[0])))
-		return unless(strings.Contains(task, "is not in the store routing"), "the task is %s", task)
+		return testenv.Unless(strings.Contains(task, "is not in the store routing"), "the task is %s", task)
 	})
 	s.kill()
 	if early := moto.Drain(t, queue); len(early) > 0 {
@@ -72,7 +73,7 @@ func TestFinishedSyncReachesAWebhookThatWasDown(t *testing.T) {
 	named("m/a", "m/b").write(t, filepath.Join(s.dataDir, "inbox"))
 	s.runSync("Completed", object{"path": "m", "dryRun": true})
 	job := s.runSync("Completed", object{"path": "m"})
-	eventually(t, func() string { return unless(len(bodies) > 0, "no message") })
+	testenv.Eventually(t, func() string { return testenv.Unless(len(bodies) > 0, "no message") })
 	type message struct {
 		Event, SyncID, Status string
 		FilesCopied           int

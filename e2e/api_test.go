@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"freshet/core/testenv"
 )
 
 var client = &http.Client{Transport: &http.Transport{}, Timeout: 2 * time.Minute}
@@ -103,11 +105,11 @@ func (s *server) ask(tasks ...task) {
 // await returns the task once it is as wanted.
 func (s *server) await(t task, wanted string, is func(task) bool) task {
 	s.tb.Helper()
-	eventually(s.tb, func() string {
+	testenv.Eventually(s.tb, func() string {
 		if t = decode[[]task](s.tb, get(s.tb, s.taskURL(t)))[0]; t.State == "failed" {
 			s.tb.Fatalf("task %s failed: %s", t.Name, t.Error)
 		}
-		return unless(is(t), "want %s; task %s is %s at sequence %d, version %d. %s", wanted, t.Name, t.State, t.Sequence, t.Version, t.Error)
+		return testenv.Unless(is(t), "want %s; task %s is %s at sequence %d, version %d. %s", wanted, t.Name, t.State, t.Sequence, t.Version, t.Error)
 	})
 	return t
 }

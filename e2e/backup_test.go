@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"freshet/core/db/dbtest"
+	"freshet/core/demo/standin"
 	"freshet/core/osm/osmtest"
 	"freshet/core/testenv"
-	"freshet/standin"
 )
 
 // estate is an install with something of every kind in it: a task with a history, a

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/demo/standin"
 	"freshet/core/testenv"
-	"freshet/standin"
 )
 
 func benchEntities(b *testing.B) int {

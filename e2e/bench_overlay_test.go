@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 	"freshet/core/osm/replication"
 )
 
@@ -70,20 +70,20 @@ type foreigner struct {
 	ids     *idSpace
 	time    int64
 	version int32
-	changes []osmtest.Object
+	changes []model.Object
 }
 
 // upload has the mix of a real day: 68% nodes, 12% ways, 0.4% relations and
 // 19% deletes.
 func (f *foreigner) upload() {
 	place := osm.Point{Lon: f.random.Int32N(200*osm.Degree) - 100*osm.Degree, Lat: -f.random.Int32N(50*osm.Degree) - osm.Degree}
-	var nodes []osmtest.Member
+	var nodes []model.Member
 	for key := f.ids.free(f.random, osm.Node); len(nodes) < 11; key.ID++ {
 		node := f.add(key)
 		if node.Point = near(f.random, place); f.random.IntN(10) == 0 {
 			node.Tags = someTags(f.random)
 		}
-		nodes = append(nodes, osmtest.Member{Key: key})
+		nodes = append(nodes, model.Member{Key: key})
 	}
 	for part := range slices.Chunk(nodes, 6) {
 		way := f.add(f.ids.free(f.random, osm.Way))
@@ -98,15 +98,15 @@ func (f *foreigner) upload() {
 	}
 }
 
-func (f *foreigner) add(key osmtest.Key) *osmtest.Object {
-	f.changes = append(f.changes, osmtest.Object{Kind: key.Kind, Head: osm.Head{ID: key.ID, Version: f.version, Time: f.time}})
+func (f *foreigner) add(key model.Key) *model.Object {
+	f.changes = append(f.changes, model.Object{Kind: key.Kind, Head: osm.Head{ID: key.ID, Version: f.version, Time: f.time}})
 	return &f.changes[len(f.changes)-1]
 }
 
 // members names objects that no diff holds.
-func (f *foreigner) members(kind osm.Kind, count int) (members []osmtest.Member) {
+func (f *foreigner) members(kind osm.Kind, count int) (members []model.Member) {
 	for range count {
-		members = append(members, osmtest.Member{Key: f.ids.free(f.random, kind)})
+		members = append(members, model.Member{Key: f.ids.free(f.random, kind)})
 	}
 	return members
 }

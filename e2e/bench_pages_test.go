@@ -14,7 +14,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"freshet/core/db"
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 // watch keeps sockets open on the pages in turn, and counts what they are sent.

@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/demo/standin"
 	"freshet/core/osm"
 	"freshet/core/osm/pbf"
-	"freshet/standin"
 )
 
 // BenchmarkSoak has 50 clients download from 100 tasks that are updated every five

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/demo/standin"
 	"freshet/core/testenv"
-	"freshet/standin"
 )
 
 // benchFiles is the size of the large model. The others are a tenth and ten times that.

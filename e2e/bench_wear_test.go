@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"freshet/core/osm"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/replication"
 )
@@ -44,7 +45,7 @@ type mapper struct {
 	random  *rand.Rand
 	ids     *idSpace
 	newest  [3]int64
-	objects [3][]osmtest.Object // the living
+	objects [3][]model.Object // the living
 }
 
 func newMapper(b *testing.B, w *world, area shape) *mapper {
@@ -59,7 +60,7 @@ func newMapper(b *testing.B, w *world, area shape) *mapper {
 	return m
 }
 
-func (m *mapper) edit(count int, at time.Time) (changes []osmtest.Object) {
+func (m *mapper) edit(count int, at time.Time) (changes []model.Object) {
 	kinds := slices.Concat(slices.Repeat([]osm.Kind{osm.Node}, 22), slices.Repeat([]osm.Kind{osm.Way}, 7), []osm.Kind{osm.Relation})
 	for range count {
 		kind := kinds[m.random.IntN(len(kinds))]
@@ -73,7 +74,7 @@ func (m *mapper) edit(count int, at time.Time) (changes []osmtest.Object) {
 		case 2:
 			m.reshape(o)
 		default:
-			living = append(living, osmtest.Object{Kind: kind, Head: osm.Head{ID: m.newID(kind)}, Tags: someTags(m.random)})
+			living = append(living, model.Object{Kind: kind, Head: osm.Head{ID: m.newID(kind)}, Tags: someTags(m.random)})
 			o = &living[len(living)-1]
 			m.reshape(o)
 		}
@@ -98,7 +99,7 @@ func (m *mapper) newID(kind osm.Kind) int64 {
 }
 
 // reshape moves a node to anywhere, and swaps some members for others from anywhere.
-func (m *mapper) reshape(o *osmtest.Object) {
+func (m *mapper) reshape(o *model.Object) {
 	if o.Kind == osm.Node {
 		o.Point = near(m.random, m.pick(osm.Node).Point)
 		return
@@ -109,10 +110,10 @@ func (m *mapper) reshape(o *osmtest.Object) {
 		if o.Kind == osm.Relation {
 			kind = osm.Kinds[m.random.IntN(len(osm.Kinds))]
 		}
-		o.Members = append(o.Members, osmtest.Member{Key: m.pick(kind).Key()})
+		o.Members = append(o.Members, model.Member{Key: m.pick(kind).Key()})
 	}
 }
 
-func (m *mapper) pick(kind osm.Kind) osmtest.Object {
+func (m *mapper) pick(kind osm.Kind) model.Object {
 	return m.objects[kind][m.random.IntN(len(m.objects[kind]))]
 }

@@ -90,13 +90,13 @@ func (b *browser) open(path string) {
 func (b *browser) await(format string, args ...any) {
 	b.tb.Helper()
 	condition := fmt.Sprintf(format, args...)
-	eventually(b.tb, func() string {
+	testenv.Eventually(b.tb, func() string {
 		script := fmt.Sprintf(`document.readyState === 'complete' && (%s) ? '' : 'the page shows: ' + document.body.innerText`, condition)
 		complaint, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script))
 		if complaint != "" || err != nil {
 			time.Sleep(50 * time.Millisecond)
 		}
-		return unless(complaint == "" && err == nil, "want %s; %s %v", condition, complaint, err)
+		return testenv.Unless(complaint == "" && err == nil, "want %s; %s %v", condition, complaint, err)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"freshet/core/db/dbtest"
+	"freshet/core/testenv"
 )
 
 func TestSurvivesKillAtAnyMoment(t *testing.T) {
@@ -28,7 +29,7 @@ func TestSurvivesKillAtAnyMoment(t *testing.T) {
 		stopWatching := watch(t, tasks)
 
 		for range stalls {
-			eventually(t, func() string { return unless(len(stalled) > 0, "the download does not start") })
+			testenv.Eventually(t, func() string { return testenv.Unless(len(stalled) > 0, "the download does not start") })
 			<-stalled
 			c.crashWithin(20 * time.Millisecond)
 		}
@@ -105,13 +106,13 @@ func (c *crasher) crashInUpdate(planet *feed, sequence int64, tasks []task) {
 
 func (c *crasher) checkNothingLeft(tasks []task) {
 	c.tb.Helper()
-	eventually(c.tb, func() string {
+	testenv.Eventually(c.tb, func() string {
 		var versions int64
 		for _, t := range tasks {
 			versions += t.Version
 		}
 		files, diffs := c.files("extracts/*/*.osm.pbf"), c.files("extracts/*/*.osc.gz")
-		return unless(len(c.drafts()) == 0 && len(files) == 2*len(tasks) && int64(len(diffs)) == versions,
+		return testenv.Unless(len(c.drafts()) == 0 && len(files) == 2*len(tasks) && int64(len(diffs)) == versions,
 			"want no drafts, two files a task and %d diffs; have %v, %v and %d", versions, c.drafts(), files, len(diffs))
 	})
 }

@@ -95,8 +95,8 @@ func (d *dailies) release(s *server, state replication.State) {
 	s.tb.Helper()
 	d.planet.moveHead(state.Planet)
 	d.region.moveHead(state.Sequence)
-	eventually(s.tb, func() string {
+	testenv.Eventually(s.tb, func() string {
 		moved := strings.Contains(s.log(), "dataTimestamp="+state.Time.Format("2006-01-02T15:04:05"))
-		return unless(moved && len(s.files("nodes/*/overlay/*")) == 0, "want the source at %v and no overlay, have %v", state.Time, s.files("sources/*/*", "nodes/*/overlay/*"))
+		return testenv.Unless(moved && len(s.files("nodes/*/overlay/*")) == 0, "want the source at %v and no overlay, have %v", state.Time, s.files("sources/*/*", "nodes/*/overlay/*"))
 	})
 }

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"freshet/core/db/dbtest"
+	"freshet/core/demo/standin"
 	"freshet/core/testenv"
-	"freshet/standin"
 )
 
 // smallDisk is a real file system of 64 MiB.

@@ -23,7 +23,7 @@ func (w *world) hostFolder(tb testing.TB) *upstream {
 // mustMend waits until a task's file equals want. Meanwhile the task must say what it lacks.
 func (s *server) mustMend(t task, want string) (wasLacking bool) {
 	s.tb.Helper()
-	eventually(s.tb, func() string {
+	testenv.Eventually(s.tb, func() string {
 		t = s.await(t, "a file", func(t task) bool { return t.VersionURL != "" })
 		got := download(s.tb, t.VersionURL)
 		if t.Exact || t.Warning == "" {
@@ -31,7 +31,7 @@ func (s *server) mustMend(t task, want string) (wasLacking bool) {
 		}
 		equal := digest(s.tb, got) == digest(s.tb, want)
 		wasLacking = wasLacking || !equal
-		return unless(equal, "task %s from %v is not mended: %s", t.Name, t.Sources, t.Warning)
+		return testenv.Unless(equal, "task %s from %v is not mended: %s", t.Name, t.Sources, t.Warning)
 	})
 	return wasLacking
 }
@@ -61,8 +61,8 @@ func TestAWholeRegionEqualsTheCutOfThePlanet(t *testing.T) {
 		}
 		if n == 2 || n == 14 {
 			osmworld(t, "day", dir, fmt.Sprint(n))
-			eventually(t, func() string {
-				return unless(len(s.files("nodes/*/overlay/*")) == 0, "the sources have not taken the daily diffs")
+			testenv.Eventually(t, func() string {
+				return testenv.Unless(len(s.files("nodes/*/overlay/*")) == 0, "the sources have not taken the daily diffs")
 			})
 			for _, region := range tasks {
 				asked := s.await(region, "it ready", func(t task) bool { return t.State == "ready" })

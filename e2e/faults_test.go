@@ -10,25 +10,26 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/demo/standin"
 	"freshet/core/osm"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/testenv"
-	"freshet/standin"
 )
 
 // plot is a server with one task, in a generated world that the test edits.
 type plot struct {
 	*server
-	editor *osmtest.Editor
+	editor *model.Editor
 	planet *standin.Planet
 	task   task
 }
 
-var wholePlot = osm.Box{Max: osm.Point{Lon: osmtest.Side * osm.Degree, Lat: osmtest.Side * osm.Degree}}
+var wholePlot = osm.Box{Max: osm.Point{Lon: model.Side * osm.Degree, Lat: model.Side * osm.Degree}}
 
 // plotUpstream is the same each time. It returns the settings that lead to it.
 func plotUpstream(tb testing.TB) (*plot, []string) {
-	p := &plot{editor: osmtest.NewEditor(3, 200)}
+	p := &plot{editor: model.NewEditor(3, 200)}
 	p.editor.World = p.editor.World.Cut(wholePlot.Contains, true)
 	p.planet = standin.NewPlanet(p.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
 	p.planet.AddRegion("land", wholePlot)
@@ -53,9 +54,9 @@ func (p *plot) edit() { p.planet.Commit(p.editor.Edit(40)...) }
 // mustCatchUp lets the task be failed meanwhile.
 func (p *plot) mustCatchUp() {
 	p.tb.Helper()
-	eventually(p.tb, func() string {
+	testenv.Eventually(p.tb, func() string {
 		p.task = decode[[]task](p.tb, get(p.tb, p.taskURL(p.task)))[0]
-		return unless(p.task.Sequence == p.planet.Head().Sequence && p.task.Error == "", "the task is %+v", p.task)
+		return testenv.Unless(p.task.Sequence == p.planet.Head().Sequence && p.task.Error == "", "the task is %+v", p.task)
 	})
 	got, _ := osmtest.Read(p.tb, download(p.tb, p.task.URL))
 	if difference := got.Difference(p.editor.World.Cut(wholePlot.Contains, false)); difference != "" {
@@ -66,9 +67,9 @@ func (p *plot) mustCatchUp() {
 // mustShow waits for a text on the overview, with the file still as it was.
 func (p *plot) mustShow(text string, file []byte) {
 	p.tb.Helper()
-	eventually(p.tb, func() string {
+	testenv.Eventually(p.tb, func() string {
 		page := string(get(p.tb, p.url))
-		return unless(strings.Contains(page, text), "the overview lacks %q: %s", text, page)
+		return testenv.Unless(strings.Contains(page, text), "the overview lacks %q: %s", text, page)
 	})
 	if !bytes.Equal(get(p.tb, p.task.URL), file) {
 		p.tb.Error("the last good file is not served")

@@ -51,9 +51,9 @@ func TestFoldsChangesIntoACopyOfALocalSource(t *testing.T) {
 			return
 		}
 		// Any one diff is past the limit, so all must go.
-		eventually(t, func() string {
+		testenv.Eventually(t, func() string {
 			left := s.files("nodes/*/overlay/*")
-			return unless(len(left) == 0, "the overlay still has %v", left)
+			return testenv.Unless(len(left) == 0, "the overlay still has %v", left)
 		})
 	})
 

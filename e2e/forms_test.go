@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"freshet/core/db/dbtest"
+	"freshet/core/testenv"
 )
 
 // slowToAnswer returns a proxy that holds back its reply to the first POST until the
@@ -51,7 +52,7 @@ func TestADoubleClickAddsOne(t *testing.T) {
 		at := evaluate[[2]float64](b, `(e => (e.scrollIntoView(), e = e.getBoundingClientRect(), [e.x + 5, e.y + 5]))(document.querySelector('form .primary'))`)
 		for click := range int64(2) {
 			b.do(chromedp.MouseClickXY(at[0], at[1]))
-			eventually(t, func() string { return unless(posts.Load() > click, "click %d has sent nothing", click+1) })
+			testenv.Eventually(t, func() string { return testenv.Unless(posts.Load() > click, "click %d has sent nothing", click+1) })
 		}
 		made := decode[[]struct{ ID any }](t, get(t, s.url+"/api"+list))
 		if len(made) != 1 {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"freshet/core/osm"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osc"
-	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 )
 
@@ -47,9 +47,9 @@ func (w *world) idSpace(tb testing.TB) *idSpace {
 	return space
 }
 
-func buckets(blocks ...*osm.Block) (keys []osmtest.Key) {
+func buckets(blocks ...*osm.Block) (keys []model.Key) {
 	add := func(kind osm.Kind, id int64) {
-		if key := (osmtest.Key{Kind: kind, ID: id / bucket}); len(keys) == 0 || keys[len(keys)-1] != key {
+		if key := (model.Key{Kind: kind, ID: id / bucket}); len(keys) == 0 || keys[len(keys)-1] != key {
 			keys = append(keys, key)
 		}
 	}
@@ -64,7 +64,7 @@ func buckets(blocks ...*osm.Block) (keys []osmtest.Key) {
 	return keys
 }
 
-func (s *idSpace) take(keys []osmtest.Key) error {
+func (s *idSpace) take(keys []model.Key) error {
 	for _, key := range keys {
 		s.taken[key.Kind][key.ID] = true
 	}
@@ -73,20 +73,20 @@ func (s *idSpace) take(keys []osmtest.Key) error {
 
 // free returns the first of half a bucket of ids that lie anywhere among the
 // world's, and are not the world's.
-func (s *idSpace) free(random *rand.Rand, kind osm.Kind) osmtest.Key {
+func (s *idSpace) free(random *rand.Rand, kind osm.Kind) model.Key {
 	for {
 		if n := 1 + random.Int64N(s.highest[kind]/bucket); !s.taken[kind][n] {
-			return osmtest.Key{Kind: kind, ID: n*bucket + random.Int64N(bucket/2)}
+			return model.Key{Kind: kind, ID: n*bucket + random.Int64N(bucket/2)}
 		}
 	}
 }
 
-func writeDiff(tb testing.TB, dir string, sequence int64, changes []osmtest.Object) string {
+func writeDiff(tb testing.TB, dir string, sequence int64, changes []model.Object) string {
 	tb.Helper()
 	file, err := os.Create(filepath.Join(dir, strconv.FormatInt(sequence, 10)+".osc.gz"))
 	check(tb, err)
 	out := osc.NewWriter(file)
-	for _, block := range osmtest.Batch(changes...) {
+	for _, block := range model.Batch(changes...) {
 		for i := range block.Len() {
 			action := osm.Modify
 			if block.Versions[i] == 1 {

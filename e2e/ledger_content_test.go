@@ -9,7 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 func TestLedgerOutlastsARefusalOfAnyFile(t *testing.T) {
@@ -27,7 +28,9 @@ func TestLedgerOutlastsARefusalOfAnyFile(t *testing.T) {
 	l.run()
 	for tries := 1; tries <= 10; tries++ { // far more than would park a file that is not found
 		for hash := range refused {
-			eventually(t, func() string { return unless(l.catalyst.Requests(hash) >= tries, "%s is not asked for again", hash) })
+			testenv.Eventually(t, func() string {
+				return testenv.Unless(l.catalyst.Requests(hash) >= tries, "%s is not asked for again", hash)
+			})
 		}
 		l.awaitTally(tally{Total: 4, Stranded: 4})
 		l.restart() // which cuts the pause short
@@ -121,7 +124,7 @@ func TestLedgerIsNotHeldUpByOneEntityOrASlowTopic(t *testing.T) {
 	l.run()
 	for _, e := range all[1:] {
 		l.catalyst.Deploy(e)
-		eventually(t, func() string { return unless(slices.Contains(l.heard(l.event), e.ID), "the other topic waits") })
+		testenv.Eventually(t, func() string { return testenv.Unless(slices.Contains(l.heard(l.event), e.ID), "the other topic waits") })
 	}
 	mustStillWait()
 	release()

@@ -15,7 +15,8 @@ import (
 	"time"
 
 	"freshet/core/db/dbtest"
-	"freshet/standin"
+	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 const waves, waveSize = 4, 30
@@ -147,12 +148,12 @@ func (s *saboteur) sendWave(n int, before []*entity) (all []*entity) {
 		s.blockFolder(folder, wave)
 	case onDisk:
 		s.announce(wave)
-		eventually(s.tb, func() string {
-			return unless(len(s.files("content/*/.*")) > 0 || s.tally() == allPublished(len(all)), "nothing is being written")
+		testenv.Eventually(s.tb, func() string {
+			return testenv.Unless(len(s.files("content/*/.*")) > 0 || s.tally() == allPublished(len(all)), "nothing is being written")
 		})
 	default:
 		s.announce(wave)
-		eventually(s.tb, func() string { return unless(s.struck(), "the %s gets too few requests", plan.part) })
+		testenv.Eventually(s.tb, func() string { return testenv.Unless(s.struck(), "the %s gets too few requests", plan.part) })
 	}
 	if time.Sleep(plan.outage); plan.outage == 0 {
 		time.Sleep(time.Duration(plan.variant%2*plan.variant) * 50 * time.Microsecond)

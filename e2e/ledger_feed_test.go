@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 const quickSnapshotCheck = "FRESHET_LEDGER_SNAPSHOT_CHECK=200ms"

@@ -10,8 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/demo/standin"
 	"freshet/core/outbox/outboxtest"
-	"freshet/standin"
+	"freshet/core/testenv"
 )
 
 // With a wrong topic, deployments-to-sqs stored 1,648 entities, published none,
@@ -85,14 +86,14 @@ func (c *consumer) front() string {
 
 func (c *consumer) receive(queue string, count int) (bodies []string) {
 	for len(bodies) < count {
-		eventually(c.t, func() string {
+		testenv.Eventually(c.t, func() string {
 			select {
 			case <-c.sent:
 			case <-time.After(time.Second):
 			}
 			more := c.Drain(c.t, queue)
 			bodies = append(bodies, more...)
-			return unless(len(more) > 0, "%d of %d messages have come", len(bodies), count)
+			return testenv.Unless(len(more) > 0, "%d of %d messages have come", len(bodies), count)
 		})
 	}
 	return bodies

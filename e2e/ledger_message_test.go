@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"freshet/core/catalyst"
+	"freshet/core/demo/standin"
 	"freshet/core/testenv"
-	"freshet/standin"
 )
 
 // announced is an entity as one origin tells of it.
@@ -21,7 +21,7 @@ type announced struct {
 }
 
 func metadataMember(e *entity) string {
-	return unless(e.Metadata() == "", `,"metadata":%s`, e.Metadata())
+	return testenv.Unless(e.Metadata() == "", `,"metadata":%s`, e.Metadata())
 }
 
 func inSnapshot(e *entity, hash string, servers ...contentServer) announced {
@@ -48,7 +48,7 @@ func mustBeUpstreams(tb testing.TB, topic string, got []standin.SNSMessage, all 
 	tb.Helper()
 	want := map[string]standin.SNSMessage{}
 	for _, a := range all {
-		head := unless(topic != "event", `"type":"catalyst-deployment","subType":%q,`, a.Type)
+		head := testenv.Unless(topic != "event", `"type":"catalyst-deployment","subType":%q,`, a.Type)
 		if topic == "event" || len(convertible([]*entity{a.entity})) > 0 {
 			want[a.ID] = standin.SNSMessage{
 				Body:       fmt.Sprintf(`{%s"entity":%s,"contentServerUrls":%s}`, head, a.row, a.servers),

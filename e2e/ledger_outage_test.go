@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"freshet/core/db/dbtest"
-	"freshet/standin"
+	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 func TestLedgerShowsAFailingTopicAndDoesNotRepeatTheOther(t *testing.T) {
@@ -89,7 +90,9 @@ func TestLedgersRepeatIsDeduplicatedButItsReplayIsNot(t *testing.T) {
 	l.spoilSNS(func(string) standin.SNSFault { return standin.SNSFault{LoseReply: !answering.Load()} })
 	l.catalyst.Deploy(e)
 	l.run("SNS_ARN="+l.deployment, "EVENTS_SNS_ARN="+l.event)
-	eventually(t, func() string { return unless(l.sns.Count(l.deployment)+l.sns.Count(l.event) == 2, "nothing was sent") })
+	testenv.Eventually(t, func() string {
+		return testenv.Unless(l.sns.Count(l.deployment)+l.sns.Count(l.event) == 2, "nothing was sent")
+	})
 	l.kill()
 	answering.Store(true)
 	l.start()

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 type entity = standin.Entity
@@ -99,9 +100,9 @@ func (s *server) tally() tally {
 
 func (s *server) awaitTally(want tally) {
 	s.tb.Helper()
-	eventually(s.tb, func() string {
+	testenv.Eventually(s.tb, func() string {
 		got := s.tally()
-		return unless(got == want, "the ledger is at %+v; want %+v", got, want)
+		return testenv.Unless(got == want, "the ledger is at %+v; want %+v", got, want)
 	})
 }
 
@@ -115,12 +116,12 @@ type ledgerRow struct {
 // awaitRow waits for a state, and for a text in the reason.
 func (l *ledger) awaitRow(id, state, reason string) (row ledgerRow) {
 	l.tb.Helper()
-	eventually(l.tb, func() string {
+	testenv.Eventually(l.tb, func() string {
 		r, err := send(l.tb.Context(), http.MethodGet, l.url+"/api/deployments/"+id, nil)
 		if check(l.tb, err); r.status == http.StatusOK {
 			row = decode[ledgerRow](l.tb, r.body)
 		}
-		return unless(row.State == state && strings.Contains(row.Reason, reason), "want %s with %q; got %d %s", state, reason, r.status, r.body)
+		return testenv.Unless(row.State == state && strings.Contains(row.Reason, reason), "want %s with %q; got %d %s", state, reason, r.status, r.body)
 	})
 	if (row.PublishedAt != nil) != (state == "published") {
 		l.tb.Errorf("a %s row has the stamp %v", state, row.PublishedAt)
@@ -136,9 +137,9 @@ func (l *ledger) replay(id string) {
 func (l *ledger) awaitCatalystError(c contentServer, text string) {
 	l.tb.Helper()
 	type status struct{ URL, Error string }
-	eventually(l.tb, func() string {
+	testenv.Eventually(l.tb, func() string {
 		all := decode[[]status](l.tb, get(l.tb, l.url+"/api/catalysts"))
-		return unless(slices.ContainsFunc(all, func(s status) bool {
+		return testenv.Unless(slices.ContainsFunc(all, func(s status) bool {
 			return s.URL == c.url && strings.Contains(s.Error, text) && (text != "" || s.Error == "")
 		}), "want %q from %s; got %+v", text, c.url, all)
 	})
@@ -152,9 +153,9 @@ type destination struct {
 
 func (l *ledger) awaitDestination(name string, is func(destination) bool) {
 	l.tb.Helper()
-	eventually(l.tb, func() string {
+	testenv.Eventually(l.tb, func() string {
 		all := decode[[]destination](l.tb, get(l.tb, l.url+"/api/destinations"))
-		return unless(slices.ContainsFunc(all, func(d destination) bool { return d.Name == name && is(d) }), "waiting for %s among %+v", name, all)
+		return testenv.Unless(slices.ContainsFunc(all, func(d destination) bool { return d.Name == name && is(d) }), "waiting for %s among %+v", name, all)
 	})
 }
 

@@ -18,7 +18,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"freshet/core/catalyst"
-	"freshet/standin"
+	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 const journalFolder = "freshet-unpublished"
@@ -111,7 +112,7 @@ func verified(store contentStore, hash string) ([]byte, error) {
 // mustHoldOnly fails unless the store has the entities' files and nothing else.
 func mustHoldOnly(tb testing.TB, store contentStore, entities []*entity) {
 	tb.Helper()
-	eventually(tb, func() string { return unless(!store.hasJournal(), "the journal still lists deployments") })
+	testenv.Eventually(tb, func() string { return testenv.Unless(!store.hasJournal(), "the journal still lists deployments") })
 	var want []string
 	for _, e := range entities {
 		for _, hash := range e.Hashes() {

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"flag"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -14,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"freshet/core/testenv"
 )
@@ -121,30 +119,6 @@ func fileSize(tb testing.TB, path string) int64 {
 	info, err := os.Stat(path)
 	check(tb, err)
 	return info.Size()
-}
-
-// eventually tries until there is nothing to complain of. In a benchmark it pauses for
-// a hundredth of the time so far, so that it blurs a measurement by no more.
-func eventually(tb testing.TB, complaint func() string) {
-	tb.Helper()
-	patience, tries := 2*time.Minute, time.Duration(10)
-	if _, isBenchmark := tb.(*testing.B); isBenchmark {
-		patience, tries = 20*time.Minute, 100
-	}
-	for began := time.Now(); ; time.Sleep(min(max(2*time.Millisecond, time.Since(began)/tries), 200*time.Millisecond)) {
-		if text := complaint(); text == "" {
-			return
-		} else if time.Since(began) > patience {
-			tb.Fatalf("after %v: %s", patience, text)
-		}
-	}
-}
-
-func unless(good bool, format string, args ...any) string {
-	if good {
-		return ""
-	}
-	return fmt.Sprintf(format, args...)
 }
 
 func lastLines(text string, n int) string {

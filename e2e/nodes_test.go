@@ -15,7 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 const clusterURL = "http://localhost:9"
@@ -64,9 +65,9 @@ func newCluster(t *testing.T) *cluster {
 
 func (c *cluster) awaitNodes(asked *server, count int) {
 	c.Helper()
-	eventually(c, func() string {
+	testenv.Eventually(c, func() string {
 		nodes := decode[[]object](c, get(c, asked.url+"/api/nodes"))
-		return unless(len(nodes) == count, "want %d nodes, have %v", count, nodes)
+		return testenv.Unless(len(nodes) == count, "want %d nodes, have %v", count, nodes)
 	})
 }
 
@@ -121,9 +122,9 @@ func (c *cluster) strike(harm string, victim, witness *server, stage string) {
 		c.Cleanup(func() { _ = victim.process.Signal(syscall.SIGCONT) }) // or a failed test could not stop it
 	case "restart Postgres":
 		c.postgres.control("restart", "--mode", "immediate")
-		eventually(c, func() string {
+		testenv.Eventually(c, func() string {
 			r, err := send(c.Context(), "GET", witness.url+"/healthz", nil)
-			return unless(err == nil && r.status == 200, "not ready: %s", r.body)
+			return testenv.Unless(err == nil && r.status == 200, "not ready: %s", r.body)
 		})
 		time.Sleep(2 * time.Second) // idle connections are tried before use only after a second
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 // It would show in the console, whether it ran or the policy stopped it.

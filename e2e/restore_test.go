@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"freshet/core/db/dbtest"
+	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 )
 
@@ -132,7 +133,7 @@ func TestNoTaskIDOrVersionNumberIsUsedTwice(t *testing.T) {
 func TestATaskOfALocalSourceIsUpdatedAfterARestore(t *testing.T) {
 	t.Parallel()
 	p, settings := plotUpstream(t)
-	source := p.editor.World.Write(t, pbf.Header{Time: p.planet.Head().Time})
+	source := osmtest.Write(t, p.editor.World, pbf.Header{Time: p.planet.Head().Time})
 	p.server = serve(t, newUpstream(t), append(settings, "FRESHET_OSM_SOURCE="+source)...)
 	p.addTask()
 	backup := filepath.Join(t.TempDir(), "backup")

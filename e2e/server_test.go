@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"freshet/core/testenv"
 )
 
 // server is a freshet process, and the data folder and port that outlast it.
@@ -73,7 +75,7 @@ func (s *server) start() {
 	go func() { exited <- cmd.Wait() }()
 	s.process, s.exited = cmd.Process, exited
 
-	eventually(s.tb, func() string {
+	testenv.Eventually(s.tb, func() string {
 		if len(exited) > 0 {
 			s.tb.Fatal("the server ended while starting")
 		}
@@ -81,11 +83,11 @@ func (s *server) start() {
 		if match != nil && s.url == "" {
 			s.url = match[1]
 		}
-		return unless(match != nil, "the server is not listening")
+		return testenv.Unless(match != nil, "the server is not listening")
 	})
-	eventually(s.tb, func() string {
+	testenv.Eventually(s.tb, func() string {
 		r, err := send(s.tb.Context(), http.MethodGet, s.url+"/healthz", nil)
-		return unless(err == nil && r.status == http.StatusOK, "/healthz: %d, %v", r.status, err)
+		return testenv.Unless(err == nil && r.status == http.StatusOK, "/healthz: %d, %v", r.status, err)
 	})
 }
 

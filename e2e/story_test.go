@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"freshet/core/outbox/outboxtest"
+	"freshet/core/testenv"
 )
 
 // Once the task is set up, nobody asks Freshet for anything.
@@ -30,11 +31,11 @@ func TestAnEditReachesTheBucketTheQueueAndTheDatabase(t *testing.T) {
 	}
 	var message announcement
 	f.reach(f.world.sequence(diffs), f.tasks)
-	eventually(t, func() string {
+	testenv.Eventually(t, func() string {
 		for _, body := range moto.Drain(t, queue) {
 			message = decode[announcement](t, []byte(body))
 		}
-		return unless(message.Version == f.tasks[0].Version && message.Version > before.Version, "the last message is %+v", message)
+		return testenv.Unless(message.Version == f.tasks[0].Version && message.Version > before.Version, "the last message is %+v", message)
 	})
 
 	stored, err := bucket.Client.GetObject(t.Context(), &s3.GetObjectInput{Bucket: &bucket.name, Key: &message.Path})

@@ -14,7 +14,8 @@ import (
 	"slices"
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 // object is a JSON object.
@@ -116,11 +117,11 @@ func (s *server) syncURL(job syncJob) string { return s.url + "/api/syncs/" + jo
 // awaitSync returns the job once it is as wanted.
 func (s *server) awaitSync(job syncJob, wanted string, is func(syncJob) bool) syncJob {
 	s.tb.Helper()
-	eventually(s.tb, func() string {
+	testenv.Eventually(s.tb, func() string {
 		if job = decode[syncJob](s.tb, get(s.tb, s.syncURL(job))); job.ended() && !is(job) {
 			s.tb.Fatalf("want %s; the job ended as %+v, with the failures %.500q", wanted, job, fmt.Sprint(s.failures(job)))
 		}
-		return unless(is(job), "want %s; the job is %+v", wanted, job)
+		return testenv.Unless(is(job), "want %s; the job is %+v", wanted, job)
 	})
 	return job
 }

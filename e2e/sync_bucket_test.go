@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"freshet/core/store/storetest"
+	"freshet/core/testenv"
 )
 
 func bucketURL(endpoint, bucket string) string {
@@ -138,7 +139,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (g *gate) await(tb testing.TB, requests int64) {
 	tb.Helper()
-	eventually(tb, func() string { return unless(g.held.Load() >= requests, "%d requests have not come", requests) })
+	testenv.Eventually(tb, func() string { return testenv.Unless(g.held.Load() >= requests, "%d requests have not come", requests) })
 }
 
 // minioBucket is a new bucket on a real server.

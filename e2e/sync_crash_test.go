@@ -11,6 +11,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
+	"freshet/core/testenv"
 )
 
 func (s *server) removeSpool() {
@@ -104,8 +105,8 @@ func (s *site) storedStage(job syncJob, databaseURL string) (stage string) {
 func (s *site) mustFinish(job syncJob, want counters) {
 	s.tb.Helper()
 	mustCount(s.tb, s.awaitStatus(job, "Completed"), want)
-	eventually(s.tb, func() string {
-		return unless(len(s.files("nodes/*/spool/*")) == 0, "the spool stays: %q", s.files("nodes/*/spool/*"))
+	testenv.Eventually(s.tb, func() string {
+		return testenv.Unless(len(s.files("nodes/*/spool/*")) == 0, "the spool stays: %q", s.files("nodes/*/spool/*"))
 	})
 }
 
@@ -121,7 +122,7 @@ func TestSyncSurvivesKillWhileCopyingToAndFromS3(t *testing.T) {
 	}{{up, "inbox", "up"}, {down, "down", "synced"}} {
 		job := s.startSync(object{"path": "m", "source": leg.source, "destination": leg.destination, "batchNumber": 20})
 		leg.gate.await(t, 1)
-		eventually(t, func() string { return unless(leg.gate.passing.Load() == 0, "transfers are still under way") })
+		testenv.Eventually(t, func() string { return testenv.Unless(leg.gate.passing.Load() == 0, "transfers are still under way") })
 		s.kill()
 		leg.gate.open()
 		s.start()

@@ -39,8 +39,8 @@ func TestSyncStopsAtMinFreeDiskAndGoesOnByRetry(t *testing.T) {
 	check(t, os.WriteFile(filler, make([]byte, 24e6), 0o600))
 	s := openSite(t, nil, map[string]string{"inbox": folderURL(source), "synced": folderURL(out)}, "FRESHET_DATA_DIR="+data, "FRESHET_MIN_FREE_DISK=30MB")
 	job := s.runSync("Failed", object{"path": "m", "batchNumber": 3})
-	eventually(t, func() string {
-		return unless(!strings.Contains(string(get(t, s.syncURL(job)+"/tasks")), "In-Progress"), "a task is still being copied")
+	testenv.Eventually(t, func() string {
+		return testenv.Unless(!strings.Contains(string(get(t, s.syncURL(job)+"/tasks")), "In-Progress"), "a task is still being copied")
 	})
 	job = s.awaitStatus(job, "Failed")
 	free, err := disk.Free(data)

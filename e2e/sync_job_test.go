@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"freshet/core/testenv"
 )
 
 func TestSyncCopiesAModelAndThenSkipsIt(t *testing.T) {
@@ -84,7 +86,7 @@ func TestCancelStopsCopyingWithoutWaitingForTheSource(t *testing.T) {
 	source.await(t, 1)
 	call(t, http.MethodPost, s.syncURL(job)+"/cancel", nil)
 	s.awaitStatus(job, "Aborted")
-	eventually(t, func() string { return unless(source.waiting.Load() == 0, "reads of the source go on") })
+	testenv.Eventually(t, func() string { return testenv.Unless(source.waiting.Load() == 0, "reads of the source go on") })
 	s.stop()
 	for path, content := range readTree(t, s.synced) {
 		if content != path {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 // tree is the content of files by path.

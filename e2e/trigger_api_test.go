@@ -9,7 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 const (
@@ -59,12 +60,12 @@ func (s *site) jobStatus(job ticket) jobStatus {
 
 func (s *site) awaitJobStatus(job ticket, want string) {
 	s.tb.Helper()
-	eventually(s.tb, func() string {
+	testenv.Eventually(s.tb, func() string {
 		got := s.jobStatus(job).Status
 		if got != want && (syncJob{Status: got}).ended() {
 			s.tb.Fatalf("want the job %s; it is %s: %s", want, got, s.reason(job))
 		}
-		return unless(got == want, "want the job %s; it is %s", want, got)
+		return testenv.Unless(got == want, "want the job %s; it is %s", want, got)
 	})
 }
 

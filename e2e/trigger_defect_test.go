@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 // Each test here is an input that Store Trigger gets wrong.

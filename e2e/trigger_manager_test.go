@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 func TestJobManagerGets100000PathsOnceWithinItsLimits(t *testing.T) {
@@ -107,7 +108,9 @@ func TestKillWhileCreatingTasksMakesNoSecondTask(t *testing.T) {
 			s := openSite(t, standin.NewJobManager(), asInbox(t, shuffling(paths)), "FRESHET_SYNC_BATCH_NUMBER=3", "FRESHET_SYNC_MAX_CONCURRENCY=4")
 			s.manager.Intercept(standin.CreateTask, func(nth int) standin.Fault { return standin.Fault{Hang: nth > 10} })
 			job := s.ingest("id", "m")
-			eventually(t, func() string { return unless(s.managed(job).TaskCount == 14, "want ten tasks answered and four not") })
+			testenv.Eventually(t, func() string {
+				return testenv.Unless(s.managed(job).TaskCount == 14, "want ten tasks answered and four not")
+			})
 			s.kill()
 			if s.manager.Intercept(standin.CreateTask, nil); loseSpool {
 				s.removeSpool()
@@ -159,7 +162,9 @@ func TestJobAbortedWhileCreatingTasksStaysAborted(t *testing.T) {
 		return standin.Fault{}
 	})
 	job := s.ingest("id", "m")
-	eventually(t, func() string { return unless(s.manager.Requests(standin.CreateTask) > 0, "no task is being made") })
+	testenv.Eventually(t, func() string {
+		return testenv.Unless(s.manager.Requests(standin.CreateTask) > 0, "no task is being made")
+	})
 	s.abortAtManager(job)
 	close(aborted)
 	if s.awaitIdle(job); s.managed(job).Status != "Aborted" {
@@ -223,7 +228,9 @@ func TestTaskThatLandsAfterARestartIsNotMadeTwice(t *testing.T) {
 	s, want := managedSite(t)
 	s.manager.Intercept(standin.CreateTask, faultAt(map[int]standin.Fault{10: {Delay: time.Second}}))
 	job := s.ingest("id", "m")
-	eventually(t, func() string { return unless(s.managed(job).TaskCount == 29, "want all tasks but the slow one") })
+	testenv.Eventually(t, func() string {
+		return testenv.Unless(s.managed(job).TaskCount == 29, "want all tasks but the slow one")
+	})
 	s.kill()
 	s.start()
 	s.awaitIdle(job)

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 const (

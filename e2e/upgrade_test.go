@@ -19,11 +19,11 @@ func (s *server) mustServeReadably(stored string) {
 	}
 	var file string
 	copied := outFile(t)
-	eventually(t, func() string {
+	testenv.Eventually(t, func() string {
 		served = decode[[]task](t, get(t, s.taskURL(served)))[0]
 		file = download(t, served.VersionURL)
 		out, err := exec.CommandContext(t.Context(), testenv.Program(t, "osmosis"), "-q", "--read-pbf", file, "--write-pbf", copied).CombinedOutput()
-		return unless(err == nil, "osmosis: %v: %s", err, out)
+		return testenv.Unless(err == nil, "osmosis: %v: %s", err, out)
 	})
 	mustMatch(t, "the newest file", file, stored)
 	mustMatch(t, "osmosis's copy", copied, stored)

@@ -3,7 +3,7 @@ package handlers_test
 import (
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 func TestLedgerRoutes(t *testing.T) {

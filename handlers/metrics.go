@@ -81,7 +81,7 @@ func (c collector) tasks(ctx context.Context, out samples) error {
 
 func (c collector) work(ctx context.Context, out samples) error {
 	out.gauge("build_info", "The version that this node runs.", 1, "version", c.Version)
-	out.gauge("nodes", "Nodes that share the work.", int64(len(c.Jobs.Nodes())))
+	out.gauge("nodes", "Nodes that share the work.", int64(len(c.Jobs.Node.Members())))
 	depths, err := c.Jobs.Depths(ctx)
 	for _, d := range depths {
 		out.gauge("queue_depth", "Jobs that wait for a worker or a retry.", d.Waiting, "queue", d.Kind)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 func (r *rig) readDocument() {

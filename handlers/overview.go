@@ -8,6 +8,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/cluster"
 	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/core/filesync"
@@ -39,7 +40,7 @@ func (h Overview) Page(c echo.Context) (err error) {
 func (h Overview) addGuarded(ctx context.Context, s *views.Status) error {
 	var errs [5]error
 	few := db.Page{Limit: views.OverviewRows}
-	s.Nodes = h.Jobs.Nodes()
+	s.Nodes = h.Jobs.Node.Members()
 	s.Disk, errs[0] = h.Extracts.Disk()
 	s.Running, errs[1] = h.Syncs.Active(ctx)
 	s.Failed, errs[2] = h.Syncs.List(ctx, string(filesync.Failed), few)
@@ -57,7 +58,7 @@ type nodeJSON struct {
 
 // Nodes sends the processes that share the work, the leader first.
 func (h Overview) Nodes(c echo.Context) error {
-	return c.JSON(http.StatusOK, each(h.Jobs.Nodes(), func(n jobs.Node) nodeJSON {
-		return nodeJSON{n.Host, n.Seat.Number, n.PublicURL, date(n.Joined)}
+	return c.JSON(http.StatusOK, each(h.Jobs.Node.Members(), func(n cluster.Member) nodeJSON {
+		return nodeJSON{n.Host, n.Dir.Number, n.PublicURL, date(n.Joined)}
 	}))
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 func TestPagesAddListAndDeleteTasks(t *testing.T) {

@@ -14,19 +14,19 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"freshet/core/auth"
-	"freshet/core/db"
-	"freshet/core/db/dbtest"
+	"freshet/core/cluster"
+	"freshet/core/cluster/clustertest"
+	"freshet/core/demo/standin"
 	"freshet/core/extract"
 	"freshet/core/filesync"
 	"freshet/core/jobs"
 	"freshet/core/ledger"
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 	"freshet/core/outbox"
 	"freshet/core/store"
 	"freshet/core/submission"
 	"freshet/handlers"
-	"freshet/standin"
 	"freshet/web"
 )
 
@@ -41,7 +41,7 @@ type rig struct {
 	server   http.Handler
 	document *openapi3.T
 	routes   *http.ServeMux // of the document
-	editor   *osmtest.Editor
+	editor   *model.Editor
 	planet   *standin.Planet
 	inbox    string
 	catalyst *standin.Catalyst
@@ -57,10 +57,11 @@ func must[T any](value T, err error) T {
 
 func each(t *testing.T, test func(*rig)) {
 	t.Parallel()
-	dbtest.Each(t, func(t *testing.T, database *db.DB) {
-		r := &rig{T: t, editor: osmtest.NewEditor(1, 100), inbox: t.TempDir(), catalyst: standin.NewCatalyst(), sns: standin.NewSNS()}
+	clustertest.Each(t, func(t *testing.T, node *cluster.Node) {
+		database := node.DB
+		r := &rig{T: t, editor: model.NewEditor(1, 100), inbox: t.TempDir(), catalyst: standin.NewCatalyst(), sns: standin.NewSNS()}
 		r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
-		r.planet.AddRegion("land", osm.Box{Max: osm.Point{Lon: osmtest.Side * osm.Degree, Lat: osmtest.Side * osm.Degree}})
+		r.planet.AddRegion("land", osm.Box{Max: osm.Point{Lon: model.Side * osm.Degree, Lat: model.Side * osm.Degree}})
 		hosts := http.NewServeMux()
 		hosts.Handle("/", r.planet)
 		hosts.Handle("/content/", r.catalyst)
@@ -69,7 +70,7 @@ func each(t *testing.T, test func(*rig)) {
 		defer upstream.Close()
 
 		log := slog.New(slog.NewTextHandler(t.Output(), nil))
-		runner, site := must(jobs.New(t.Context(), database, log)), handlers.Site{PublicURL: must(url.Parse(base))}
+		runner, site := must(jobs.New(t.Context(), node, log)), handlers.Site{PublicURL: must(url.Parse(base))}
 		box := must(outbox.New(outbox.Config{Destinations: []outbox.Destination{{
 			Name: ledger.EventTopic, SNS: "arn:aws:sns:us-east-1:123456789012:events", Endpoint: upstream.URL, AccessKeyID: "test", SecretAccessKey: "test",
 		}}}, database, runner, log))

@@ -8,9 +8,9 @@ import (
 
 	"github.com/a-h/templ"
 
+	"freshet/core/cluster"
 	"freshet/core/extract"
 	"freshet/core/filesync"
-	"freshet/core/jobs"
 )
 
 // A failed sync asks for attention this long.
@@ -20,7 +20,7 @@ const recentFailure = 24 * time.Hour
 type Status struct {
 	Tasks []extract.Extract
 	Disk  extract.Disk
-	Nodes []jobs.Node
+	Nodes []cluster.Member
 
 	Running, Failed, Latest []filesync.Job
 	Ledger                  LedgerState
@@ -39,7 +39,7 @@ func (s Status) problems(site Site) []problem {
 	if s.Disk.Low {
 		all = slices.Insert(all, 0, problem{bad, "The disk is nearly full", size(s.Disk.Free) + " is free in the data folder", site.link("/tasks?sort=-size")})
 	}
-	if i := slices.IndexFunc(s.Nodes, func(n jobs.Node) bool { return n.PublicURL != s.Nodes[0].PublicURL }); i > 0 {
+	if i := slices.IndexFunc(s.Nodes, func(n cluster.Member) bool { return n.PublicURL != s.Nodes[0].PublicURL }); i > 0 {
 		all = append(all, problem{warn, "The nodes' public URLs differ", s.Nodes[0].PublicURL + " and " + s.Nodes[i].PublicURL, site.link("/api/nodes")})
 	}
 	slices.SortStableFunc(all, func(a, b problem) int { return cmp.Compare(a.tone, b.tone) })

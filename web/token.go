@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"freshet/core/disk"
-	"freshet/core/jobs"
+	"freshet/core/retry"
 	"freshet/handlers"
 )
 
@@ -84,7 +84,7 @@ func saveTokens(path string, tokens []string) error {
 
 // followTokenFile reads apart from requests, which a dead NFS server must not hold up.
 func (s *Server) followTokenFile(ctx context.Context) {
-	for jobs.Pause(ctx, time.Second) {
+	for retry.Sleep(ctx, time.Second) {
 		if tokens, err := readTokens(s.opts.TokenFile); err == nil && !slices.Equal(tokens, *s.tokens.Swap(&tokens)) {
 			s.opts.Log.Info("the admin token has changed")
 		}

@@ -45,7 +45,7 @@ func (s *Sessions) Start(ctx context.Context, credential string) (string, error)
 
 // Valid reports whether a session has not ended, and was started with one of the credentials.
 func (s *Sessions) Valid(ctx context.Context, secret string, credentials []string) (bool, error) {
-	stored, err := db.One(ctx, s.db, db.Value[string],
+	stored, err := db.One[string](ctx, s.db,
 		`SELECT credential FROM sessions WHERE id = $1 AND expires_at > $2`, sessionID(secret), time.Now())
 	if errors.Is(err, sql.ErrNoRows) {
 		return false, nil

@@ -30,7 +30,7 @@ func TestASessionEndsWithItsCredentialItsTimeOrASignOut(t *testing.T) {
 			t.Error("a session outlasts its credential")
 		}
 		must(sessions.Start(ctx, "a"))
-		if rows := must(db.One(ctx, database, db.Value[int], `SELECT count(DISTINCT credential) FROM sessions`)); rows != 2 {
+		if rows := must(db.One[int](ctx, database, `SELECT count(DISTINCT credential) FROM sessions`)); rows != 2 {
 			t.Errorf("want the two live sessions, with nothing in common; got %d", rows)
 		}
 	})

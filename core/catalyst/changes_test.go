@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"freshet/core/catalyst"
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 // walk is what came of following a feed to its end.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"freshet/core/catalyst"
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 func downloadHello(t *testing.T, client *catalyst.Client, server string) error {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"freshet/core/catalyst"
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 func parse(t *testing.T, file string) catalyst.Entity {

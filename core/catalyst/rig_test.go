@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"freshet/core/catalyst"
+	"freshet/core/demo/standin"
 	"freshet/core/testenv"
-	"freshet/standin"
 )
 
 func newClient() *catalyst.Client { return catalyst.NewClient("test") }

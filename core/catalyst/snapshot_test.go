@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"freshet/core/catalyst"
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 const emptySnapshot = "bafkreig6sfhegnp4okzecgx3v6gj6pohh5qzw6zjtrdqtggx64743rkmz4"

@@ -69,7 +69,7 @@ func (d *DB) Snapshot(ctx context.Context, read func(*Tx) error) error {
 	}
 	defer func() { _ = raw.Rollback() }() // it has only read
 	tx := &Tx{db: d, tx: raw}
-	if _, err := One(ctx, tx, Value[int], `SELECT count(*) FROM freshet_migrations`); err != nil { // the first read fixes the moment
+	if _, err := One[int](ctx, tx, `SELECT count(*) FROM freshet_migrations`); err != nil { // the first read fixes the moment
 		return err
 	}
 	return read(tx)
@@ -80,7 +80,7 @@ func (t *Tx) IsPostgres() bool { return t.db.postgres }
 
 // MustBeUnused fails if filling the database would lose anything.
 func MustBeUnused(ctx context.Context, tx *Tx) error {
-	used, err := One(ctx, tx, Value[bool], `SELECT EXISTS (SELECT 1 FROM tasks) OR EXISTS (SELECT 1 FROM syncs)
+	used, err := One[bool](ctx, tx, `SELECT EXISTS (SELECT 1 FROM tasks) OR EXISTS (SELECT 1 FROM syncs)
 		OR EXISTS (SELECT 1 FROM deployments) OR EXISTS (SELECT 1 FROM outbox_deliveries)`)
 	if used {
 		return fault.New(fault.Conflict, "the database to fill already has tasks, syncs or deployments; give an empty one")
@@ -96,7 +96,7 @@ func Copy(ctx context.Context, from, to *Tx) error {
 		guide = to
 	}
 	// In the order of their making, which has each before those that refer to it.
-	tables, err := All(ctx, guide, Value[string], `SELECT name FROM sqlite_schema WHERE type = 'table'
+	tables, err := All[string](ctx, guide, `SELECT name FROM sqlite_schema WHERE type = 'table'
 		AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'river%' AND name <> 'freshet_migrations' ORDER BY rowid`)
 	for _, name := range tables {
 		if err == nil {
@@ -106,13 +106,10 @@ func Copy(ctx context.Context, from, to *Tx) error {
 	return err
 }
 
-type column struct{ name, kind string }
+type column struct{ Name, Type string }
 
 func copyTable(ctx context.Context, guide, from, to *Tx, table string) error {
-	columns, err := All(ctx, guide, func(row Scanner) (c column, err error) {
-		err = row.Scan(&c.name, &c.kind)
-		return c, err
-	}, `SELECT name, type FROM pragma_table_info($1)`, table)
+	columns, err := All[column](ctx, guide, `SELECT name, type FROM pragma_table_info($1)`, table)
 	if err == nil {
 		_, err = to.Exec(ctx, `DELETE FROM `+table)
 	}
@@ -120,7 +117,7 @@ func copyTable(ctx context.Context, guide, from, to *Tx, table string) error {
 		err = copyRows(ctx, from, to, table, columns)
 	}
 	if err == nil {
-		err = copyCounter(ctx, guide, from, to, table, columns[0].name)
+		err = copyCounter(ctx, guide, from, to, table, columns[0].Name)
 	}
 	if err != nil {
 		return fmt.Errorf("copy the table %s: %w", table, err)
@@ -131,7 +128,7 @@ func copyTable(ctx context.Context, guide, from, to *Tx, table string) error {
 func copyRows(ctx context.Context, from, to *Tx, table string, columns []column) error {
 	names := make([]string, len(columns))
 	for i, c := range columns {
-		names[i] = c.name
+		names[i] = c.Name
 	}
 	list := strings.Join(names, ", ")
 	rows, err := from.Query(ctx, `SELECT `+list+` FROM `+table)
@@ -160,7 +157,7 @@ func copyRows(ctx context.Context, from, to *Tx, table string, columns []column)
 
 // holder returns a place to scan into that is also good as an argument.
 func (c column) holder() any {
-	switch c.kind {
+	switch c.Type {
 	case "TIMESTAMP":
 		return new(time.Time)
 	case "BOOLEAN":
@@ -175,7 +172,7 @@ func (c column) holder() any {
 
 // copyCounter carries over the last id that was given out, so that none is used again.
 func copyCounter(ctx context.Context, guide, from, to *Tx, table, key string) error {
-	counted, err := One(ctx, guide, Value[bool], `SELECT sql LIKE '%AUTOINCREMENT%' FROM sqlite_schema WHERE name = $1`, table)
+	counted, err := One[bool](ctx, guide, `SELECT sql LIKE '%AUTOINCREMENT%' FROM sqlite_schema WHERE name = $1`, table)
 	if err != nil || !counted {
 		return err
 	}
@@ -183,5 +180,5 @@ func copyCounter(ctx context.Context, guide, from, to *Tx, table, key string) er
 	if err != nil {
 		return err
 	}
-	return raiseCounter(ctx, to, table, key, last)
+	return to.RaiseCounter(ctx, table, key, last)
 }

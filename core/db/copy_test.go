@@ -20,7 +20,7 @@ func TestACopyHasNoSessions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if sessions, err := db.One(ctx, to, db.Value[int], `SELECT COUNT(*) FROM sessions`); err != nil || sessions != 0 {
+		if sessions, err := db.One[int](ctx, to, `SELECT COUNT(*) FROM sessions`); err != nil || sessions != 0 {
 			t.Errorf("the copy has %d sessions, %v", sessions, err)
 		}
 	})

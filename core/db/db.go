@@ -3,14 +3,11 @@
 //
 // Queries use $1, $2 and so on, in any order and any number of times.
 //
-// DB.Query and DB.QueryRow can only read. A write that returns rows needs a Tx.
+// DB.Query can only read. A write that returns rows needs a Tx.
 //
 // Times are passed as time.Time arguments, never taken from the database's
 // clock. They are stored to the microsecond, compare correctly in SQL and come
 // back in UTC. The zero time is NULL, both ways.
-//
-// On SQLite an open DB is the only user of its data folder. On Postgres several
-// may share one, each with a seat of its own. The locks die with the process.
 package db
 
 import (
@@ -20,14 +17,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/mattn/go-sqlite3" // registers the sqlite3 driver
@@ -45,54 +39,50 @@ const (
 
 // DB is an open, migrated database. It is safe for concurrent use.
 type DB struct {
-	// The database itself refuses a write through reader, so none can go round the
-	// fence. On SQLite, writer is one connection.
+	// The database itself refuses a write through reader, so none can go round a
+	// precondition. On SQLite, writer is one connection.
 	writer, reader *sql.DB
 
 	spare *DB // nil on SQLite
 
 	postgres bool
 	process  string // names its connections to Postgres
-	seat     Seat
-	locks    []*flock.Flock
+	dataDir  string
 	reserve  *disk.Reserve // only on SQLite
 
 	openedSchema int64
-	lost         Loss
 }
 
-// Open connects to the Postgres database at a postgres:// URL or, if the URL
-// is empty, to SQLite in dataDir. It creates dataDir, takes the locks and
-// brings the schema up to date. No error holds the password.
-func Open(ctx context.Context, databaseURL, dataDir string) (*DB, error) {
-	d := &DB{}
-	if err := d.open(ctx, databaseURL, dataDir); err != nil {
+// AfterMigration is told the schema's version, while no other process is starting.
+type AfterMigration func(ctx context.Context, d *DB, schema int64) error
+
+// Open connects to the Postgres database at a postgres:// URL or, if the URL is empty,
+// to SQLite in dataDir, and brings the schema up to date. No error holds the password.
+// A server calls it through cluster.Open, which first locks the data folder.
+func Open(ctx context.Context, databaseURL, dataDir string, then ...AfterMigration) (*DB, error) {
+	d := &DB{dataDir: dataDir}
+	if databaseURL == "" {
+		d.reserve = &disk.Reserve{Path: filepath.Join(dataDir, reserveFile), Size: reserveSize}
+		d.makeRoom(ctx)
+	}
+	err := d.connect(ctx, databaseURL, dataDir)
+	if err == nil {
+		err = d.Exclusively(ctx, func() error { return d.upgrade(ctx, then) })
+	}
+	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
 
-func (d *DB) open(ctx context.Context, databaseURL, dataDir string) error {
-	if err := os.MkdirAll(dataDir, 0o750); err != nil {
-		return fmt.Errorf("create the data folder: %w", err)
-	}
-	if err := d.takeSeat(ctx, dataDir, databaseURL != ""); err != nil {
-		return err
-	}
-	if databaseURL == "" {
-		d.reserve = &disk.Reserve{Path: filepath.Join(dataDir, reserveFile), Size: reserveSize}
-		d.makeRoom(ctx)
-	}
-	if err := d.connect(ctx, databaseURL, dataDir); err != nil {
-		return err
-	}
-	return d.Exclusively(ctx, func() error {
-		schema, err := d.migrate(ctx, migrations)
-		if err != nil {
-			return err
+func (d *DB) upgrade(ctx context.Context, then []AfterMigration) error {
+	schema, err := d.migrate(ctx, migrations)
+	for _, step := range then {
+		if err == nil {
+			err = step(ctx, d, schema)
 		}
-		return d.checkForLoss(ctx, schema)
-	})
+	}
+	return err
 }
 
 func (d *DB) connect(ctx context.Context, databaseURL, dataDir string) error {
@@ -167,7 +157,7 @@ func parsePostgresURL(text string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-// Close closes the connections and then gives up the locks.
+// Close closes the connections.
 func (d *DB) Close() error {
 	var errs []error
 	for _, pool := range []*sql.DB{d.reader, d.writer} {
@@ -179,9 +169,6 @@ func (d *DB) Close() error {
 		errs = append(errs, d.spare.Close())
 	}
 	d.keepRoomForRestart()
-	for _, lock := range slices.Backward(d.locks) {
-		errs = append(errs, lock.Close())
-	}
 	return errors.Join(errs...)
 }
 
@@ -190,3 +177,13 @@ func (d *DB) IsPostgres() bool { return d.postgres }
 
 // Pool returns the writing pool, for libraries that bring their own SQL.
 func (d *DB) Pool() *sql.DB { return d.writer }
+
+// Spare returns a DB on Postgres whose Tx and Exec have connections of their own, which
+// are free even when all the others wait for a frozen node's locks.
+func (d *DB) Spare() *DB { return d.spare }
+
+// Process returns the application_name of this process's connections to Postgres.
+func (d *DB) Process() string { return d.process }
+
+// OpenedSchema returns the version that the database had before Open migrated it.
+func (d *DB) OpenedSchema() int64 { return d.openedSchema }

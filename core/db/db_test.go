@@ -23,7 +23,10 @@ func wantConflict(t *testing.T, err error, text string) {
 }
 
 func TestSQLiteLivesInTheDataFolder(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "new", "50% of #1?")
+	dir := filepath.Join(t.TempDir(), "50% of #1?")
+	if err := os.Mkdir(dir, 0o750); err != nil {
+		t.Fatal(err)
+	}
 	d := dbtest.Open(t, "", dir)
 	if _, err := os.Stat(filepath.Join(dir, "freshet.db")); err != nil {
 		t.Error(err)
@@ -61,34 +64,6 @@ func TestErrorsHideThePassword(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %q and no password", url, err, text)
 		}
-	}
-}
-
-func TestSQLiteHasOneProcessAtATime(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	first := dbtest.Open(t, "", dir)
-	exec(t, first, `CREATE TABLE kept AS SELECT 7 AS n`)
-	_, err := db.Open(t.Context(), "", dir)
-	wantConflict(t, err, "another Freshet process is using the data folder")
-	if err := first.Close(); err != nil {
-		t.Fatal(err)
-	}
-	want(t, dbtest.Open(t, "", dir), []int{7}, `SELECT n FROM kept`)
-}
-
-func TestNodesTakeTheFirstFreeSeat(t *testing.T) {
-	t.Parallel()
-	url, dir := dbtest.PostgresURL(t), t.TempDir()
-	first, second, stranger := dbtest.Open(t, url, dir), dbtest.Open(t, url, dir), dbtest.Open(t, url, t.TempDir())
-	if seat := second.Seat(); seat.Number != 2 || !seat.Sees(first.Seat()) || seat.Sees(stranger.Seat()) {
-		t.Errorf("the seats are %v, %v and %v", first.Seat(), seat, stranger.Seat())
-	}
-	if err := first.Close(); err != nil {
-		t.Fatal(err)
-	}
-	if seat := dbtest.Open(t, url, dir).Seat(); seat != first.Seat() || !slices.Equal(seat.Tags("x"), []string{"1-x", "2-x"}) {
-		t.Errorf("a restart has the seat %v, not %v", seat, first.Seat())
 	}
 }
 

@@ -17,7 +17,7 @@ type Querier interface {
 
 // Exec runs a statement and returns the number of rows affected.
 func (d *DB) Exec(ctx context.Context, query string, args ...any) (rows int64, err error) {
-	if d.fenced(ctx) {
+	if preconditionOf(ctx) != nil {
 		err = d.Tx(ctx, func(tx *Tx) (err error) {
 			rows, err = tx.Exec(ctx, query, args...)
 			return err
@@ -74,7 +74,7 @@ type Scanner interface {
 
 // All returns every row of a query, read by scan. With no rows the slice is
 // empty, not nil.
-func All[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) ([]T, error) {
+func AllFunc[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := q.Query(ctx, query, args...)
 	if err != nil {
 		return nil, err
@@ -93,12 +93,6 @@ func All[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), q
 
 // One returns the first row of a query, read by scan, or sql.ErrNoRows. The
 // connection is busy until scan calls Scan, so it must.
-func One[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) (T, error) {
+func OneFunc[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) (T, error) {
 	return scan(timeScanner{q.QueryRow(ctx, query, args...)})
-}
-
-// Value is the scan function for a row of one column.
-func Value[T any](row Scanner) (value T, err error) {
-	err = row.Scan(&value)
-	return value, err
 }

@@ -36,7 +36,7 @@ func exec(t *testing.T, q db.Querier, query string, args ...any) int64 {
 
 func want[T comparable](t *testing.T, q db.Querier, rows []T, query string, args ...any) {
 	t.Helper()
-	got, err := db.All(t.Context(), q, db.Value[T], query, args...)
+	got, err := db.All[T](t.Context(), q, query, args...)
 	if err != nil || got == nil || !slices.Equal(got, rows) {
 		t.Errorf("%s = %#v, %v; want %v", query, got, err, rows)
 	}
@@ -55,11 +55,11 @@ func TestPlaceholdersBindByNumber(t *testing.T) {
 func TestNoRowsAndErrors(t *testing.T) {
 	withNotes(t, func(t *testing.T, d *db.DB) {
 		want(t, d, []int{}, `SELECT id FROM notes`)
-		if _, err := db.One(t.Context(), d, db.Value[int], `SELECT id FROM notes`); !errors.Is(err, sql.ErrNoRows) {
+		if _, err := db.One[int](t.Context(), d, `SELECT id FROM notes`); !errors.Is(err, sql.ErrNoRows) {
 			t.Errorf("One = %v, want ErrNoRows", err)
 		}
 		for _, query := range []string{`SELECT due FROM nowhere`, `SELECT 1`, `SELECT 'soon'`} {
-			if _, err := db.All(t.Context(), d, db.Value[time.Time], query); err == nil {
+			if _, err := db.All[time.Time](t.Context(), d, query); err == nil {
 				t.Errorf("%s gave times", query)
 			}
 		}
@@ -136,7 +136,7 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 		for range 30 {
 			writers.Go(func() {
 				err := d.Tx(t.Context(), func(tx *db.Tx) error {
-					_, err := db.One(t.Context(), tx, db.Value[int], `UPDATE notes SET id = id + $1 RETURNING id`, 1)
+					_, err := db.One[int](t.Context(), tx, `UPDATE notes SET id = id + $1 RETURNING id`, 1)
 					return err
 				})
 				if err != nil {
@@ -155,8 +155,8 @@ func TestAQueryOutsideATransactionCannotWrite(t *testing.T) {
 		for _, query := range []string{
 			`DELETE FROM notes RETURNING id`, `UPDATE notes SET id = 2`, `WITH gone AS (DELETE FROM notes) SELECT 1`,
 		} {
-			_, allErr := db.All(t.Context(), d, db.Value[int], query)
-			_, oneErr := db.One(t.Context(), d, db.Value[int], query)
+			_, allErr := db.All[int](t.Context(), d, query)
+			_, oneErr := db.One[int](t.Context(), d, query)
 			if allErr == nil || oneErr == nil {
 				t.Errorf("%s gave %v and %v", query, allErr, oneErr)
 			}
@@ -165,17 +165,18 @@ func TestAQueryOutsideATransactionCannotWrite(t *testing.T) {
 	})
 }
 
-func TestANodeThatWasGivenUpCanOnlyRead(t *testing.T) {
-	t.Parallel()
-	d, ctx := dbtest.Open(t, dbtest.PostgresURL(t), t.TempDir()), db.OnBehalfOf(t.Context(), "gone")
-	const write = `UPDATE outbox_sequence SET used = 7 RETURNING used`
-	_, execErr := d.Exec(ctx, write)
-	_, queryErr := db.All(ctx, d, db.Value[int], write)
-	txErr := d.Tx(ctx, func(tx *db.Tx) error { _, err := tx.Exec(ctx, write); return err })
-	if !errors.Is(execErr, db.ErrStale) || !errors.Is(txErr, db.ErrStale) || queryErr == nil {
-		t.Errorf("Exec gave %v, Tx %v and Query %v", execErr, txErr, queryErr)
-	}
-	if used, err := db.One(ctx, d, db.Value[int], `SELECT used FROM outbox_sequence`); used != 0 || err != nil {
-		t.Errorf("read %d, %v", used, err)
-	}
+func TestRowsAreScannedByName(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, d *db.DB) {
+		type row struct {
+			DataTime time.Time
+			Files    struct{ Total int }
+		}
+		got, err := db.One[row](t.Context(), d, `SELECT 7 AS "files.total", NULL AS data_time`)
+		if err != nil || got.Files.Total != 7 || !got.DataTime.IsZero() {
+			t.Errorf("got %+v, %v", got, err)
+		}
+		if _, err := db.One[row](t.Context(), d, `SELECT 1 AS unknown`); err == nil {
+			t.Error("a column with no field was dropped")
+		}
+	})
 }

@@ -25,6 +25,13 @@ const (
 	postgresDiskFull = "53100"
 )
 
+type backgroundKey struct{}
+
+// InBackground marks the context of work that no user is waiting for.
+func InBackground(ctx context.Context) context.Context {
+	return context.WithValue(ctx, backgroundKey{}, true)
+}
+
 // makeRoom comes before each write, since a transaction that has failed cannot safely be
 // run again. Background work gets half of the reserve, so that requests and a restart
 // always find the rest. If this fails, the write itself tells whether there was room.
@@ -32,10 +39,10 @@ func (d *DB) makeRoom(ctx context.Context) {
 	if d.reserve == nil {
 		return
 	}
-	if free, err := disk.Free(d.seat.dataDir); err != nil || free >= lowSpace {
+	if free, err := disk.Free(d.dataDir); err != nil || free >= lowSpace {
 		return
 	}
-	if inBackground(ctx) {
+	if ctx.Value(backgroundKey{}) != nil {
 		_ = d.reserve.Release(backgroundRoom, reserveSize/2)
 	} else {
 		_ = d.reserve.Release(requestRoom, 0)

@@ -31,8 +31,10 @@ func (d *DB) transact(ctx context.Context, work func(tx *Tx) error) error {
 	}
 	defer func() { _ = raw.Rollback() }() // does nothing after a commit
 	tx := &Tx{db: d, tx: raw}
-	if err := tx.checkFence(ctx); err != nil {
-		return err
+	if check := preconditionOf(ctx); check != nil {
+		if err := check(ctx, tx); err != nil {
+			return err
+		}
 	}
 	if err := work(tx); err != nil {
 		return err
@@ -77,3 +79,32 @@ func (t *Tx) QueryRow(ctx context.Context, query string, args ...any) *sql.Row {
 
 // Raw returns the underlying transaction, for libraries that bring their own SQL.
 func (t *Tx) Raw() *sql.Tx { return t.tx }
+
+// Exclusively runs work while no other process does so: for what nodes that start
+// together must not do at once.
+func (d *DB) Exclusively(ctx context.Context, work func() error) error {
+	if !d.postgres {
+		return work()
+	}
+	return d.spare.Tx(ctx, func(tx *Tx) error {
+		if err := tx.Lock(ctx, "start"); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+// Precondition is checked at the start of a transaction, which fails with its error.
+type Precondition func(context.Context, *Tx) error
+
+type preconditionKey struct{}
+
+// WithPrecondition returns a context whose every Tx and Exec first passes the check.
+func WithPrecondition(ctx context.Context, check Precondition) context.Context {
+	return context.WithValue(ctx, preconditionKey{}, check)
+}
+
+func preconditionOf(ctx context.Context) Precondition {
+	check, _ := ctx.Value(preconditionKey{}).(Precondition)
+	return check
+}

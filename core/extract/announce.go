@@ -56,7 +56,7 @@ func (s *Service) wakeAnnouncer(store string) {
 // announceAll takes only the newest version of each extract, so those that pile
 // up behind an outage collapse.
 func (s *Service) announceAll(ctx context.Context, store string) (trouble error) {
-	ids, err := db.All(ctx, s.db, db.Value[int64], `SELECT id FROM tasks WHERE store = $1 AND announced < version ORDER BY id`, store)
+	ids, err := db.All[int64](ctx, s.db, `SELECT id FROM tasks WHERE store = $1 AND announced < version ORDER BY id`, store)
 	for _, id := range ids {
 		if err := s.announce(ctx, id, store); fault.CodeOf(err) != fault.NotFound {
 			trouble = cmp.Or(trouble, err)
@@ -117,10 +117,10 @@ func (s *Service) export(ctx context.Context, e Extract) error {
 	}
 	defer file.Close()
 	to, name, work := s.cfg.Stores[e.Store], path.Base(e.URL), fmt.Sprint("extract-", e.ID)
-	for _, tag := range s.db.Seat().Tags(work) {
+	for _, tag := range s.runner.Node.Dir.Tags(work) {
 		_ = to.Discard(ctx, tag, []string{name}) // needs rights that the copy does not
 	}
-	batch, err := to.Begin(ctx, s.db.Seat().Tag(work))
+	batch, err := to.Begin(ctx, s.runner.Node.Dir.Tag(work))
 	if err != nil {
 		return err
 	}

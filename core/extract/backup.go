@@ -6,9 +6,10 @@ import (
 	"os"
 	"time"
 
+	"freshet/core/cluster"
 	"freshet/core/db"
 	"freshet/core/disk"
-	"freshet/core/jobs"
+	"freshet/core/retry"
 )
 
 // CopyFiles copies the current file and the diffs of each extract in a snapshot to
@@ -23,7 +24,7 @@ func CopyFiles(ctx context.Context, snapshot *db.Tx, fromDir, toDir string) erro
 		err = row.Scan(&v.id, &v.name)
 		return v, err
 	}
-	current, err := db.All(ctx, snapshot, scan, `SELECT task_id, v.name FROM task_versions v JOIN tasks t ON t.id = task_id AND t.version = number`)
+	current, err := db.AllFunc(ctx, snapshot, scan, `SELECT task_id, v.name FROM task_versions v JOIN tasks t ON t.id = task_id AND t.version = number`)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func CopyFiles(ctx context.Context, snapshot *db.Tx, fromDir, toDir string) erro
 			return err
 		}
 	}
-	diffs, err := db.All(ctx, snapshot, scan, `SELECT task_id, name FROM task_versions WHERE diff_size > 0`)
+	diffs, err := db.AllFunc(ctx, snapshot, scan, `SELECT task_id, name FROM task_versions WHERE diff_size > 0`)
 	for _, v := range diffs {
 		if err == nil {
 			err = errors.Join(ctx.Err(), disk.CopyIfThere(from.diffPath(v.id, v.Version), to.diffPath(v.id, v.Version)))
@@ -60,11 +61,11 @@ func CopyFiles(ctx context.Context, snapshot *db.Tx, fromDir, toDir string) erro
 func SkipLostNumbers(ctx context.Context, tx *db.Tx) error {
 	_, err := tx.Exec(ctx, `UPDATE tasks SET basis = '', version_floor = 1 + CASE
 		WHEN version >= version_floor AND version > $1 THEN version WHEN version_floor > $1 THEN version_floor ELSE $1 END`,
-		int64(time.Since(db.ClockEpoch).Seconds()))
+		int64(time.Since(cluster.ClockEpoch).Seconds()))
 	if err != nil {
 		return err
 	}
-	return db.SkipLostTaskIDs(ctx, tx)
+	return cluster.SkipLostTaskIDs(ctx, tx)
 }
 
 // awaitVersionNumber returns once the clock has reached a version's number, so that the
@@ -72,7 +73,7 @@ func SkipLostNumbers(ctx context.Context, tx *db.Tx) error {
 // version a second since a restore waits. A clock that was set back is not waited for.
 func awaitVersionNumber(ctx context.Context, number int64) {
 	const longestWait = 3 * time.Second
-	if wait := time.Until(db.ClockEpoch.Add(time.Duration(number) * time.Second)); wait > 0 && wait <= longestWait {
-		jobs.Pause(ctx, wait)
+	if wait := time.Until(cluster.ClockEpoch.Add(time.Duration(number) * time.Second)); wait > 0 && wait <= longestWait {
+		retry.Sleep(ctx, wait)
 	}
 }

@@ -83,7 +83,7 @@ func (s *Service) OpenChanges(ctx context.Context, id, from int64) (Changes, err
 
 // unbrokenSince returns a version and all later ones, if a diff leads to each of those.
 func (s *Service) unbrokenSince(ctx context.Context, id, from int64) ([]Version, error) {
-	versions, err := db.All(ctx, s.db, scanVersion, selectVersions+` AND v.number >= $2 ORDER BY v.number`, id, from)
+	versions, err := db.AllFunc(ctx, s.db, scanVersion, selectVersions+` AND v.number >= $2 ORDER BY v.number`, id, from)
 	switch {
 	case err != nil:
 		return nil, err

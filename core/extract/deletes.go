@@ -33,7 +33,7 @@ func (s *Service) keptDeletes(ctx context.Context, id int64) ([]feed.Deletes, er
 }
 
 func (c *deleteCache) readNew(ctx context.Context, s *Service, id int64) error {
-	versions, err := db.All(ctx, s.db, scanVersion, selectVersions+` AND v.number >= $2 ORDER BY v.number`, id, c.last.Number)
+	versions, err := db.AllFunc(ctx, s.db, scanVersion, selectVersions+` AND v.number >= $2 ORDER BY v.number`, id, c.last.Number)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func readDeletes(path string) (feed.Deletes, error) {
 
 func (c *deleteCache) dropPruned(ctx context.Context, q db.Querier, id int64) error {
 	first := c.last.Number - int64(len(c.deletes)) + 1
-	oldest, err := db.One(ctx, q, db.Value[int64], `
+	oldest, err := db.One[int64](ctx, q, `
 		SELECT COALESCE(MIN(number), $2) FROM task_versions WHERE task_id = $1 AND number >= $2`, id, first)
 	if err == nil {
 		c.deletes = slices.Delete(c.deletes, 0, min(int(oldest-first), len(c.deletes)))

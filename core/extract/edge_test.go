@@ -6,24 +6,25 @@ import (
 	"strings"
 	"testing"
 
+	"freshet/core/demo/standin"
 	"freshet/core/extract"
 	"freshet/core/fault"
 	"freshet/core/osm"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
-	"freshet/standin"
 )
 
-func wayOf(id int64, nodes ...int64) osmtest.Object {
-	way := osmtest.Object{Kind: osm.Way, Head: osm.Head{ID: id, Version: 1, Time: 1_700_000_000}}
+func wayOf(id int64, nodes ...int64) model.Object {
+	way := model.Object{Kind: osm.Way, Head: osm.Head{ID: id, Version: 1, Time: 1_700_000_000}}
 	for _, node := range nodes {
-		way.Members = append(way.Members, osmtest.Member{Key: osmtest.Key{Kind: osm.Node, ID: node}})
+		way.Members = append(way.Members, model.Member{Key: model.Key{Kind: osm.Node, ID: node}})
 	}
 	return way
 }
 
 // near returns a node a little east of the border, or west of it.
-func near(id int64, version int32, east bool) osmtest.Object {
+func near(id int64, version int32, east bool) model.Object {
 	o := node(id, version, 5, 5)
 	if o.Point.Lon -= osm.Degree / 100; east {
 		o.Point.Lon += osm.Degree / 50
@@ -156,10 +157,10 @@ func TestAFoldKeepsWhatLeftTheBoxAndRemembersArrivals(t *testing.T) {
 	eachAtABorder(t, func(r *rig) {
 		r.commit(node(8, 1, 2, 2), wayOf(9, 8))
 		own := r.editor.World.Cut(box(0, 0, 5, 10).Contains, true)
-		r.cfg.Source, r.cfg.FoldAfter = own.Write(r, pbf.Header{Bounds: box(0, 0, 5, 10), Time: r.planet.Head().Time}), 1
+		r.cfg.Source, r.cfg.FoldAfter = osmtest.Write(r, own, pbf.Header{Bounds: box(0, 0, 5, 10), Time: r.planet.Head().Time}), 1
 		r.start()
 		id := r.add("0,0,5,10")
-		for _, moved := range []osmtest.Object{node(8, 2, 40, 40), node(8, 3, 2, 2), near(3, 2, false)} {
+		for _, moved := range []model.Object{node(8, 2, 40, 40), node(8, 3, 2, 2), near(3, 2, false)} {
 			r.commit(moved)
 			r.checkAgain(id)
 			r.awaitSource()

@@ -222,12 +222,12 @@ const filterClause = ` WHERE (t.id = $1 OR $1 = 0) AND (t.name = $2 OR $2 = '')`
 
 // List returns the matching extracts, oldest first.
 func (s *Service) List(ctx context.Context, filter Filter) ([]Extract, error) {
-	return db.All(ctx, s.db, s.scanExtract, selectExtracts+filterClause+` ORDER BY t.id`, filter.ID, filter.Name)
+	return db.AllFunc(ctx, s.db, s.scanExtract, selectExtracts+filterClause+` ORDER BY t.id`, filter.ID, filter.Name)
 }
 
 // Get returns one extract.
 func (s *Service) Get(ctx context.Context, id int64) (Extract, error) {
-	e, err := db.One(ctx, s.db, s.scanExtract, selectExtracts+` WHERE t.id = $1`, id)
+	e, err := db.OneFunc(ctx, s.db, s.scanExtract, selectExtracts+` WHERE t.id = $1`, id)
 	return e, orNoTask(err, id)
 }
 
@@ -235,7 +235,7 @@ func (s *Service) Get(ctx context.Context, id int64) (Extract, error) {
 // List because an outline can be a hundred times the size of the rest.
 func (s *Service) Coverages(ctx context.Context, filter Filter) (map[int64]string, error) {
 	coverages := map[int64]string{}
-	_, err := db.All(ctx, s.db, func(row db.Scanner) (id int64, err error) {
+	_, err := db.AllFunc(ctx, s.db, func(row db.Scanner) (id int64, err error) {
 		var wkt string
 		err = row.Scan(&id, &wkt)
 		coverages[id] = wkt
@@ -248,7 +248,7 @@ const storedArea = `COALESCE(NULLIF(box, ''), coverage)`
 
 // Area returns an extract's coverage.
 func (s *Service) Area(ctx context.Context, id int64) (*area.Area, error) {
-	text, err := db.One(ctx, s.db, db.Value[string], `SELECT `+storedArea+` FROM tasks WHERE id = $1`, id)
+	text, err := db.One[string](ctx, s.db, `SELECT `+storedArea+` FROM tasks WHERE id = $1`, id)
 	if err != nil {
 		return nil, orNoTask(err, id)
 	}

@@ -13,21 +13,21 @@ import (
 	"freshet/core/extract"
 	"freshet/core/fault"
 	"freshet/core/osm"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osc"
-	"freshet/core/osm/osmtest"
 )
 
 // commit publishes edits that the test made itself.
-func (r *rig) commit(edits ...osmtest.Object) {
+func (r *rig) commit(edits ...model.Object) {
 	r.editor.World.Apply(edits...)
 	r.planet.Commit(edits...)
 }
 
-func (r *rig) entries(diff io.Reader) (changes []osmtest.Object) {
+func (r *rig) entries(diff io.Reader) (changes []model.Object) {
 	r.check(osc.Read(diff, 1000, func(batch osm.Batch) error {
 		for _, block := range batch {
 			for i := range block.IDs {
-				changes = append(changes, osmtest.ObjectAt(block, i))
+				changes = append(changes, model.ObjectAt(block, i))
 			}
 		}
 		return nil
@@ -37,19 +37,19 @@ func (r *rig) entries(diff io.Reader) (changes []osmtest.Object) {
 
 // mergeByVersion applies entries as clients do: the highest version wins, then the
 // latest time. Of equal ones the first wins, and the client's own object is first.
-func mergeByVersion(file osmtest.World, entries []osmtest.Object) osmtest.World {
+func mergeByVersion(file model.World, entries []model.Object) model.World {
 	merged := maps.Clone(file)
 	for _, o := range entries {
 		if held, ok := merged[o.Key()]; !ok || cmp.Or(cmp.Compare(o.Version, held.Version), cmp.Compare(o.Time, held.Time)) > 0 {
 			merged[o.Key()] = o
 		}
 	}
-	maps.DeleteFunc(merged, func(_ osmtest.Key, o osmtest.Object) bool { return o.Deleted })
+	maps.DeleteFunc(merged, func(_ model.Key, o model.Object) bool { return o.Deleted })
 	return merged
 }
 
-func timeless(world osmtest.World) osmtest.World {
-	out := osmtest.World{}
+func timeless(world model.World) model.World {
+	out := model.World{}
 	for key, o := range world {
 		o.Time = 0
 		out[key] = o
@@ -60,7 +60,7 @@ func timeless(world osmtest.World) osmtest.World {
 func TestAnyRunOfDiffsLeadsToTheFile(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
-		files, diffs := []osmtest.World{nil, r.read(id)}, [][]osmtest.Object{nil, nil} // by version
+		files, diffs := []model.World{nil, r.read(id)}, [][]model.Object{nil, nil} // by version
 		for n := range 20 {
 			before := r.get(id).Current
 			if n == 11 {
@@ -78,7 +78,7 @@ func TestAnyRunOfDiffsLeadsToTheFile(t *testing.T) {
 			}
 			files, diffs = append(files, r.read(id)), append(diffs, r.diff(id, v.Number))
 		}
-		mustEqual := func(what string, from, to int, got osmtest.World) {
+		mustEqual := func(what string, from, to int, got model.World) {
 			if difference := timeless(got).Difference(timeless(files[to])); difference != "" {
 				r.Fatalf("%s from version %d to %d: %s", what, from, to, difference)
 			}
@@ -89,7 +89,7 @@ func TestAnyRunOfDiffsLeadsToTheFile(t *testing.T) {
 				mustEqual("a replay", from, to, mergeByVersion(files[from], slices.Concat(diffs[:to+1]...)))
 			}
 			changes := must(r.OpenChanges(r.Context(), id, int64(from)))
-			entries, once := r.entries(changes.File), osmtest.World{}
+			entries, once := r.entries(changes.File), model.World{}
 			r.check(changes.Close())
 			for _, o := range entries {
 				once[o.Key()] = o
@@ -108,7 +108,7 @@ func TestAnyRunOfDiffsLeadsToTheFile(t *testing.T) {
 func TestTheVersionAndTimeOfEachKindOfEntry(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		edited := r.planet.Head().Time.Unix()
-		at := func(o osmtest.Object) osmtest.Object { o.Time = edited; return o }
+		at := func(o model.Object) model.Object { o.Time = edited; return o }
 		moves, dies, stays, enters := at(node(2, 1, 3, 3)), at(node(3, 1, 3, 3)), at(node(4, 1, 3, 3)), at(node(5, 1, 7, 7))
 		r.commit(moves, dies, stays, enters)
 		id := r.add(town)
@@ -119,13 +119,13 @@ func TestTheVersionAndTimeOfEachKindOfEntry(t *testing.T) {
 			v := r.get(id).Current
 			for _, want := range heads {
 				want.Time = cmp.Or(want.Time, v.FeedTime.Unix())
-				if !slices.ContainsFunc(r.diff(id, v.Number), func(o osmtest.Object) bool { return o.Head == want }) {
+				if !slices.ContainsFunc(r.diff(id, v.Number), func(o model.Object) bool { return o.Head == want }) {
 					r.Errorf("diff %d lacks %+v", v.Number, want)
 				}
 			}
 		}
 		tombstone := osm.Head{ID: dies.ID, Version: 3, Time: edited + 30, Deleted: true}
-		r.commit(at(node(2, 2, 9, 9)), at(node(3, 2, 3, 4)), osmtest.Object{Head: tombstone})
+		r.commit(at(node(2, 2, 9, 9)), at(node(3, 2, 3, 4)), model.Object{Head: tombstone})
 		mustHave(tombstone, osm.Head{ID: moves.ID, Version: 1, Deleted: true})
 		r.change(id, extract.Request{Coverage: new("6,6,8,8")})
 		mustHave(enters.Head, osm.Head{ID: stays.ID, Version: 1, Deleted: true})

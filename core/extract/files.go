@@ -77,7 +77,7 @@ func (s *Service) OpenDiff(ctx context.Context, id, number int64) (File, error) 
 func (s *Service) Checksum(ctx context.Context, id int64, file File) (string, error) {
 	ctx = context.WithoutCancel(ctx) // others may be waiting for the result
 	sum, err, _ := s.checksums.Do(file.Name(), func() (any, error) {
-		known, err := db.All(ctx, s.db, db.Value[string], `
+		known, err := db.All[string](ctx, s.db, `
 			SELECT md5 FROM task_versions WHERE task_id = $1 AND number = $2 AND md5 <> ''`, id, file.Version.Number)
 		if len(known) > 0 {
 			return known[0], nil

@@ -52,7 +52,7 @@ func storedArrivals(ctx context.Context, q db.Querier, e Extract) (ids osm.IDs, 
 	if e.Gaps.Summary == "" {
 		return ids, nil
 	}
-	text, err := db.One(ctx, q, db.Value[[]byte], `SELECT arrivals FROM task_gaps WHERE task_id = $1`, e.ID)
+	text, err := db.One[[]byte](ctx, q, `SELECT arrivals FROM task_gaps WHERE task_id = $1`, e.ID)
 	if err == nil {
 		err = json.Unmarshal(text, &ids)
 	}

@@ -22,7 +22,7 @@ type Listing struct {
 // Each visits the extracts, each with the WKT of its coverage.
 func (l Listing) Each(ctx context.Context, visit func(e Extract, coverage string) error) error {
 	return l.batches(ctx, "coverage", func(args ...any) error {
-		extracts, err := db.All(ctx, l.Service.db, l.Service.scanExtract, selectExtracts+filterClause+inBatch, args...)
+		extracts, err := db.AllFunc(ctx, l.Service.db, l.Service.scanExtract, selectExtracts+filterClause+inBatch, args...)
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func (l Listing) Each(ctx context.Context, visit func(e Extract, coverage string
 
 func (l Listing) coverages(ctx context.Context, args []any) (map[int64]string, error) {
 	coverages := map[int64]string{}
-	_, err := db.All(ctx, l.Service.db, func(row db.Scanner) (id int64, err error) {
+	_, err := db.AllFunc(ctx, l.Service.db, func(row db.Scanner) (id int64, err error) {
 		var wkt string
 		err = row.Scan(&id, &wkt)
 		coverages[id] = wkt
@@ -55,7 +55,7 @@ func (l Listing) coverages(ctx context.Context, args []any) (map[int64]string, e
 // EachSketch visits their rough outlines.
 func (l Listing) EachSketch(ctx context.Context, visit func(Sketch) error) error {
 	return l.batches(ctx, "sketch", func(args ...any) error {
-		sketches, err := db.All(ctx, l.Service.db, scanSketch, `SELECT t.id, t.name, t.sketch FROM tasks t`+filterClause+inBatch, args...)
+		sketches, err := db.AllFunc(ctx, l.Service.db, scanSketch, `SELECT t.id, t.name, t.sketch FROM tasks t`+filterClause+inBatch, args...)
 		if err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ type rowSize struct{ id, bytes int64 }
 // The column is the one whose size limits a batch.
 func (l Listing) batches(ctx context.Context, column string, read func(args ...any) error) error {
 	for last := int64(0); ; {
-		sizes, err := db.All(ctx, l.Service.db, func(row db.Scanner) (size rowSize, err error) {
+		sizes, err := db.AllFunc(ctx, l.Service.db, func(row db.Scanner) (size rowSize, err error) {
 			err = row.Scan(&size.id, &size.bytes)
 			return size, err
 		}, `SELECT t.id, octet_length(t.`+column+`) FROM tasks t`+filterClause+` AND t.id > $3 ORDER BY t.id LIMIT $4`, l.Filter.ID, l.Filter.Name, last, batchRows)

@@ -41,13 +41,13 @@ func (s *Service) Create(ctx context.Context, r Request) (Extract, error) {
 }
 
 func insert(ctx context.Context, tx *db.Tx, name string, c coverage, set settings) (int64, error) {
-	count, err := db.One(ctx, tx, db.Value[int], `SELECT count(*) FROM tasks`)
+	count, err := db.One[int](ctx, tx, `SELECT count(*) FROM tasks`)
 	if err != nil {
 		return 0, err
 	} else if count >= maxExtracts {
 		return 0, fault.New(fault.Conflict, "there are %d tasks, which is the limit; delete some first", maxExtracts)
 	}
-	id, err := db.One(ctx, tx, db.Value[int64], `
+	id, err := db.One[int64](ctx, tx, `
 		INSERT INTO tasks (name, coverage, box, region, sources, strategy, updateInterval, paused, addedDate, expirationDate, remove_at, store, sketch, named_sources)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id`,
 		name, c.area.WKT(), c.box(), c.region, c.sources, set.strategy, int64(set.interval.Seconds()), set.paused,

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/demo/standin"
 	"freshet/core/extract"
 	"freshet/core/fault"
-	"freshet/standin"
 )
 
 func TestBadRequestsNameTheFieldAndTheCause(t *testing.T) {

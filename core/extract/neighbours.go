@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"freshet/core/db"
-	"freshet/core/jobs"
+	"freshet/core/retry"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // source. The region is downloaded first, so the extract's updates go on meanwhile.
 // The cut that follows says whether another is needed.
 func (s *Service) addNeighbours(ctx context.Context) error {
-	extracts, err := db.All(ctx, s.db, s.scanExtract, selectExtracts+`
+	extracts, err := db.AllFunc(ctx, s.db, s.scanExtract, selectExtracts+`
 		WHERE g.neighbours <> '' AND (g.retry_at IS NULL OR g.retry_at <= $1 OR g.retry_at < t.asked_at) AND NOT t.superseded AND `+active+`
 		ORDER BY t.id`, time.Now())
 	for _, e := range extracts {
@@ -67,7 +67,7 @@ func (s *Service) whileWanted(ctx context.Context, e Extract, region string, wor
 	watched := make(chan struct{})
 	go func() {
 		defer close(watched)
-		for jobs.Pause(working, neighboursEvery) {
+		for retry.Sleep(working, neighboursEvery) {
 			if still, err := wanted(ctx); !still && err == nil {
 				cancel()
 			}

@@ -24,7 +24,7 @@ type reencoder struct {
 
 func (r reencoder) reencodeAll(ctx context.Context) error {
 	s := r.service
-	extracts, err := db.All(ctx, s.db, s.scanExtract, selectExtracts+` WHERE v.encoding < $1 ORDER BY t.id`, currentEncoding)
+	extracts, err := db.AllFunc(ctx, s.db, s.scanExtract, selectExtracts+` WHERE v.encoding < $1 ORDER BY t.id`, currentEncoding)
 	for _, e := range extracts {
 		path := s.filePath(e.ID, e.Current)
 		if r.lost[path] || ctx.Err() != nil {

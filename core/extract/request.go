@@ -48,7 +48,7 @@ func (s *Service) Request(ctx context.Context, id int64) (Request, error) {
 }
 
 func requestOf(ctx context.Context, q db.Querier, id int64) (Request, error) {
-	r, err := db.One(ctx, q, func(row db.Scanner) (r Request, err error) {
+	r, err := db.OneFunc(ctx, q, func(row db.Scanner) (r Request, err error) {
 		var expires time.Time
 		var named source.Set
 		err = row.Scan(&r.Name, &r.Coverage, &r.Interval, &r.Strategy, &r.Store, &named, &expires)

@@ -13,14 +13,16 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/cluster"
+	"freshet/core/cluster/clustertest"
 	"freshet/core/db"
-	"freshet/core/db/dbtest"
+	"freshet/core/demo/standin"
 	"freshet/core/extract"
 	"freshet/core/jobs"
 	"freshet/core/osm"
 	"freshet/core/osm/cut"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
-	"freshet/standin"
 )
 
 const (
@@ -28,7 +30,7 @@ const (
 	never = "3600" // an interval at which only Ask causes updates
 )
 
-var land = box(-1, -1, osmtest.Side+1, osmtest.Side+1)
+var land = box(-1, -1, model.Side+1, model.Side+1)
 
 func box(west, south, east, north int32) osm.Box {
 	return osm.Box{Min: osm.Point{Lon: west * osm.Degree, Lat: south * osm.Degree}, Max: osm.Point{Lon: east * osm.Degree, Lat: north * osm.Degree}}
@@ -39,8 +41,9 @@ type rig struct {
 	*testing.T
 	*extract.Service
 	cfg    extract.Config
+	node   *cluster.Node
 	db     *db.DB
-	editor *osmtest.Editor
+	editor *model.Editor
 	planet *standin.Planet
 	stop   func()
 }
@@ -48,9 +51,9 @@ type rig struct {
 // each runs a test on both databases. The service is not started yet.
 func each(t *testing.T, test func(*rig)) {
 	t.Parallel()
-	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+	clustertest.Each(t, func(t *testing.T, node *cluster.Node) {
 		t.Parallel()
-		r := &rig{T: t, db: database, editor: osmtest.NewEditor(7, 150), stop: func() {}}
+		r := &rig{T: t, node: node, db: node.DB, editor: model.NewEditor(7, 150), stop: func() {}}
 		// Regions are cuts, which hold only relations that reach a node.
 		r.editor.World = r.editor.World.Cut(land.Contains, true)
 		r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
@@ -95,7 +98,7 @@ func (r *rig) check(err error) {
 func (r *rig) start() {
 	r.stop()
 	log := slog.New(slog.NewTextHandler(r.Output(), nil))
-	runner := must(jobs.New(r.Context(), r.db, log))
+	runner := must(jobs.New(r.Context(), r.node, log))
 	r.Service = must(extract.New(r.Context(), r.cfg, r.db, runner, log))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
@@ -175,7 +178,7 @@ func (r *rig) checkAgain(id int64) extract.Extract {
 
 func (r *rig) edit(n int) { r.planet.Commit(r.editor.Edit(n)...) }
 
-func (r *rig) read(id int64) osmtest.World {
+func (r *rig) read(id int64) model.World {
 	r.Helper()
 	file := must(r.Open(r.Context(), id, 0))
 	defer file.Close()
@@ -183,11 +186,11 @@ func (r *rig) read(id int64) osmtest.World {
 	return world
 }
 
-func (r *rig) cutOf(id int64, world osmtest.World) osmtest.World {
+func (r *rig) cutOf(id int64, world model.World) model.World {
 	return world.Cut(must(r.Area(r.Context(), id)).Contains, r.get(id).Strategy == cut.Smart)
 }
 
-func (r *rig) expect(id int64, world osmtest.World) {
+func (r *rig) expect(id int64, world model.World) {
 	r.Helper()
 	e, want := r.get(id), r.cutOf(id, world)
 	if difference := r.read(id).Difference(want); difference != "" {
@@ -200,8 +203,8 @@ func (r *rig) expect(id int64, world osmtest.World) {
 
 // replay applies an extract's own feed to a snapshot of one of its versions. An object
 // that left and returned has a later time in the feed, and is given the file's.
-func (r *rig) replay(id int64, snapshot osmtest.World, from int64) osmtest.World {
-	world, file, left := maps.Clone(snapshot), r.read(id), map[osmtest.Key]int32{}
+func (r *rig) replay(id int64, snapshot model.World, from int64) model.World {
+	world, file, left := maps.Clone(snapshot), r.read(id), map[model.Key]int32{}
 	for number := from + 1; number <= r.get(id).Current.Number; number++ {
 		for _, o := range r.diff(id, number) {
 			if o.Deleted {
@@ -215,7 +218,7 @@ func (r *rig) replay(id int64, snapshot osmtest.World, from int64) osmtest.World
 	return world
 }
 
-func (r *rig) diff(id, number int64) []osmtest.Object {
+func (r *rig) diff(id, number int64) []model.Object {
 	diff := must(r.OpenDiff(r.Context(), id, number))
 	defer diff.Close()
 	return r.entries(diff)

@@ -9,8 +9,8 @@ import (
 	"freshet/core/db"
 	"freshet/core/extract/internal/source"
 	"freshet/core/fault"
-	"freshet/core/jobs"
 	"freshet/core/osm/layer"
+	"freshet/core/retry"
 )
 
 // Past this many changes a fresh cut needs less memory than an update.
@@ -42,7 +42,7 @@ func (s *Service) runRound(ctx context.Context, token claim, work func(*round, c
 	defer s.rounds.Delete(token)
 
 	r := &round{Service: s, claim: token, began: time.Now()}
-	if r.extracts, err = db.All(ctx, s.db, s.scanExtract, selectExtracts+` WHERE claim = $1 AND NOT revoked ORDER BY t.id`, token); err != nil {
+	if r.extracts, err = db.AllFunc(ctx, s.db, s.scanExtract, selectExtracts+` WHERE claim = $1 AND NOT revoked ORDER BY t.id`, token); err != nil {
 		return err
 	}
 	if len(r.extracts) > 0 {
@@ -137,7 +137,7 @@ func (r *round) fetch(ctx context.Context) {
 
 // showProgress puts a download's progress where every node can see it.
 func (r *round) showProgress(ctx context.Context) {
-	for shown := int64(0); jobs.Pause(ctx, dispatchEvery); {
+	for shown := int64(0); retry.Sleep(ctx, dispatchEvery); {
 		if have, size := r.sources.Progress(r.set); have != shown {
 			shown = have
 			_, _ = r.db.Exec(ctx, `UPDATE tasks SET fetched = $2, fetch_size = $3 WHERE claim = $1`, r.claim, have, size) // it is only shown

@@ -68,7 +68,7 @@ type group struct {
 
 // dispatch starts a round for each group of extracts that are due.
 func (s *Service) dispatch(ctx context.Context) error {
-	due, err := db.All(ctx, s.db, s.scanExtract,
+	due, err := db.AllFunc(ctx, s.db, s.scanExtract,
 		selectExtracts+` WHERE claim = '' AND `+active+` AND (next_run_at IS NULL OR next_run_at <= $1) ORDER BY t.id`, time.Now())
 	if err != nil || len(due) == 0 {
 		return err
@@ -91,7 +91,7 @@ func (s *Service) dispatch(ctx context.Context) error {
 // or cut, so that all that arrive meanwhile share the next round's passes.
 func (s *Service) group(ctx context.Context, due []Extract) (map[group][]int64, error) {
 	busy := map[group]bool{}
-	_, err := db.All(ctx, s.db, func(row db.Scanner) (id int64, err error) {
+	_, err := db.AllFunc(ctx, s.db, func(row db.Scanner) (id int64, err error) {
 		var g group
 		if err = row.Scan(&id, &g.stage, &g.sources); s.isOurs(id, g.stage) {
 			busy[g] = true
@@ -117,9 +117,9 @@ func (s *Service) group(ctx context.Context, due []Extract) (map[group][]int64, 
 
 func (s *Service) isOurs(id int64, next stage) bool {
 	if next == fetching {
-		return s.runner.Leads()
+		return s.runner.Node.Leads()
 	}
-	return s.runner.Owns(id)
+	return s.runner.Node.Owns(id)
 }
 
 func (e Extract) nextStage(sourcesOnDisk bool) stage {
@@ -156,7 +156,7 @@ func (s *Service) cancelOrphans(ctx context.Context) error {
 	if len(running) == 0 {
 		return nil
 	}
-	wanted, err := db.All(ctx, s.db, db.Value[claim], `SELECT DISTINCT claim FROM tasks WHERE claim <> '' AND NOT revoked AND `+active, time.Now())
+	wanted, err := db.All[claim](ctx, s.db, `SELECT DISTINCT claim FROM tasks WHERE claim <> '' AND NOT revoked AND `+active, time.Now())
 	for token, cancel := range running {
 		if err == nil && !slices.Contains(wanted, token) {
 			cancel()
@@ -173,7 +173,7 @@ func (s *Service) freeRevoked(ctx context.Context) error {
 		claim claim
 		stage stage
 	}
-	revoked, err := db.All(ctx, s.db, func(row db.Scanner) (h held, err error) {
+	revoked, err := db.AllFunc(ctx, s.db, func(row db.Scanner) (h held, err error) {
 		err = row.Scan(&h.id, &h.claim, &h.stage)
 		return h, err
 	}, `SELECT id, claim, stage FROM tasks WHERE revoked AND claim <> ''`)

@@ -97,7 +97,7 @@ func (s *Service) followSourceSetting(ctx context.Context) error {
 
 // drafts is this node's own, so that its next start can clear it.
 func (s *Service) drafts() string {
-	return filepath.Join(s.cfg.DataDir, s.db.Seat().Folder(), "drafts")
+	return s.runner.Node.Dir.Path("drafts")
 }
 
 // root holds a folder for each extract.

@@ -14,16 +14,17 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/demo/standin"
 	"freshet/core/extract"
+	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
-	"freshet/standin"
 )
 
 // awaitSource waits for one source file, which stands where the planet does, and an empty overlay.
 func (r *rig) awaitSource() {
 	r.Helper()
 	r.until("the source to move forward", func() bool {
-		moved, err := db.All(r.Context(), r.db, db.Value[string], `SELECT generation || '.osm.pbf' FROM sources WHERE data_time = $1`, r.planet.Head().Time)
+		moved, err := db.All[string](r.Context(), r.db, `SELECT generation || '.osm.pbf' FROM sources WHERE data_time = $1`, r.planet.Head().Time)
 		r.check(err)
 		return len(moved) == 1 && slices.Equal(r.files("sources", "*.pbf"), moved) && len(r.files("nodes/1/overlay", "*")) == 0
 	})
@@ -119,7 +120,7 @@ func TestUnusedSourcesAndTheirChangesAreRemoved(t *testing.T) {
 
 func TestALocalSourceIsFoldedIntoACopy(t *testing.T) {
 	each(t, func(r *rig) {
-		r.cfg.Source, r.cfg.FoldAfter = r.editor.World.Write(r, pbf.Header{Time: r.planet.Head().Time}), 40
+		r.cfg.Source, r.cfg.FoldAfter = osmtest.Write(r, r.editor.World, pbf.Header{Time: r.planet.Head().Time}), 40
 		r.cfg.SourceCheck = 50 * time.Millisecond
 		original := must(os.ReadFile(r.cfg.Source))
 		r.start()
@@ -146,7 +147,7 @@ func TestSettingALocalSourceTakesOverFromARegion(t *testing.T) {
 		id := r.add(town)
 		world := maps.Clone(r.editor.World)
 		world.Apply(node(2, 1, 3, 3))
-		r.cfg.Source = world.Write(r, pbf.Header{Time: r.planet.Head().Time})
+		r.cfg.Source = osmtest.Write(r, world, pbf.Header{Time: r.planet.Head().Time})
 		r.start()
 		r.await(id, "a new cut", func(e extract.Extract) bool { return e.Current.Number == 2 })
 		r.expect(id, world)
@@ -240,7 +241,7 @@ func TestABadGatewayUsesUpNoDownloads(t *testing.T) {
 		r.await(id, "trouble", hasError)
 		mend()
 		r.update(id)
-		if n := must(db.One(r.Context(), r.db, db.Value[int], `SELECT count(*) FROM source_downloads`)); n != 1 {
+		if n := must(db.One[int](r.Context(), r.db, `SELECT count(*) FROM source_downloads`)); n != 1 {
 			r.Errorf("%d downloads were counted", n)
 		}
 	})
@@ -295,7 +296,7 @@ func TestAChangedAreaDoesNotWaitForADownloadThatItNoLongerNeeds(t *testing.T) {
 
 func TestAnAreaOutsideTheLocalSourceHasAWarning(t *testing.T) {
 	each(t, func(r *rig) {
-		r.cfg.Source = r.editor.World.Write(r, pbf.Header{Time: r.planet.Head().Time})
+		r.cfg.Source = osmtest.Write(r, r.editor.World, pbf.Header{Time: r.planet.Head().Time})
 		r.start()
 		inside, outside := r.get(r.add(town)), r.get(r.add("50,50,51,51"))
 		// Some of the world's ways use nodes that do not exist.

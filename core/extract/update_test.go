@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/demo/standin"
 	"freshet/core/extract"
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
-	"freshet/standin"
+	"freshet/core/osm/model"
 )
 
 func TestExtractsFollowTheFeedAndShareEachFetch(t *testing.T) {
@@ -64,8 +64,8 @@ func TestEachExtractKeepsItsOwnInterval(t *testing.T) {
 	})
 }
 
-func node(id int64, version int32, lon, lat int32) osmtest.Object {
-	return osmtest.Object{Head: osm.Head{ID: id, Version: version, Time: 1_800_000_000, Point: osm.Point{Lon: lon * osm.Degree, Lat: lat * osm.Degree}}}
+func node(id int64, version int32, lon, lat int32) model.Object {
+	return model.Object{Head: osm.Head{ID: id, Version: version, Time: 1_800_000_000, Point: osm.Point{Lon: lon * osm.Degree, Lat: lat * osm.Degree}}}
 }
 
 func TestAQuietAreaKeepsItsFileAndAdvances(t *testing.T) {

@@ -28,7 +28,7 @@ const (
 const unexpired = ` FROM tasks WHERE expirationDate IS NULL OR expirationDate > $1`
 
 func (s *Service) usedSets(ctx context.Context) ([]source.Set, error) {
-	return db.All(ctx, s.db, db.Value[source.Set], `SELECT sources`+unexpired+` UNION SELECT fetching FROM task_gaps`, time.Now())
+	return db.All[source.Set](ctx, s.db, `SELECT sources`+unexpired+` UNION SELECT fetching FROM task_gaps`, time.Now())
 }
 
 func (s *Service) tidySources(ctx context.Context) error {
@@ -53,7 +53,7 @@ func (s *Service) moveSources(ctx context.Context) error {
 
 func (s *Service) bounds(ctx context.Context) (osm.Box, error) {
 	bounds := osm.NoBox
-	texts, err := db.All(ctx, s.db, db.Value[string], `SELECT `+storedArea+unexpired, time.Now())
+	texts, err := db.All[string](ctx, s.db, `SELECT `+storedArea+unexpired, time.Now())
 	for _, text := range texts {
 		a, err := area.Load(text)
 		if err != nil {
@@ -67,7 +67,7 @@ func (s *Service) bounds(ctx context.Context) (osm.Box, error) {
 // prune removes old runs, old diffs, and the files of long-expired extracts.
 // Rows go before files, so that a crash leaves only files that nothing names.
 func (s *Service) prune(ctx context.Context) error {
-	if err := s.forgetIdle(ctx); err != nil || !s.runner.Leads() {
+	if err := s.forgetIdle(ctx); err != nil || !s.runner.Node.Leads() {
 		return err
 	}
 	now := time.Now()
@@ -79,7 +79,7 @@ func (s *Service) prune(ctx context.Context) error {
 
 // pruneVersions keeps a version as long as its file, and its state as long as the next diff.
 func (s *Service) pruneVersions(ctx context.Context, tx *db.Tx, now time.Time) error {
-	paths, err := db.All(ctx, tx, func(row db.Scanner) (paths [2]string, err error) {
+	paths, err := db.AllFunc(ctx, tx, func(row db.Scanner) (paths [2]string, err error) {
 		var id int64
 		var v Version
 		err = row.Scan(&id, &v.name)
@@ -99,11 +99,11 @@ func (s *Service) pruneVersions(ctx context.Context, tx *db.Tx, now time.Time) e
 
 // forgetIdle frees the memories of extracts that are not being updated here.
 func (s *Service) forgetIdle(ctx context.Context) error {
-	ids, err := db.All(ctx, s.db, db.Value[int64], `SELECT id FROM tasks WHERE `+active, time.Now())
+	ids, err := db.All[int64](ctx, s.db, `SELECT id FROM tasks WHERE `+active, time.Now())
 	wanted := setOf(ids)
 	for _, cache := range []*sync.Map{&s.memories, &s.deletes} {
 		for id := range cache.Range {
-			if err == nil && (!wanted[id.(int64)] || !s.runner.Owns(id.(int64))) {
+			if err == nil && (!wanted[id.(int64)] || !s.runner.Node.Owns(id.(int64))) {
 				cache.Delete(id)
 			}
 		}
@@ -124,7 +124,7 @@ func (s *Service) sweep(ctx context.Context) error {
 }
 
 func (s *Service) sweepFolder(ctx context.Context, id int64) error {
-	versions, err := db.All(ctx, s.db, scanVersion, selectVersions, id)
+	versions, err := db.AllFunc(ctx, s.db, scanVersion, selectVersions, id)
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (s *Service) sweepFolder(ctx context.Context, id int64) error {
 	for _, v := range versions {
 		named[s.filePath(id, v)], named[s.diffPath(id, v)] = v.HasFile, true
 	}
-	recent := s.runner.Nodes()[0].Joined
+	recent := s.runner.Node.Members()[0].Joined
 	if time.Since(recent) > longestDraft {
 		recent = time.Now().Add(-longestDraft)
 	}

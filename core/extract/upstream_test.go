@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/demo/standin"
 	"freshet/core/extract"
 	"freshet/core/osm"
+	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 	"freshet/core/osm/replication"
-	"freshet/standin"
 )
 
 var farFuture = time.Date(2090, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -55,7 +56,7 @@ func TestALocalSourceDatedInTheFutureFreezesNothing(t *testing.T) {
 		honest, odd := node(2, 1, 3, 3), node(3, 1, 3, 3)
 		honest.Time, odd.Time = r.planet.Head().Time.Unix(), farFuture.Unix()
 		r.editor.World.Apply(honest, odd)
-		r.cfg.Source = r.editor.World.Write(r, pbf.Header{Time: farFuture})
+		r.cfg.Source = osmtest.Write(r, r.editor.World, pbf.Header{Time: farFuture})
 		r.start()
 		id := r.add(town)
 		r.edit(30)
@@ -65,7 +66,7 @@ func TestALocalSourceDatedInTheFutureFreezesNothing(t *testing.T) {
 
 func TestASourceFarAheadOfTheFeedIsTrouble(t *testing.T) {
 	each(t, func(r *rig) {
-		r.cfg.Source = r.editor.World.Write(r, pbf.Header{Time: r.planet.Head().Time.Add(48 * time.Hour)})
+		r.cfg.Source = osmtest.Write(r, r.editor.World, pbf.Header{Time: r.planet.Head().Time.Add(48 * time.Hour)})
 		r.start()
 		id := r.create(extract.Request{Coverage: new(town)})
 		if e := r.await(id, "trouble", hasError); !strings.Contains(e.Error, "the planet feed has only reached") {
@@ -91,7 +92,7 @@ func TestADiffPublishedAgainReachesTheFile(t *testing.T) {
 func TestAHalfWrittenLocalSourceIsNeverPublished(t *testing.T) {
 	each(t, func(r *rig) {
 		header := pbf.Header{Time: r.planet.Head().Time}
-		r.cfg.Source = r.editor.World.Write(r, header)
+		r.cfg.Source = osmtest.Write(r, r.editor.World, header)
 		r.start()
 		id := r.add(town)
 		file := must(pbf.Open(r.cfg.Source))
@@ -141,7 +142,7 @@ func TestAFeedThatTurnsUsAwayIsLeftAlone(t *testing.T) {
 		mend := r.planet.Break(state, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) })
 		r.await(id, "trouble", hasError)
 		polls := r.planet.Requests(state)
-		r.until("three more rounds", func() bool { return must(db.One(r.Context(), r.db, db.Value[int], `SELECT failures FROM tasks`)) > 3 })
+		r.until("three more rounds", func() bool { return must(db.One[int](r.Context(), r.db, `SELECT failures FROM tasks`)) > 3 })
 		if more := r.planet.Requests(state) - polls; more > 1 {
 			r.Errorf("it was asked %d times more", more)
 		}

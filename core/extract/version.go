@@ -84,12 +84,12 @@ func scanVersion(row db.Scanner) (v Version, err error) {
 
 // Versions returns an extract's versions, newest first.
 func (s *Service) Versions(ctx context.Context, id int64, page db.Page) ([]Version, error) {
-	return db.All(ctx, s.db, scanVersion, selectVersions+` ORDER BY v.number DESC LIMIT $2 OFFSET $3`, id, page.Limit, page.Offset)
+	return db.AllFunc(ctx, s.db, scanVersion, selectVersions+` ORDER BY v.number DESC LIMIT $2 OFFSET $3`, id, page.Limit, page.Offset)
 }
 
 // Version returns one version of an extract.
 func (s *Service) Version(ctx context.Context, id, number int64) (Version, error) {
-	v, err := db.One(ctx, s.db, scanVersion, selectVersions+` AND v.number = $2`, id, number)
+	v, err := db.OneFunc(ctx, s.db, scanVersion, selectVersions+` AND v.number = $2`, id, number)
 	if errors.Is(err, sql.ErrNoRows) {
 		return v, fault.New(fault.NotFound, "task %d has no version %d: it is yet to come, or no longer kept", id, number)
 	}
@@ -107,7 +107,7 @@ func (s *Service) publish(ctx context.Context, tx *db.Tx, id int64, v Version) e
 	if err != nil {
 		return err
 	}
-	retired, err := db.All(ctx, tx, db.Value[string], `
+	retired, err := db.All[string](ctx, tx, `
 		UPDATE task_versions SET has_file = FALSE WHERE task_id = $1 AND has_file AND number <= $2 RETURNING name`,
 		id, v.Number-int64(s.cfg.KeepVersions))
 	tx.AfterCommit(func() {
@@ -132,7 +132,7 @@ func (s *Service) Runs(ctx context.Context, id int64, page db.Page) ([]Run, erro
 	if id == 0 {
 		where = `taskID <> $1`
 	}
-	return db.All(ctx, s.db, func(row db.Scanner) (run Run, err error) {
+	return db.AllFunc(ctx, s.db, func(row db.Scanner) (run Run, err error) {
 		err = row.Scan(&run.Ended, &run.ExtractID, &run.Took)
 		run.Took *= time.Millisecond
 		return run, err

@@ -12,7 +12,7 @@ type Failure struct{ Path, Reason string }
 
 // Failures returns a page of a job's failures.
 func (s *Service) Failures(ctx context.Context, j Job, page db.Page) ([]Failure, error) {
-	return db.All(ctx, s.db, func(row db.Scanner) (f Failure, err error) {
+	return db.AllFunc(ctx, s.db, func(row db.Scanner) (f Failure, err error) {
 		err = row.Scan(&f.Path, &f.Reason)
 		f.Path = db.Text(f.Path)
 		return f, err

@@ -11,7 +11,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/fault"
 	"freshet/core/jobmanager"
-	"freshet/core/jobs"
+	"freshet/core/retry"
 )
 
 // endOf returns our status for a job that has ended at the Job Manager.
@@ -36,7 +36,7 @@ func (s *Service) followRivals(ctx context.Context, j Job) error {
 }
 
 func (s *Service) follow(ctx context.Context, where string, args ...any) error {
-	active, err := db.All(ctx, s.db, scanJob, selectJobs+where+` AND remote_id <> ''`, args...)
+	active, err := db.AllFunc(ctx, s.db, scanJob, selectJobs+where+` AND remote_id <> ''`, args...)
 	for _, j := range active {
 		remote, remoteErr := s.manager.Job(ctx, j.RemoteID)
 		if jobmanager.Status(remoteErr) == http.StatusNotFound {
@@ -91,7 +91,7 @@ func (s *Service) mirror(ctx context.Context, seen Job, remote jobmanager.Job) e
 
 // mirrorTasks returns the number of files in completed batches.
 func mirrorTasks(ctx context.Context, tx *db.Tx, j Job, tasks map[int64]jobmanager.Task) (copied int64, err error) {
-	batches, err := db.All(ctx, tx, scanBatch, selectBatches, j.number)
+	batches, err := db.AllFunc(ctx, tx, scanBatch, selectBatches, j.number)
 	for _, b := range batches {
 		task, posted := tasks[b.Number]
 		if task.Status == suspended {
@@ -131,7 +131,7 @@ func (s *Service) closeRemote(ctx context.Context, r ref) error {
 
 func (s *Service) close(ctx context.Context, j Job) error {
 	// Requests that were on their way when the job ended get time to land.
-	if !jobs.Pause(ctx, 2*watchInterval) {
+	if !retry.Sleep(ctx, 2*watchInterval) {
 		return ctx.Err()
 	}
 	if current, err := load(ctx, s.db, j.number); err != nil || current.round != j.round {

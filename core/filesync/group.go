@@ -59,7 +59,7 @@ func (s *Service) claim(ctx context.Context, l lane, files int) (*group, error) 
 func settledUpTo(ctx context.Context, q db.Querier, j Job) (int64, error) {
 	settled := j.Batches.Total
 	for _, status := range []Status{Pending, InProgress} {
-		first, err := db.All(ctx, q, db.Value[int64], `SELECT number FROM sync_batches WHERE sync = $1 AND status = $2 ORDER BY number LIMIT 1`, j.number, status)
+		first, err := db.All[int64](ctx, q, `SELECT number FROM sync_batches WHERE sync = $1 AND status = $2 ORDER BY number LIMIT 1`, j.number, status)
 		if err != nil {
 			return 0, err
 		}
@@ -71,7 +71,7 @@ func settledUpTo(ctx context.Context, q db.Querier, j Job) (int64, error) {
 }
 
 func loadGroup(ctx context.Context, q db.Querier, j Job, claim string) (*group, error) {
-	batches, err := db.All(ctx, q, func(row db.Scanner) (b claimed, err error) {
+	batches, err := db.AllFunc(ctx, q, func(row db.Scanner) (b claimed, err error) {
 		var packed []byte
 		if err := row.Scan(&b.number, &b.attempts, &packed); err != nil {
 			return b, err

@@ -102,7 +102,7 @@ func (g *group) withoutHeldBack(ctx context.Context, q db.Querier, from store.St
 
 // failedSoFar returns the job's failures, and the files that this group has tried in vain.
 func (g *group) failedSoFar(ctx context.Context, q db.Querier) (failedFiles, error) {
-	paths, err := db.All(ctx, q, db.Value[[]byte], `SELECT path FROM sync_failures WHERE sync = $1 AND batch > 0`, g.job.number)
+	paths, err := db.All[[]byte](ctx, q, `SELECT path FROM sync_failures WHERE sync = $1 AND batch > 0`, g.job.number)
 	failed := make(failedFiles, len(paths))
 	for _, path := range paths {
 		failed[string(path)] = errFailedEarlier

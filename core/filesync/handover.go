@@ -12,7 +12,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/fault"
 	"freshet/core/jobmanager"
-	"freshet/core/jobs"
+	"freshet/core/retry"
 )
 
 // After so many failures in a row the Job Manager is taken to be down.
@@ -104,7 +104,7 @@ func (p *plan) postBatches(ctx context.Context) error {
 
 // letLand gives the Job Manager time to finish the requests whose replies will
 // never come. Nothing can tell whether it has.
-func (p *plan) letLand(ctx context.Context) bool { return jobs.Pause(ctx, 3*p.cfg.Backoff) }
+func (p *plan) letLand(ctx context.Context) bool { return retry.Sleep(ctx, 3*p.cfg.Backoff) }
 
 func byNumber(tasks []jobmanager.Task) map[int64]jobmanager.Task {
 	numbered := make(map[int64]jobmanager.Task, len(tasks))

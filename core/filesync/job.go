@@ -159,14 +159,14 @@ func scanJob(row db.Scanner) (j Job, err error) {
 }
 
 func load(ctx context.Context, q db.Querier, number int64) (Job, error) {
-	return db.One(ctx, q, scanJob, selectJobs+`WHERE number = $1`, number)
+	return db.OneFunc(ctx, q, scanJob, selectJobs+`WHERE number = $1`, number)
 }
 
 // change runs work in a transaction that holds the job's row. Every change to a
 // job or its batches goes through it, so on Postgres too they happen in turn.
 func (s *Service) change(ctx context.Context, number int64, work func(*db.Tx, Job) error) error {
 	return s.db.Tx(ctx, func(tx *db.Tx) error {
-		j, err := db.One(ctx, tx, scanJob, `UPDATE syncs SET round = round WHERE number = $1 RETURNING `+jobColumns, number)
+		j, err := db.OneFunc(ctx, tx, scanJob, `UPDATE syncs SET round = round WHERE number = $1 RETURNING `+jobColumns, number)
 		if err != nil {
 			return err
 		}
@@ -177,7 +177,7 @@ func (s *Service) change(ctx context.Context, number int64, work func(*db.Tx, Jo
 // Get returns the job with an id, ours or the Job Manager's.
 func (s *Service) Get(ctx context.Context, id string) (Job, error) {
 	if parsed, err := uuid.Parse(strings.TrimSpace(id)); err == nil {
-		j, err := db.One(ctx, s.db, scanJob, selectJobs+`WHERE id = $1 OR remote_id = $1`, parsed.String())
+		j, err := db.OneFunc(ctx, s.db, scanJob, selectJobs+`WHERE id = $1 OR remote_id = $1`, parsed.String())
 		if !errors.Is(err, sql.ErrNoRows) {
 			return j, err
 		}
@@ -188,11 +188,11 @@ func (s *Service) Get(ctx context.Context, id string) (Job, error) {
 // List returns a page of jobs, newest first: all, or those with a status.
 func (s *Service) List(ctx context.Context, status string, page db.Page) ([]Job, error) {
 	if status == "" {
-		return db.All(ctx, s.db, scanJob, selectJobs+`ORDER BY number DESC LIMIT $1 OFFSET $2`, page.Limit, page.Offset)
+		return db.AllFunc(ctx, s.db, scanJob, selectJobs+`ORDER BY number DESC LIMIT $1 OFFSET $2`, page.Limit, page.Offset)
 	}
 	for _, known := range Statuses {
 		if strings.EqualFold(status, string(known)) {
-			return db.All(ctx, s.db, scanJob, selectJobs+`WHERE status = $3 ORDER BY number DESC LIMIT $1 OFFSET $2`, page.Limit, page.Offset, known)
+			return db.AllFunc(ctx, s.db, scanJob, selectJobs+`WHERE status = $3 ORDER BY number DESC LIMIT $1 OFFSET $2`, page.Limit, page.Offset, known)
 		}
 	}
 	return nil, fault.Field("status", "must be Pending, In-Progress, Completed, Failed or Aborted, not %.40q", status)
@@ -200,7 +200,7 @@ func (s *Service) List(ctx context.Context, status string, page db.Page) ([]Job,
 
 // Active returns the jobs that have yet to end, newest first.
 func (s *Service) Active(ctx context.Context) ([]Job, error) {
-	return db.All(ctx, s.db, scanJob, selectJobs+`WHERE status IN ($1, $2) ORDER BY number DESC`, Pending, InProgress)
+	return db.AllFunc(ctx, s.db, scanJob, selectJobs+`WHERE status IN ($1, $2) ORDER BY number DESC`, Pending, InProgress)
 }
 
 // Batch is a part of a job.
@@ -220,7 +220,7 @@ func scanBatch(row db.Scanner) (b Batch, err error) {
 
 // Batches returns a page of a job's batches, in order.
 func (s *Service) Batches(ctx context.Context, j Job, page db.Page) ([]Batch, error) {
-	batches, err := db.All(ctx, s.db, scanBatch, selectBatches+` AND number > $3 ORDER BY number LIMIT $2`, j.number, page.Limit, page.Offset)
+	batches, err := db.AllFunc(ctx, s.db, scanBatch, selectBatches+` AND number > $3 ORDER BY number LIMIT $2`, j.number, page.Limit, page.Offset)
 	for i, b := range batches {
 		if b.Status == Pending && !j.Active() {
 			batches[i].Status = Aborted

@@ -73,7 +73,7 @@ func nextSize(files int, took time.Duration) int {
 }
 
 func (s *Service) othersCopying(ctx context.Context, l lane) bool {
-	others, err := db.One(ctx, s.db, db.Value[int], `SELECT COUNT(*) FROM syncs WHERE status = $2 AND number <> $1 AND NOT external`, l.Sync, InProgress)
+	others, err := db.One[int](ctx, s.db, `SELECT COUNT(*) FROM syncs WHERE status = $2 AND number <> $1 AND NOT external`, l.Sync, InProgress)
 	return err == nil && others > 0
 }
 
@@ -87,7 +87,7 @@ func (s *Service) awaitDue(ctx context.Context, j Job) error {
 	if err != nil {
 		return err
 	}
-	waits, err := db.All(ctx, s.db, func(row db.Scanner) (time.Duration, error) {
+	waits, err := db.AllFunc(ctx, s.db, func(row db.Scanner) (time.Duration, error) {
 		var waitsFor int64
 		var due time.Time
 		if err := row.Scan(&waitsFor, &due); err != nil || waitsFor > settled {
@@ -104,7 +104,7 @@ func (s *Service) awaitDue(ctx context.Context, j Job) error {
 // recoverLane gives back what an interrupted run of the lane held. The claim
 // names the temporary files, so it is kept until they are gone.
 func (s *Service) recoverLane(ctx context.Context, l lane) error {
-	claims, err := db.All(ctx, s.db, db.Value[string], `
+	claims, err := db.All[string](ctx, s.db, `
 		SELECT claim FROM sync_batches WHERE sync = $1 AND status = $2 AND lane = $3 LIMIT 1`, l.Sync, InProgress, l.ID)
 	if err != nil || len(claims) == 0 {
 		return err

@@ -13,9 +13,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"freshet/core/demo/standin"
 	"freshet/core/fault"
 	"freshet/core/jobmanager"
-	"freshet/standin"
 )
 
 func withManager(t *testing.T, test func(*rig, *standin.JobManager)) {

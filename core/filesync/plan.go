@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"freshet/core/db"
-	"freshet/core/jobs"
+	"freshet/core/retry"
 	"freshet/core/store"
 )
 
@@ -131,7 +131,7 @@ func (p *plan) run(ctx context.Context) error {
 func (s *Service) watch(ctx context.Context, number int64, wanted func(Job) bool) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		for jobs.Pause(ctx, watchInterval) {
+		for retry.Sleep(ctx, watchInterval) {
 			if j, err := load(ctx, s.db, number); err == nil && !wanted(j) {
 				cancel(errSuperseded)
 			}
@@ -144,7 +144,7 @@ func (s *Service) watch(ctx context.Context, number int64, wanted func(Job) bool
 func (s *Service) persist(ctx context.Context, worthIt func(error) bool, work func() error) error {
 	const tries = 3
 	for try := 1; ; try++ {
-		if err := work(); err == nil || try == tries || !worthIt(err) || !jobs.Pause(ctx, s.backoff(try)/4) {
+		if err := work(); err == nil || try == tries || !worthIt(err) || !retry.Sleep(ctx, s.backoff(try)/4) {
 			return err
 		}
 	}

@@ -23,7 +23,7 @@ func (s *Service) resumeTasks(ctx context.Context, j Job, tasks map[int64]jobman
 	for Status(tasks[complete+1].Status) == Completed {
 		complete++
 	}
-	due, err := db.All(ctx, s.db, db.Value[int64], `
+	due, err := db.All[int64](ctx, s.db, `
 		SELECT number FROM sync_batches WHERE sync = $1 AND number > $2 AND waits_for BETWEEN 1 AND $2 ORDER BY number`, j.number, complete)
 	for _, number := range due {
 		if task := tasks[number]; err == nil && task.Status == suspended {

@@ -138,7 +138,7 @@ func (s *Service) record(ctx context.Context, j Job, o order) (recorded Job, err
 		return Job{}, err
 	}
 	err = s.db.Tx(ctx, func(tx *db.Tx) error {
-		recorded, err = db.One(ctx, tx, scanJob, `
+		recorded, err = db.OneFunc(ctx, tx, scanJob, `
 			INSERT INTO syncs (id, deletion, source, path, destination, destination_path, batch_size, max_concurrency, dry_run,
 				model, product, external, status, stage, batches, created_at)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
@@ -159,7 +159,7 @@ func (s *Service) record(ctx context.Context, j Job, o order) (recorded Job, err
 }
 
 func (s *Service) orderOf(ctx context.Context, j Job) (o order, err error) {
-	body, err := db.One(ctx, s.db, db.Value[[]byte], `SELECT body FROM sync_orders WHERE sync = $1`, j.number)
+	body, err := db.One[[]byte](ctx, s.db, `SELECT body FROM sync_orders WHERE sync = $1`, j.number)
 	if err != nil {
 		return o, err
 	}

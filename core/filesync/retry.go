@@ -5,7 +5,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/fault"
-	"freshet/core/jobs"
+	"freshet/core/retry"
 	"freshet/core/store"
 )
 
@@ -60,14 +60,14 @@ func (s *Service) reopen(ctx context.Context, tx *db.Tx, j Job) error {
 // otherwise put an old version of a file over a new one.
 func (p *plan) dropBatches(ctx context.Context) error {
 	for {
-		claimed, err := db.One(ctx, p.db, db.Value[int], `SELECT COUNT(*) FROM sync_batches WHERE sync = $1 AND claim <> ''`, p.job.number)
+		claimed, err := db.One[int](ctx, p.db, `SELECT COUNT(*) FROM sync_batches WHERE sync = $1 AND claim <> ''`, p.job.number)
 		if err != nil {
 			return err
 		}
 		if claimed == 0 {
 			break
 		}
-		if !jobs.Pause(ctx, watchInterval) {
+		if !retry.Sleep(ctx, watchInterval) {
 			return ctx.Err()
 		}
 	}

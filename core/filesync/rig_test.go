@@ -12,8 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/cluster"
+	"freshet/core/cluster/clustertest"
 	"freshet/core/db"
-	"freshet/core/db/dbtest"
 	"freshet/core/jobs"
 	"freshet/core/store"
 )
@@ -36,7 +37,8 @@ func must[T any](value T, err error) T {
 
 func each(t *testing.T, test func(*rig), configure ...func(*Config)) {
 	t.Parallel()
-	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+	clustertest.Each(t, func(t *testing.T, node *cluster.Node) {
+		database := node.DB
 		r := &rig{T: t, in: t.TempDir(), out: t.TempDir(), onPut: func(context.Context, string) error { return nil }}
 		cfg := Config{
 			DataDir: t.TempDir(), Source: "in", Destination: "out", BatchSize: 2, MaxConcurrency: 2, Workers: 2, Backoff: time.Millisecond, Keep: time.Hour,
@@ -46,7 +48,7 @@ func each(t *testing.T, test func(*rig), configure ...func(*Config)) {
 			change(&cfg)
 		}
 		log := slog.New(slog.NewTextHandler(t.Output(), nil))
-		r.runner = must(jobs.New(t.Context(), database, log))
+		r.runner = must(jobs.New(t.Context(), node, log))
 		r.Service = must(New(cfg, database, r.runner, log))
 		test(r)
 	})

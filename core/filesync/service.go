@@ -99,7 +99,9 @@ func (s *Service) Totals() Totals {
 }
 
 // laneCount is enough for every worker of every node.
-func (s *Service) laneCount() int64 { return int64(s.cfg.Workers * max(1, len(s.runner.Nodes()))) }
+func (s *Service) laneCount() int64 {
+	return int64(s.cfg.Workers * max(1, len(s.runner.Node.Members())))
+}
 
 // unlessGone drops the work on a job that has been forgotten.
 func unlessGone[T any](work func(context.Context, T) error) func(context.Context, T) error {
@@ -116,7 +118,7 @@ func (c Config) minFree() store.MinFree {
 }
 
 func (s *Service) spoolFolder() string {
-	return filepath.Join(s.cfg.DataDir, s.db.Seat().Folder(), "spool")
+	return s.runner.Node.Dir.Path("spool")
 }
 
 // forget removes old jobs, and the spools that a crash left to jobs that have ended.

@@ -22,7 +22,7 @@ type settlement struct {
 // settle counts a group and gives up its claim, unless that was lost already.
 func (s *Service) settle(ctx context.Context, g *group) error {
 	return s.change(ctx, g.job.number, func(tx *db.Tx, j Job) error {
-		held, err := db.One(ctx, tx, db.Value[int], `SELECT COUNT(*) FROM sync_batches WHERE `+underClaim, j.number, InProgress, g.claim)
+		held, err := db.One[int](ctx, tx, `SELECT COUNT(*) FROM sync_batches WHERE `+underClaim, j.number, InProgress, g.claim)
 		if err != nil || held == 0 {
 			return err
 		}
@@ -156,7 +156,7 @@ func (s *Service) endIfSettled(ctx context.Context, tx *db.Tx, j Job) error {
 	case j.Files.Failed == 0:
 		return s.end(ctx, tx, j, Completed, "")
 	}
-	first, err := db.One(ctx, tx, func(row db.Scanner) (f Failure, err error) {
+	first, err := db.OneFunc(ctx, tx, func(row db.Scanner) (f Failure, err error) {
 		err = row.Scan(&f.Path, &f.Reason)
 		return f, err
 	}, `SELECT path, reason FROM sync_failures WHERE sync = $1 AND batch > 0 ORDER BY batch, path LIMIT 1`, j.number)

@@ -76,7 +76,7 @@ func (s *Service) Delete(ctx context.Context, modelID string, product Product) (
 	if err := cmp.Or(product.check(), s.checkEnds(j, store.Store.URL)); err != nil {
 		return Job{}, err
 	}
-	last, err := db.All(ctx, s.db, scanJob, selectJobs+`WHERE model = $1 ORDER BY number DESC LIMIT 1`, modelID)
+	last, err := db.AllFunc(ctx, s.db, scanJob, selectJobs+`WHERE model = $1 ORDER BY number DESC LIMIT 1`, modelID)
 	if err != nil {
 		return Job{}, err
 	}
@@ -126,7 +126,7 @@ const whereRival = `WHERE ended_at IS NULL AND (model = $1 AND model <> '' OR pr
 
 // checkRivals words the refusal that the unique indexes would give.
 func checkRivals(ctx context.Context, q db.Querier, j Job) error {
-	rivals, err := db.All(ctx, q, scanJob, selectJobs+whereRival, j.model, j.product)
+	rivals, err := db.AllFunc(ctx, q, scanJob, selectJobs+whereRival, j.model, j.product)
 	if err != nil || len(rivals) == 0 {
 		return err
 	}

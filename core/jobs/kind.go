@@ -12,9 +12,10 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/fault"
+	"freshet/core/retry"
 )
 
-const maxBackoff = 30 * time.Second
+var backoff = retry.Backoff{First: 500 * time.Millisecond, Longest: 30 * time.Second}
 
 // Spec describes a kind of job. Names are stored, so they never change.
 type Spec struct {
@@ -63,7 +64,7 @@ func (k *Kind[T]) Enqueue(ctx context.Context, tx *db.Tx, args T) error {
 	if err != nil {
 		return fmt.Errorf("enqueue %s: %w", k.name, err)
 	}
-	tx.AfterCommit(func() { k.runner.driver.bell.ring(k.queue) })
+	tx.AfterCommit(func() { k.runner.driver.notifier.notify(k.queue) })
 	return nil
 }
 
@@ -110,12 +111,7 @@ func (w *worker) Work(ctx context.Context, job *river.Job[envelope]) error {
 	}
 	earlier, _ := before.(int)
 	w.failures.Store(job.ID, earlier+1)
-	wait := backoff(earlier)
+	wait := backoff.After(earlier + 1)
 	w.runner.log.Error("job failed", "kind", job.Kind, "job", job.ID, "retryIn", wait, "error", err)
 	return river.JobSnooze(wait)
-}
-
-// backoff is the wait after a failure that follows so many earlier ones.
-func backoff(earlier int) time.Duration {
-	return min(maxBackoff, 500*time.Millisecond<<min(earlier, 10))
 }

@@ -17,13 +17,14 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivermigrate"
 
+	"freshet/core/cluster"
 	"freshet/core/db"
+	"freshet/core/retry"
 )
 
 const (
@@ -34,7 +35,7 @@ const (
 
 // Runner holds the kinds of job and the ticks. Add them all before Run.
 type Runner struct {
-	PublicURL string // to be compared with the other nodes'
+	Node *cluster.Node // on which they run
 
 	db       *db.DB
 	log      *slog.Logger
@@ -48,28 +49,27 @@ type Runner struct {
 
 	localKinds  []string
 	localSuffix string // of the queues that only this node works on
-	roster      atomic.Pointer[roster]
 	joined      chan struct{}
 	running     sync.Map // the ids of the jobs under way
 
-	poll      time.Duration // finds retries that are due; new jobs ring the bell
-	heartbeat time.Duration
+	poll time.Duration // finds retries that are due; new jobs are notified
 }
 
 // New brings the job tables up to date and returns an idle runner.
-func New(ctx context.Context, database *db.DB, log *slog.Logger) (*Runner, error) {
+func New(ctx context.Context, node *cluster.Node, log *slog.Logger) (*Runner, error) {
+	database := node.DB
 	r := &Runner{
-		db:        database,
-		log:       log,
-		driver:    newDriver(database),
-		workers:   river.NewWorkers(),
-		queues:    map[string]river.QueueConfig{},
-		joined:    make(chan struct{}),
-		poll:      time.Second,
-		heartbeat: time.Second,
+		Node:    node,
+		db:      database,
+		log:     log,
+		driver:  newDriver(database),
+		workers: river.NewWorkers(),
+		queues:  map[string]river.QueueConfig{},
+		joined:  make(chan struct{}),
+		poll:    time.Second,
 	}
-	if r.roster.Store(&roster{}); database.IsPostgres() {
-		r.localSuffix = "_" + database.Seat().ID
+	if database.IsPostgres() {
+		r.localSuffix = "_" + node.Dir.ID
 	} else {
 		r.Every("keep disk space in reserve", reserveEvery, database.FillReserve)
 	}
@@ -96,63 +96,72 @@ func New(ctx context.Context, database *db.DB, log *slog.Logger) (*Runner, error
 // and joins afresh. It fails only if it cannot start.
 func (r *Runner) Run(ctx context.Context) error {
 	for first := true; ctx.Err() == nil; first = false {
-		switch err := r.serveTerm(ctx); {
+		switch err := r.runAsMember(ctx); {
 		case ctx.Err() != nil:
 		case db.IsFull(err): // downloads are served meanwhile
 			r.log.Error("background work waits for disk space", "error", err)
-			Pause(ctx, reserveEvery)
-		case first && !errors.Is(err, db.ErrStale):
+			retry.Sleep(ctx, reserveEvery)
+		case first && !errors.Is(err, cluster.ErrStale):
 			return err
 		default:
 			r.log.Warn("joining the other nodes again", "reason", err)
-			Pause(ctx, r.heartbeat)
+			retry.Sleep(ctx, r.Node.Heartbeat)
 		}
 	}
 	return nil
 }
 
-// serveTerm works under one identity.
-func (r *Runner) serveTerm(ctx context.Context) error {
-	id, err := r.join(ctx)
-	defer r.roster.Store(&roster{})
-	defer r.leave(ctx, id)
+// Joined is closed once Run has first joined the other nodes.
+func (r *Runner) Joined() <-chan struct{} { return r.joined }
+
+// runAsMember works until ctx or the node's membership ends.
+func (r *Runner) runAsMember(ctx context.Context) error {
+	membership, err := r.Node.Join(ctx, r.log)
 	if err != nil {
-		return fmt.Errorf("join the other nodes: %w", err)
+		return err
 	}
+	defer membership.Leave(ctx)
 	select {
 	case <-r.joined:
 	default:
 		close(r.joined)
 	}
-	term, end := context.WithCancelCause(db.OnBehalfOf(ctx, id))
+	working, end := context.WithCancelCause(db.InBackground(membership.Fence(ctx)))
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	defer end(nil)
 	start := func(ticks ...*Tick) {
 		for _, tick := range ticks {
-			loops.Go(func() { tick.loop(term) })
+			loops.Go(func() { tick.loop(working) })
 		}
 	}
-	if r.Leads() {
-		if err := r.adopt(term); err != nil {
+	if r.Node.Leads() {
+		if err := r.adopt(working); err != nil {
 			return fmt.Errorf("recover interrupted jobs: %w", err)
 		}
 	}
 	if r.db.IsPostgres() {
-		start(r.heartbeats(id, func() { end(db.ErrStale) })...)
-		start(r.newTick("adopt jobs", r.heartbeat, r.whileLeading(r.adopt)))
+		start(r.newTick("heartbeat", r.Node.Heartbeat, func(ctx context.Context) error {
+			err := membership.Beat(ctx)
+			if errors.Is(err, cluster.ErrStale) {
+				end(err)
+			}
+			return err
+		}))
+		start(r.newTick("give up silent nodes", r.Node.Heartbeat, membership.EvictSilent))
+		start(r.newTick("adopt jobs", r.Node.Heartbeat, r.whileLeading(r.adopt)))
 	}
 	if len(r.queues) > 0 {
-		client, err := r.startJobs(term, id)
+		client, err := r.startJobs(working, membership.ID)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = client.StopAndCancel(context.WithoutCancel(ctx)) }() // fails only if its context ends
-		start(r.newTick("find lost jobs", steadyAfter*r.heartbeat, r.lostFinder(id)))
+		start(r.newTick("find lost jobs", 5*r.Node.Heartbeat, r.lostFinder(membership.ID)))
 	}
 	start(r.ticks...)
-	<-term.Done()
-	return context.Cause(term)
+	<-working.Done()
+	return context.Cause(working)
 }
 
 func (r *Runner) startJobs(ctx context.Context, node string) (*river.Client[*sql.Tx], error) {
@@ -174,7 +183,7 @@ func (r *Runner) startJobs(ctx context.Context, node string) (*river.Client[*sql
 	snoozes, _ := client.Subscribe(river.EventKindJobSnoozed) // it ends with the client
 	go func() {
 		for snooze := range snoozes { // a job that only made way would wait for the next poll
-			r.driver.bell.ring(snooze.Job.Queue)
+			r.driver.notifier.notify(snooze.Job.Queue)
 		}
 	}()
 	// Only StopAndCancel tells River that an interrupted job has not failed.

@@ -9,8 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/cluster"
+	"freshet/core/cluster/clustertest"
 	"freshet/core/db"
-	"freshet/core/db/dbtest"
 )
 
 // lines is a log whose records can be waited for.
@@ -21,17 +22,17 @@ func (l lines) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func eachDB(t *testing.T, test func(t *testing.T, database *db.DB)) {
+func eachDB(t *testing.T, test func(t *testing.T, node *cluster.Node)) {
 	t.Parallel()
-	dbtest.Each(t, test)
+	clustertest.Each(t, test)
 }
 
 // newRunner returns a runner that never polls, so a job starts only if it is
 // announced or was there at the start.
-func newRunner(t *testing.T, database *db.DB) (*Runner, lines) {
+func newRunner(t *testing.T, node *cluster.Node) (*Runner, lines) {
 	t.Helper()
 	log := make(lines, 100)
-	r, err := New(t.Context(), database, slog.New(slog.NewTextHandler(log, nil)))
+	r, err := New(t.Context(), node, slog.New(slog.NewTextHandler(log, nil)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -87,32 +88,11 @@ func echo[T any](r *Runner, name string) (*Kind[T], <-chan T) {
 	}), ran
 }
 
-func TestJobsStartOnCommitWithoutPolling(t *testing.T) {
-	type order struct {
-		ID   int64
-		Note string
-	}
-	eachDB(t, func(t *testing.T, database *db.DB) {
-		r, _ := newRunner(t, database)
-		orders, gotOrder := echo[order](r, "order")
-		words, gotWord := echo[string](r, "word")
-		start(t, r)
-		for i := range int64(10) {
-			sent := order{1<<62 + i, "it's $1"}
-			enqueue(t, orders, sent)
-			enqueue(t, words, "hello")
-			if order, word := receive(t, gotOrder), receive(t, gotWord); order != sent || word != "hello" {
-				t.Fatalf("got %v and %q, want %v and hello", order, word, sent)
-			}
-		}
-	})
-}
-
 func TestRolledBackJobNeverRuns(t *testing.T) {
-	eachDB(t, func(t *testing.T, database *db.DB) {
-		r, _ := newRunner(t, database)
+	eachDB(t, func(t *testing.T, node *cluster.Node) {
+		r, _ := newRunner(t, node)
 		kind, ran := echo[any](r, "echo")
-		err := database.Tx(t.Context(), func(tx *db.Tx) error {
+		err := node.DB.Tx(t.Context(), func(tx *db.Tx) error {
 			return errors.Join(kind.Enqueue(t.Context(), tx, "rolled back"), kind.Enqueue(t.Context(), tx, func() {}))
 		})
 		if err == nil || !strings.Contains(err.Error(), "enqueue echo") {
@@ -127,8 +107,8 @@ func TestRolledBackJobNeverRuns(t *testing.T) {
 }
 
 func TestFailuresAreLoggedAndRetried(t *testing.T) {
-	eachDB(t, func(t *testing.T, database *db.DB) {
-		r, log := newRunner(t, database)
+	eachDB(t, func(t *testing.T, node *cluster.Node) {
+		r, log := newRunner(t, node)
 		r.poll = 20 * time.Millisecond
 		attempts, done := 0, make(chan int, 1)
 		enqueue(t, Register(r, Spec{Name: "flaky"}, func(context.Context, int) error {
@@ -151,8 +131,8 @@ func TestFailuresAreLoggedAndRetried(t *testing.T) {
 }
 
 func TestAJobThatMakesWayGoesOnWithoutPollingAndHasNotFailed(t *testing.T) {
-	eachDB(t, func(t *testing.T, database *db.DB) {
-		r, log := newRunner(t, database)
+	eachDB(t, func(t *testing.T, node *cluster.Node) {
+		r, log := newRunner(t, node)
 		turns := 0
 		enqueue(t, Register(r, Spec{Name: "polite"}, func(context.Context, int) error {
 			if turns++; turns < 4 {
@@ -165,17 +145,9 @@ func TestAJobThatMakesWayGoesOnWithoutPollingAndHasNotFailed(t *testing.T) {
 	})
 }
 
-func TestBackoffIsCapped(t *testing.T) {
-	for earlier, want := range map[int]time.Duration{3: 4 * time.Second, 6: maxBackoff, 1 << 20: maxBackoff} {
-		if got := backoff(earlier); got != want {
-			t.Errorf("backoff(%d) = %v, want %v", earlier, got, want)
-		}
-	}
-}
-
 func TestStopInterruptsJobsAndTheyRunAgain(t *testing.T) {
-	eachDB(t, func(t *testing.T, database *db.DB) {
-		r, log := newRunner(t, database)
+	eachDB(t, func(t *testing.T, node *cluster.Node) {
+		r, log := newRunner(t, node)
 		began := make(chan int, 3)
 		kind := Register(r, Spec{Name: "slow", Workers: 2}, func(ctx context.Context, n int) error {
 			began <- n
@@ -194,27 +166,11 @@ func TestStopInterruptsJobsAndTheyRunAgain(t *testing.T) {
 			t.Errorf("a clean stop logged %s", <-log)
 		}
 
-		r, _ = newRunner(t, database)
+		r, _ = newRunner(t, node)
 		_, ran := echo[int](r, "slow")
 		start(t, r)
 		if sum := receive(t, ran) + receive(t, ran) + receive(t, ran); sum != 1+2+4 {
 			t.Errorf("after a restart the jobs add up to %d, want all three", sum)
-		}
-	})
-}
-
-func TestJobsOfAKilledProcessRunAtStart(t *testing.T) {
-	eachDB(t, func(t *testing.T, database *db.DB) {
-		r, log := newRunner(t, database)
-		kind, ran := echo[int](r, "echo")
-		enqueue(t, kind, 7)
-		if _, err := database.Exec(t.Context(), `UPDATE river_job SET state = 'running', attempt = 25, attempted_at = created_at`); err != nil {
-			t.Fatal(err)
-		}
-		start(t, r)
-		wantLog(t, log, `"resuming interrupted jobs" count=1`)
-		if n := receive(t, ran); n != 7 {
-			t.Errorf("ran %d, want 7", n)
 		}
 	})
 }

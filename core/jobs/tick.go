@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"freshet/core/fault"
+	"freshet/core/retry"
 )
 
 // Tick is a function that runs again and again in this process, one run at a
@@ -33,7 +34,7 @@ func (r *Runner) OnLeader(name string, interval time.Duration, work func(ctx con
 
 func (r *Runner) whileLeading(work func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		if !r.Leads() {
+		if !r.Node.Leads() {
 			return nil
 		}
 		return work(ctx)
@@ -64,7 +65,7 @@ func (t *Tick) loop(ctx context.Context) {
 			t.log.Error("tick failed", "error", err)
 		}
 		if t.panics > 0 {
-			Pause(ctx, backoff(t.panics-1))
+			retry.Sleep(ctx, backoff.After(t.panics))
 		}
 		select {
 		case <-ctx.Done():
@@ -80,14 +81,4 @@ func (t *Tick) run(ctx context.Context) (err error) {
 	err = t.work(ctx)
 	t.panics = 0
 	return err
-}
-
-// Pause reports whether the time passed before ctx ended.
-func Pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

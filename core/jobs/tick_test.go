@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"freshet/core/db/dbtest"
+	"freshet/core/cluster/clustertest"
 )
 
 func TestTickSchedule(t *testing.T) {
@@ -35,7 +35,7 @@ func TestTickSchedule(t *testing.T) {
 }
 
 func TestTickOutlivesErrorsAndPanics(t *testing.T) {
-	r, log := newRunner(t, dbtest.Open(t, "", t.TempDir()))
+	r, log := newRunner(t, clustertest.Open(t, "", t.TempDir()))
 	runs := 0
 	tick := r.Every("sweep", time.Hour, func(context.Context) error {
 		if runs++; runs == 1 {

@@ -78,7 +78,7 @@ func dropSettled(ctx context.Context, q db.Querier, from origin, wanted news) (m
 	}
 	rows := oneOf("d.entity_id", wanted.ids())
 	join, args := rows.bind(`LEFT JOIN deployment_fetches f ON f.number = d.number AND f.server = %s`, from.fetchers[0])
-	_, err := db.All(ctx, q, func(row db.Scanner) (id string, err error) {
+	_, err := db.AllFunc(ctx, q, func(row db.Scanner) (id string, err error) {
 		var number int64
 		var settled bool
 		if err = row.Scan(&id, &number, &settled); settled {
@@ -99,7 +99,7 @@ func (s *Service) record(ctx context.Context, tx *db.Tx, from origin, announced 
 	if err != nil || len(wanted) == 0 {
 		return err
 	}
-	last, err := db.One(ctx, tx, db.Value[int64], `SELECT COALESCE(MAX(number), 0) FROM deployments`)
+	last, err := db.One[int64](ctx, tx, `SELECT COALESCE(MAX(number), 0) FROM deployments`)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (s *Service) processedBefore(ctx context.Context, ids []string) ([]string, 
 		return nil, err
 	}
 	rows := oneOf("hash", stored)
-	lookalikes, err := db.All(ctx, s.db, db.Value[string], `SELECT hash FROM ledger_lookalikes WHERE `+rows.where, rows.args...)
+	lookalikes, err := db.All[string](ctx, s.db, `SELECT hash FROM ledger_lookalikes WHERE `+rows.where, rows.args...)
 	return slices.DeleteFunc(stored, func(id string) bool { return slices.Contains(lookalikes, id) }), err
 }
 
@@ -79,12 +79,12 @@ func addGap(ctx context.Context, q db.Querier, g gap) error {
 // loadGaps first adds one if the database has just replaced a lost one, and the data
 // folder has never been used with a journal.
 func (s *Service) loadGaps(ctx context.Context) (err error) {
-	if lost, ok := s.db.Lost(); ok && lost.Schema < JournalSchema {
+	if lost, ok := s.runner.Node.Lost(); ok && lost.Schema < JournalSchema {
 		if err := addGap(ctx, s.db, gap{lost.Since, time.Now()}); err != nil {
 			return err
 		}
 	}
-	s.gaps, err = db.All(ctx, s.db, func(row db.Scanner) (g gap, err error) {
+	s.gaps, err = db.AllFunc(ctx, s.db, func(row db.Scanner) (g gap, err error) {
 		err = row.Scan(&g.began, &g.ended)
 		return g, err
 	}, `SELECT began_at, ended_at FROM ledger_gaps`)

@@ -26,7 +26,7 @@ type hopeless struct{ error }
 // fetch stores a deployment's files, and calls downloaded once it needs the
 // server no more. It keeps what it could get, since another server may have the rest.
 func (l *lane) fetch(ctx context.Context, p pending, downloaded func()) (catalyst.Entity, error) {
-	batch, err := l.vault.begin(ctx, l.db.Seat().Tag(p.id))
+	batch, err := l.vault.begin(ctx, l.runner.Node.Dir.Tag(p.id))
 	if err != nil {
 		return catalyst.Entity{}, err
 	}
@@ -97,14 +97,14 @@ func (d download) storedEntity(ctx context.Context, id string) ([]byte, bool) {
 
 // sweep removes the temporary files that an earlier process may have left.
 func (d download) sweep(ctx context.Context, p pending, entity catalyst.Entity) (err error) {
-	if !d.vault.folder || p.claimed.After(d.runner.LeadingSince()) {
+	if !d.vault.folder || p.claimed.After(d.runner.Node.LeadingSince()) {
 		return nil
 	}
 	paths := slices.Concat(entity.Content, entity.Optional, []string{p.id})
 	for i, hash := range paths {
 		paths[i] = d.vault.path(hash)
 	}
-	for _, tag := range d.db.Seat().Tags(p.id) {
+	for _, tag := range d.runner.Node.Dir.Tags(p.id) {
 		err = cmp.Or(err, d.vault.Discard(ctx, tag, paths))
 	}
 	return err

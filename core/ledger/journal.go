@@ -45,7 +45,7 @@ func (j *journal) cover(ctx context.Context, number int64) error {
 }
 
 func (j *journal) covers(ctx context.Context, number int64) (bool, error) {
-	return db.One(ctx, j.ledger.db, db.Value[bool], `SELECT EXISTS (SELECT 1 FROM ledger_journal WHERE page = $1 AND last_number >= $2)`, number/pageSize, number)
+	return db.One[bool](ctx, j.ledger.db, `SELECT EXISTS (SELECT 1 FROM ledger_journal WHERE page = $1 AND last_number >= $2)`, number/pageSize, number)
 }
 
 // add is cover for the holder of the lock.
@@ -69,7 +69,7 @@ func (j *journal) refresh(ctx context.Context) error {
 	if err := j.load(ctx); err != nil {
 		return err
 	}
-	pages, err := db.All(ctx, j.ledger.db, db.Value[int64], `SELECT page FROM ledger_journal WHERE changes > 0`)
+	pages, err := db.All[int64](ctx, j.ledger.db, `SELECT page FROM ledger_journal WHERE changes > 0`)
 	for i := 0; err == nil && i < len(pages); i++ {
 		err = j.refreshPage(ctx, pages[i])
 	}

@@ -34,7 +34,7 @@ type journalEntry struct {
 // the number of the last, or 0 if there is none.
 func encodePage(ctx context.Context, q db.Querier, page int64, to io.Writer) (last int64, err error) {
 	encoder := json.NewEncoder(to)
-	_, err = db.All(ctx, q, func(row db.Scanner) (none struct{}, err error) {
+	_, err = db.AllFunc(ctx, q, func(row db.Scanner) (none struct{}, err error) {
 		e := journalEntry{Version: journalVersion}
 		var servers string
 		if err := row.Scan(&last, &e.ID, &e.Type, &e.Time, &servers, &e.Snapshot, &e.Row); err != nil {

@@ -16,7 +16,7 @@ import (
 // load makes the database and the journal agree, once each time that this node leads.
 // After a restore either may have what the other lacks.
 func (j *journal) load(ctx context.Context) error {
-	since := j.ledger.runner.LeadingSince().UnixNano()
+	since := j.ledger.runner.Node.LeadingSince().UnixNano()
 	if j.loadedAt.Load() == since {
 		return nil
 	}
@@ -58,7 +58,7 @@ func (j *journal) compare(ctx context.Context) (unknown []string, err error) {
 	}
 	// The transaction also proves that this node still led when it listed the files.
 	err = j.ledger.db.Tx(ctx, func(tx *db.Tx) error {
-		known, err := db.All(ctx, tx, db.Value[string], `SELECT name FROM ledger_journal`)
+		known, err := db.All[string](ctx, tx, `SELECT name FROM ledger_journal`)
 		slices.Sort(known)
 		for _, name := range known {
 			if _, there := slices.BinarySearch(names, name); !there && err == nil {
@@ -131,7 +131,7 @@ func (j *journal) claim(ctx context.Context, entries []journalEntry) (ids []stri
 
 func (j *journal) addAll(ctx context.Context, rows selection) error {
 	size, args := rows.bind(`%s`, pageSize)
-	lasts, err := db.All(ctx, j.ledger.db, db.Value[int64], `SELECT MAX(number) FROM deployments WHERE `+rows.where+` GROUP BY number / `+size, args...)
+	lasts, err := db.All[int64](ctx, j.ledger.db, `SELECT MAX(number) FROM deployments WHERE `+rows.where+` GROUP BY number / `+size, args...)
 	for i := 0; err == nil && i < len(lasts); i++ {
 		err = j.add(ctx, lasts[i])
 	}

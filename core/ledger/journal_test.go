@@ -13,8 +13,8 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
+	"freshet/core/demo/standin"
 	"freshet/core/store"
-	"freshet/standin"
 )
 
 // loseDatabase stops the ledger, and gives it an empty database for its next start.
@@ -175,7 +175,7 @@ func TestNothingIsStoredBelowMinFreeDisk(t *testing.T) {
 		r.start()
 		r.await("2", func() string {
 			refused := `SELECT COUNT(*) FROM catalysts WHERE snapshots_error LIKE '%min-free-disk%'`
-			return fmt.Sprint(must(db.One(r.Context(), r.database, db.Value[int], refused)))
+			return fmt.Sprint(must(db.One[int](r.Context(), r.database, refused)))
 		})
 		if entries := must(os.ReadDir(dir)); len(entries) > 0 || !strings.Contains(must(r.Catalysts(r.Context()))[0].Error, "too little disk space") {
 			r.Errorf("the store has %v, and the catalysts are %v", entries, must(r.Catalysts(r.Context())))

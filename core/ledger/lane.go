@@ -12,8 +12,8 @@ import (
 	"freshet/core/catalyst"
 	"freshet/core/db"
 	"freshet/core/fault"
-	"freshet/core/jobs"
 	"freshet/core/outbox"
+	"freshet/core/retry"
 )
 
 const (
@@ -74,7 +74,7 @@ func (l *lane) drain(ctx context.Context) error {
 func (s *shift) startAll(ctx context.Context) error {
 	for ctx.Err() == nil {
 		idle := len(s.slots) == 0
-		due, err := db.All(ctx, s.db, db.Value[int64], `
+		due, err := db.All[int64](ctx, s.db, `
 			SELECT number FROM deployment_fetches WHERE server = $1 AND due_at <= $2 ORDER BY due_at, number LIMIT $3`,
 			s.server, time.Now(), 4*underWay)
 		if err != nil {
@@ -87,7 +87,7 @@ func (s *shift) startAll(ctx context.Context) error {
 				return err
 			}
 		}
-		if !started && (idle || !jobs.Pause(ctx, 20*time.Millisecond)) {
+		if !started && (idle || !retry.Sleep(ctx, 20*time.Millisecond)) {
 			break
 		}
 	}
@@ -104,7 +104,7 @@ func (s *shift) start(ctx context.Context, number int64) (bool, error) {
 		return false, err
 	}
 	if s.misses.Load() >= maxMisses {
-		jobs.Pause(ctx, s.cfg.Backoff/5)
+		retry.Sleep(ctx, s.cfg.Backoff/5)
 	}
 	s.slots <- struct{}{}
 	s.downloads <- struct{}{}
@@ -126,7 +126,7 @@ func (s *shift) take(ctx context.Context, number int64) (pending, error) {
 	if _, taken := s.busy.LoadOrStore(number, true); taken {
 		return pending{}, sql.ErrNoRows
 	}
-	p, err := db.One(context.WithoutCancel(ctx), s.db, func(row db.Scanner) (p pending, err error) {
+	p, err := db.OneFunc(context.WithoutCancel(ctx), s.db, func(row db.Scanner) (p pending, err error) {
 		var servers string
 		err = row.Scan(&p.id, &p.kind, &p.round, &p.claimed, &p.wasStored, &servers, &p.snapshot, &p.announcement, &p.attempts, &p.refusals)
 		p.number, p.servers = number, strings.Split(servers, "\n")

@@ -12,9 +12,9 @@ import (
 	"freshet/core/catalyst"
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
+	"freshet/core/demo/standin"
 	"freshet/core/fault"
 	"freshet/core/store"
-	"freshet/standin"
 )
 
 func TestEachEntityIsPublishedOnceHoweverOftenAnnounced(t *testing.T) {

@@ -59,7 +59,7 @@ func (s *Service) List(ctx context.Context, filter Filter, page db.Page) ([]Depl
 		return nil, err
 	}
 	tail, args := rows.bind(` ORDER BY number DESC LIMIT %s OFFSET %s`, page.Limit, page.Offset)
-	return db.All(ctx, s.db, s.scanDeployment, selectDeployments+rows.where+tail, args...)
+	return db.AllFunc(ctx, s.db, s.scanDeployment, selectDeployments+rows.where+tail, args...)
 }
 
 func (f Filter) selection() (rows selection, err error) {
@@ -117,7 +117,7 @@ type Download struct {
 
 // Get returns one deployment.
 func (s *Service) Get(ctx context.Context, id string) (d Detail, err error) {
-	d.Deployment, err = db.One(ctx, s.db, s.scanDeployment, selectDeployments+`entity_id = $1`, canonicalID(id))
+	d.Deployment, err = db.OneFunc(ctx, s.db, s.scanDeployment, selectDeployments+`entity_id = $1`, canonicalID(id))
 	if errors.Is(err, sql.ErrNoRows) {
 		return d, fault.New(fault.NotFound, "the ledger has no entity %.80q", id)
 	} else if err != nil {
@@ -126,7 +126,7 @@ func (s *Service) Get(ctx context.Context, id string) (d Detail, err error) {
 	if err := s.addAnnouncement(ctx, &d); err != nil {
 		return d, err
 	}
-	d.Downloads, err = db.All(ctx, s.db, func(row db.Scanner) (f Download, err error) {
+	d.Downloads, err = db.AllFunc(ctx, s.db, func(row db.Scanner) (f Download, err error) {
 		err = row.Scan(&f.Server, &f.Attempts, &f.Error, &f.Due)
 		return f, err
 	}, `SELECT server, attempts, error, due_at FROM deployment_fetches WHERE number = $1 ORDER BY server`, d.Number)

@@ -51,7 +51,7 @@ func (s *Service) ReplayParked(ctx context.Context) (replayed int, err error) {
 	// By number, so that one that is parked again at once is not met again.
 	for after := int64(0); ; {
 		next := parked.and(`number > %s ORDER BY number LIMIT %s`, after, perQuery)
-		ids, err := db.All(ctx, s.db, func(row db.Scanner) (id string, err error) {
+		ids, err := db.AllFunc(ctx, s.db, func(row db.Scanner) (id string, err error) {
 			err = row.Scan(&after, &id)
 			return id, err
 		}, `SELECT number, entity_id FROM deployments WHERE `+next.where, next.args...)

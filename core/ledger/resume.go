@@ -69,7 +69,7 @@ func (s *Service) takeOver(ctx context.Context, tx *db.Tx) error {
 	if !s.db.IsPostgres() {
 		return nil
 	}
-	there, err := db.One(ctx, tx, db.Value[bool], `SELECT to_regclass('processed_entities') IS NOT NULL AND to_regclass('processed_snapshots') IS NOT NULL`)
+	there, err := db.One[bool](ctx, tx, `SELECT to_regclass('processed_entities') IS NOT NULL AND to_regclass('processed_snapshots') IS NOT NULL`)
 	if err != nil || !there {
 		return err
 	}

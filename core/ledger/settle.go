@@ -47,7 +47,7 @@ func numbersOf(outcomes []outcome) selection {
 
 func waitingRounds(ctx context.Context, tx *db.Tx, outcomes []outcome) (map[int64]int, error) {
 	rounds, rows := map[int64]int{}, numbersOf(outcomes).and(`state = %s`, Waiting)
-	_, err := db.All(ctx, tx, func(row db.Scanner) (number int64, err error) {
+	_, err := db.AllFunc(ctx, tx, func(row db.Scanner) (number int64, err error) {
 		var round int
 		err = row.Scan(&number, &round)
 		rounds[number] = round
@@ -116,7 +116,7 @@ func (l *lane) askOthers(ctx context.Context, tx *db.Tx, number int64) (bool, er
 	if err := tx.Insert(ctx, `deployment_fetches (number, server, announced, due_at)`, fetches, `ON CONFLICT DO NOTHING`); err != nil {
 		return false, err
 	}
-	left, err := db.One(ctx, tx, db.Value[int], `SELECT COUNT(due_at) FROM deployment_fetches WHERE number = $1`, number)
+	left, err := db.One[int](ctx, tx, `SELECT COUNT(due_at) FROM deployment_fetches WHERE number = $1`, number)
 	return left > 0, err
 }
 

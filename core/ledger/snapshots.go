@@ -12,7 +12,7 @@ import (
 
 	"freshet/core/catalyst"
 	"freshet/core/db"
-	"freshet/core/jobs"
+	"freshet/core/retry"
 )
 
 const (
@@ -90,7 +90,7 @@ func (s *Service) unprocessed(ctx context.Context, list []catalyst.Snapshot) (ha
 		hashes = append(hashes, snapshot.Hash)
 	}
 	rows := oneOf("hash", hashes)
-	marked, err := db.All(ctx, s.db, db.Value[string], `SELECT hash FROM ledger_snapshots WHERE `+rows.where, rows.args...)
+	marked, err := db.All[string](ctx, s.db, `SELECT hash FROM ledger_snapshots WHERE `+rows.where, rows.args...)
 	isMarked := func(hash string) bool { return slices.Contains(marked, hash) }
 	if hashes = slices.DeleteFunc(hashes, isMarked); err != nil || !s.cfg.Fallback {
 		return hashes, err
@@ -105,7 +105,7 @@ func (f *follower) readSnapshot(ctx context.Context, hash string) error {
 		return errLeased
 	}
 	defer f.snapshots.release(hash, f)
-	if marks, err := db.One(ctx, f.db, db.Value[int], `SELECT COUNT(*) FROM ledger_snapshots WHERE hash = $1`, hash); err != nil || marks > 0 {
+	if marks, err := db.One[int](ctx, f.db, `SELECT COUNT(*) FROM ledger_snapshots WHERE hash = $1`, hash); err != nil || marks > 0 {
 		return err
 	}
 	if err := f.space.checkIdle(); err != nil {
@@ -161,7 +161,7 @@ func (f *follower) claimSnapshot(ctx context.Context, hash string, file io.Reade
 func (f *follower) originOf(ctx context.Context, hash string) origin {
 	from := origin{snapshot: hash, fetchers: []string{f.server}}
 	for _, other := range f.followers {
-		for other.listed.Load() == nil && time.Since(f.runner.LeadingSince()) < listWait && jobs.Pause(ctx, 10*time.Millisecond) {
+		for other.listed.Load() == nil && time.Since(f.runner.Node.LeadingSince()) < listWait && retry.Sleep(ctx, 10*time.Millisecond) {
 			continue
 		}
 		if list := other.listed.Load(); list != nil && slices.ContainsFunc(*list, func(s catalyst.Snapshot) bool { return s.Hash == hash }) {

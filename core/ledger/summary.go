@@ -18,7 +18,7 @@ type Summary struct {
 
 // Summary takes the same time however many rows there are.
 func (s *Service) Summary(ctx context.Context) (Summary, error) {
-	return db.One(ctx, s.db, func(row db.Scanner) (sum Summary, err error) {
+	return db.OneFunc(ctx, s.db, func(row db.Scanner) (sum Summary, err error) {
 		err = row.Scan(&sum.Total, &sum.Published, &sum.Parked, &sum.Oldest, &sum.OldestUnparked)
 		sum.Stranded = sum.Total - sum.Published
 		return sum, err
@@ -37,7 +37,7 @@ func firstIn(state State) string {
 // many minutes, the present one last.
 func (s *Service) Throughput(ctx context.Context, minutes int) ([]int64, error) {
 	counts, last := make([]int64, minutes), time.Now().Unix()/60
-	_, err := db.All(ctx, s.db, func(row db.Scanner) (minute int64, err error) {
+	_, err := db.AllFunc(ctx, s.db, func(row db.Scanner) (minute int64, err error) {
 		var published int64
 		if err = row.Scan(&minute, &published); err == nil {
 			counts[int64(minutes)-1-(last-minute)] = published
@@ -63,7 +63,7 @@ type Catalyst struct {
 // Catalysts returns the servers that are followed.
 func (s *Service) Catalysts(ctx context.Context) ([]Catalyst, error) {
 	noRoom := s.space.reason()
-	all, err := db.All(ctx, s.db, func(row db.Scanner) (c Catalyst, err error) {
+	all, err := db.AllFunc(ctx, s.db, func(row db.Scanner) (c Catalyst, err error) {
 		var cursor int64
 		var snapshots string
 		if err = row.Scan(&c.URL, &cursor, &c.Checked, &c.Error, &snapshots); cursor > 0 {

@@ -6,42 +6,42 @@ import (
 	"testing"
 
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 )
 
-func objectsOf(blocks ...*osm.Block) (objects []osmtest.Object) {
+func objectsOf(blocks ...*osm.Block) (objects []model.Object) {
 	for _, b := range blocks {
 		for i := range b.Len() {
-			objects = append(objects, osmtest.ObjectAt(b, i))
+			objects = append(objects, model.ObjectAt(b, i))
 		}
 	}
 	return objects
 }
 
 func TestSameSeesEveryDifference(t *testing.T) {
-	edits := map[string]func(*osmtest.Object){
-		"id":        func(o *osmtest.Object) { o.ID++ },
-		"version":   func(o *osmtest.Object) { o.Version++ },
-		"time":      func(o *osmtest.Object) { o.Time++ },
-		"deleted":   func(o *osmtest.Object) { o.Deleted = true },
-		"point":     func(o *osmtest.Object) { o.Point.Lat++ },
-		"key":       func(o *osmtest.Object) { o.Tags[0][0] = "x" },
-		"value":     func(o *osmtest.Object) { o.Tags[0][1] = "x" },
-		"tag count": func(o *osmtest.Object) { o.Tags = nil },
-		"ref":       func(o *osmtest.Object) { o.Members[0].ID++ },
-		"ref kind":  func(o *osmtest.Object) { o.Members[0].Kind++ },
-		"role":      func(o *osmtest.Object) { o.Members[0].Role = "x" },
+	edits := map[string]func(*model.Object){
+		"id":        func(o *model.Object) { o.ID++ },
+		"version":   func(o *model.Object) { o.Version++ },
+		"time":      func(o *model.Object) { o.Time++ },
+		"deleted":   func(o *model.Object) { o.Deleted = true },
+		"point":     func(o *model.Object) { o.Point.Lat++ },
+		"key":       func(o *model.Object) { o.Tags[0][0] = "x" },
+		"value":     func(o *model.Object) { o.Tags[0][1] = "x" },
+		"tag count": func(o *model.Object) { o.Tags = nil },
+		"ref":       func(o *model.Object) { o.Members[0].ID++ },
+		"ref kind":  func(o *model.Object) { o.Members[0].Kind++ },
+		"role":      func(o *model.Object) { o.Members[0].Role = "x" },
 	}
 	common := []string{"id", "version", "time", "deleted", "key", "value", "tag count"}
 	for kind, own := range map[osm.Kind][]string{osm.Node: {"point"}, osm.Way: {"ref"}, osm.Relation: {"ref", "ref kind", "role"}} {
-		object := func() osmtest.Object {
-			return osmtest.Object{Kind: kind, Tags: [][2]string{{"a", "b"}}, Members: []osmtest.Member{{Role: "c"}}}
+		object := func() model.Object {
+			return model.Object{Kind: kind, Tags: [][2]string{{"a", "b"}}, Members: []model.Member{{Role: "c"}}}
 		}
-		original := osmtest.Batch(object())[kind]
+		original := model.Batch(object())[kind]
 		for _, name := range slices.Concat(common, own) {
 			edited := object()
 			edits[name](&edited)
-			if both := osmtest.Batch(edited, object())[kind]; original.Same(0, both, 0) || !original.Same(0, both, 1) {
+			if both := model.Batch(edited, object())[kind]; original.Same(0, both, 0) || !original.Same(0, both, 1) {
 				t.Errorf("%s: Same is wrong about the %s", kind, name)
 			}
 		}
@@ -49,12 +49,12 @@ func TestSameSeesEveryDifference(t *testing.T) {
 }
 
 func TestLookingIntoObjects(t *testing.T) {
-	batch := osmtest.Batch(osmtest.NewEditor(1, 40).World.Sorted()...)
+	batch := model.Batch(model.NewEditor(1, 40).World.Sorted()...)
 	for _, b := range batch[osm.Way:] {
 		for i, o := range objectsOf(b) {
-			var seen []osmtest.Key
-			b.AnyRef(i, func(kind osm.Kind, id int64) bool { seen = append(seen, osmtest.Key{Kind: kind, ID: id}); return false })
-			if !slices.EqualFunc(seen, o.Members, func(key osmtest.Key, m osmtest.Member) bool { return key == m.Key }) ||
+			var seen []model.Key
+			b.AnyRef(i, func(kind osm.Kind, id int64) bool { seen = append(seen, model.Key{Kind: kind, ID: id}); return false })
+			if !slices.EqualFunc(seen, o.Members, func(key model.Key, m model.Member) bool { return key == m.Key }) ||
 				b.AnyRef(i, func(osm.Kind, int64) bool { return true }) != (len(o.Members) > 0) {
 				t.Errorf("AnyRef saw %v in %+v", seen, o)
 			}
@@ -66,7 +66,7 @@ func TestLookingIntoObjects(t *testing.T) {
 }
 
 func TestResetLeavesNothingBehind(t *testing.T) {
-	batch, b := osmtest.Batch(osmtest.NewEditor(1, 40).World.Sorted()...), new(osm.Block)
+	batch, b := model.Batch(model.NewEditor(1, 40).World.Sorted()...), new(osm.Block)
 	for _, kind := range []osm.Kind{osm.Relation, osm.Node, osm.Way, osm.Relation, osm.Node} {
 		if b.Reset(kind); b.Footprint() != 0 {
 			t.Errorf("an empty block takes %d bytes", b.Footprint())

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 )
 
 func TestBetweenAndFind(t *testing.T) {
@@ -40,10 +40,10 @@ func TestSpansJoinNeighbours(t *testing.T) {
 
 func TestGatherCopiesOnlyWhatIsSpanned(t *testing.T) {
 	for seed := range uint64(60) {
-		random, editor, kind := rand.New(rand.NewPCG(seed, 0)), osmtest.NewEditor(seed, 20), osm.Kind(seed%3)
-		sources := []*osm.Block{osmtest.Batch(editor.Edit(40)...)[kind], osmtest.Batch(editor.Edit(40)...)[kind]}
+		random, editor, kind := rand.New(rand.NewPCG(seed, 0)), model.NewEditor(seed, 20), osm.Kind(seed%3)
+		sources := []*osm.Block{model.Batch(editor.Edit(40)...)[kind], model.Batch(editor.Edit(40)...)[kind]}
 		var spans osm.Spans
-		var want []osmtest.Object
+		var want []model.Object
 		for range random.IntN(6) {
 			b := sources[random.IntN(2)]
 			to := random.IntN(b.Len() + 1)
@@ -59,8 +59,8 @@ func TestGatherCopiesOnlyWhatIsSpanned(t *testing.T) {
 
 func TestMergeKeepsTheHighestVersionAndOfThoseTheLast(t *testing.T) {
 	for seed := range uint64(50) {
-		random, want := rand.New(rand.NewPCG(seed, 0)), osmtest.World{}
-		edits := osmtest.NewEditor(seed, 10).Edit(random.IntN(100))
+		random, want := rand.New(rand.NewPCG(seed, 0)), model.World{}
+		edits := model.NewEditor(seed, 10).Edit(random.IntN(100))
 		for i := range edits {
 			edits[i].Version = random.Int32N(3)
 			if key := edits[i].Key(); edits[i].Version >= want[key].Version {
@@ -69,7 +69,7 @@ func TestMergeKeepsTheHighestVersionAndOfThoseTheLast(t *testing.T) {
 		}
 		var batches []osm.Batch
 		for part := range slices.Chunk(edits, 1+random.IntN(40)) {
-			batches = append(batches, osmtest.Batch(part...))
+			batches = append(batches, model.Batch(part...))
 		}
 		if got := osm.Merge(batches...); got.Len() != len(want) || !reflect.DeepEqual(objectsOf(got[:]...), want.Sorted()) {
 			t.Fatalf("seed %d:\n got %+v\nwant %+v", seed, objectsOf(got[:]...), want.Sorted())

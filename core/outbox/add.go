@@ -88,7 +88,7 @@ func withoutReplaced(deliveries []Delivery) []Delivery {
 // dropUnsent may take a delivery that is on its way. That one still goes first,
 // because a courier ends one round before it reads the next.
 func dropUnsent(ctx context.Context, tx *db.Tx, d Delivery, changes tally) error {
-	states, err := db.All(ctx, tx, db.Value[State], `DELETE FROM outbox_deliveries
+	states, err := db.All[State](ctx, tx, `DELETE FROM outbox_deliveries
 		WHERE subject = $1 AND event = $2 AND destination = $3 AND state <> 'sent' RETURNING state`,
 		db.Text(d.Subject), d.Event, d.Destination)
 	for _, state := range states {
@@ -98,7 +98,7 @@ func dropUnsent(ctx context.Context, tx *db.Tx, d Delivery, changes tally) error
 }
 
 func insert(ctx context.Context, tx *db.Tx, deliveries []Delivery) error {
-	id, err := db.One(ctx, tx, db.Value[int64], `UPDATE outbox_sequence SET used = used + $1 RETURNING used - $1`, len(deliveries))
+	id, err := db.One[int64](ctx, tx, `UPDATE outbox_sequence SET used = used + $1 RETURNING used - $1`, len(deliveries))
 	if err != nil {
 		return err
 	}

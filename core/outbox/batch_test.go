@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/demo/standin"
 	"freshet/core/fault"
-	"freshet/standin"
 )
 
 // spoilEntries fails the entries with a body so many times, and returns a

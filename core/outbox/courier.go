@@ -71,7 +71,7 @@ func (c *courier) due(ctx context.Context) (bool, error) {
 	if c.open {
 		return true, nil
 	}
-	asked, err := db.One(ctx, c.outbox.db, db.Value[int64], `SELECT COALESCE(MAX(probes_asked), 0) FROM outbox_destinations WHERE name = $1`, c.to.Name)
+	asked, err := db.One[int64](ctx, c.outbox.db, `SELECT COALESCE(MAX(probes_asked), 0) FROM outbox_destinations WHERE name = $1`, c.to.Name)
 	hurried := asked > c.asked
 	c.asked = max(c.asked, asked)
 	return hurried || !time.Now().Before(c.nextProbe), err

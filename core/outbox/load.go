@@ -23,7 +23,7 @@ func (c *courier) load(ctx context.Context) ([]*parcel, error) {
 		where += ` AND NOT EXISTS (SELECT 1 FROM outbox_deliveries e
 			WHERE e.subject = d.subject AND e.destination = d.destination AND e.id < d.id AND e.` + isWaiting + `)`
 	}
-	parcels, err := db.All(ctx, c.outbox.db, scanParcel, `SELECT id, event, subject, message_id, size, attempts
+	parcels, err := db.AllFunc(ctx, c.outbox.db, scanParcel, `SELECT id, event, subject, message_id, size, attempts
 		FROM outbox_deliveries d WHERE `+where+` ORDER BY due_at, id LIMIT $3`, c.to.Name, time.Now(), limit)
 	if err == nil && len(parcels) > 0 {
 		parcels, err = c.fill(ctx, withinBytes(parcels))
@@ -53,7 +53,7 @@ func withinBytes(parcels []*parcel) []*parcel {
 func (c *courier) fill(ctx context.Context, parcels []*parcel) ([]*parcel, error) {
 	empty := byRow(parcels)
 	list, args := in(rowsOf(parcels))
-	_, err := db.All(ctx, c.outbox.db, func(row db.Scanner) (id int64, err error) {
+	_, err := db.AllFunc(ctx, c.outbox.db, func(row db.Scanner) (id int64, err error) {
 		var attributes string
 		var body []byte
 		if err := row.Scan(&id, &attributes, &body); err != nil {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"freshet/core/db"
-	"freshet/core/db/dbtest"
+	"freshet/core/cluster"
+	"freshet/core/cluster/clustertest"
 	"freshet/core/outbox/outboxtest"
 )
 
@@ -34,7 +34,8 @@ func TestAgainstMoto(t *testing.T) {
 		"topic to queue": topicToQueue, "FIFO topic": fifoTopic, "queue": directQueue, "FIFO queue": fifoQueue,
 	} {
 		t.Run(name, func(t *testing.T) {
-			dbtest.Each(t, func(t *testing.T, database *db.DB) {
+			clustertest.Each(t, func(t *testing.T, node *cluster.Node) {
+				database := node.DB
 				test(t, newRig(t, database), moto, strings.ReplaceAll(t.Name(), "/", "-"))
 			})
 		})

@@ -10,7 +10,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 func TestAnnounceReachesSubscribersOnlyIfItCommits(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/demo/standin"
 	"freshet/core/fault"
-	"freshet/standin"
 )
 
 func (r *rig) refuseRequests(f standin.SNSFault) {

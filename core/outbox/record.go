@@ -79,7 +79,7 @@ func (c *courier) applyAll(ctx context.Context, tx *db.Tx, parcels []*parcel) (m
 // apply changes only rows that still wait, so a stale attempt undoes nothing.
 func (ch change) apply(ctx context.Context, tx *db.Tx, parcels []*parcel, now time.Time) ([]*parcel, error) {
 	list, args := in(rowsOf(parcels), string(ch.state), ch.attempts, ch.reason, ch.due, ch.sent, now)
-	rows, err := db.All(ctx, tx, db.Value[int64], `UPDATE outbox_deliveries
+	rows, err := db.All[int64](ctx, tx, `UPDATE outbox_deliveries
 		SET state = $1, attempts = attempts + $2, error = $3, due_at = $4, sent_at = $5, tried_at = $6
 		WHERE `+isWaiting+` AND id IN `+list+` RETURNING id`, args...)
 	if err == nil && ch.state == Sent && len(rows) > 0 {
@@ -150,6 +150,6 @@ func finished(ctx context.Context, tx *db.Tx, event string, sent []*parcel) ([]s
 	}
 	slices.Sort(subjects)
 	list, args := in(slices.Compact(subjects), event)
-	return db.All(ctx, tx, db.Value[string], `SELECT subject FROM outbox_deliveries WHERE event = $1 AND subject IN `+list+`
+	return db.All[string](ctx, tx, `SELECT subject FROM outbox_deliveries WHERE event = $1 AND subject IN `+list+`
 		GROUP BY subject HAVING COUNT(sent_at) = COUNT(*)`, args...)
 }

@@ -63,7 +63,7 @@ func (o *Outbox) revive(ctx context.Context, tx *db.Tx, where string, args []any
 		state       State
 		rows        int64
 	}
-	groups, err := db.All(ctx, tx, func(row db.Scanner) (g group, err error) {
+	groups, err := db.AllFunc(ctx, tx, func(row db.Scanner) (g group, err error) {
 		err = row.Scan(&g.destination, &g.state, &g.rows)
 		return g, err
 	}, `SELECT destination, state, COUNT(*) FROM outbox_deliveries WHERE `+where+` GROUP BY destination, state`, args...)

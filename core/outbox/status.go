@@ -46,7 +46,7 @@ func (o *Outbox) Parked(ctx context.Context, destination string, page db.Page) (
 }
 
 func (o *Outbox) records(ctx context.Context, where string, args ...any) ([]Record, error) {
-	records, err := db.All(ctx, o.db, o.scanRecord, `SELECT destination, event, subject, message_id, state, attempts, error,
+	records, err := db.AllFunc(ctx, o.db, o.scanRecord, `SELECT destination, event, subject, message_id, state, attempts, error,
 		created_at, tried_at, sent_at, (SELECT p.error FROM outbox_destinations p WHERE p.name = destination)
 		FROM outbox_deliveries WHERE `+where, args...)
 	if err != nil {
@@ -72,7 +72,7 @@ func (o *Outbox) scanRecord(row db.Scanner) (r Record, err error) {
 // Statuses returns the configured destinations in their order, and then any
 // other that has unsent deliveries. Its cost does not grow with their number.
 func (o *Outbox) Statuses(ctx context.Context) ([]Status, error) {
-	stored, err := db.All(ctx, o.db, o.scanStatus, `SELECT name, waiting, parked, paused_at, error, last_sent_at,
+	stored, err := db.AllFunc(ctx, o.db, o.scanStatus, `SELECT name, waiting, parked, paused_at, error, last_sent_at,
 		`+firstUnsent(Waiting)+`, `+firstUnsent(Parked)+` FROM outbox_destinations ORDER BY name`)
 	if err != nil {
 		return nil, fmt.Errorf("read the destinations: %w", err)

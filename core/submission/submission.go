@@ -12,7 +12,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/fault"
-	"freshet/core/jobs"
+	"freshet/core/retry"
 )
 
 const (
@@ -76,7 +76,7 @@ func (s *Store) await(ctx context.Context, id string) (result string, err error)
 			return result, err
 		case time.Since(began) > maxAction: // its node died
 			return "", errInterrupted
-		case !jobs.Pause(ctx, pollEvery):
+		case !retry.Sleep(ctx, pollEvery):
 			return "", ctx.Err()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"freshet/core/osm"
 	"freshet/core/osm/cut"
 	"freshet/core/osm/layer"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 )
@@ -49,15 +50,15 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func newLayer(t *testing.T, world osmtest.World, tombstones bool) *layer.Layer {
-	path := world.Write(t, pbf.Header{Tombstones: tombstones})
+func newLayer(t *testing.T, world model.World, tombstones bool) *layer.Layer {
+	path := osmtest.Write(t, world, pbf.Header{Tombstones: tombstones})
 	l := must(layer.Open(t.Context(), path, path+".index"))
 	t.Cleanup(func() { check(t, l.Close()) })
 	return l
 }
 
-func changesLayer(t *testing.T, edits []osmtest.Object) *layer.Layer {
-	newest := osmtest.World{}
+func changesLayer(t *testing.T, edits []model.Object) *layer.Layer {
+	newest := model.World{}
 	for _, o := range edits {
 		newest[o.Key()] = o
 	}
@@ -94,7 +95,7 @@ func (e *extract) update(ctx context.Context, t *testing.T, view *layer.View, ch
 	must(out.Close())
 }
 
-func (e *extract) expect(t *testing.T, world osmtest.World, when string) {
+func (e *extract) expect(t *testing.T, world model.World, when string) {
 	t.Helper()
 	got, _ := osmtest.Read(t, e.path)
 	want := world.Cut(e.area.Contains, e.strategy == cut.Smart)
@@ -119,7 +120,7 @@ func TestCutsAndUpdatesEqualTheModel(t *testing.T) {
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			editor := osmtest.NewEditor(seed, 10+int(seed))
+			editor := model.NewEditor(seed, 10+int(seed))
 			replayed := editor.Edit(20)
 			layers := []*layer.Layer{newLayer(t, maps.Clone(editor.World), false)}
 			extracts := someExtracts()
@@ -147,7 +148,7 @@ func TestCutsAndUpdatesEqualTheModel(t *testing.T) {
 }
 
 func TestAWorldOfManyBlocksEqualsTheModel(t *testing.T) {
-	editor := osmtest.NewEditor(1, 40_000)
+	editor := model.NewEditor(1, 40_000)
 	layers := []*layer.Layer{newLayer(t, editor.World, false), changesLayer(t, editor.Edit(30_000))}
 	extracts := someExtracts()[2:4]
 	cutAll(t, layer.Files(layers), extracts)
@@ -159,7 +160,7 @@ func TestAWorldOfManyBlocksEqualsTheModel(t *testing.T) {
 }
 
 func TestAFullPassKeepsItsAreasApart(t *testing.T) {
-	editor := osmtest.NewEditor(2, 300)
+	editor := model.NewEditor(2, 300)
 	var extracts []*extract
 	for n := range int32(cut.PerPass) {
 		extracts = append(extracts, &extract{area: square(n%8, n/8, 2), strategy: cut.Smart})

@@ -7,14 +7,14 @@ import (
 
 	"freshet/core/osm"
 	"freshet/core/osm/feed"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 )
 
 func TestAnyRunMergedByVersionAndTimeEndsWithTheFile(t *testing.T) {
 	for seed := range uint64(8) {
 		h, returns := randomHistory(t, seed, 14), 0
 		for _, laterWinsTie := range []bool{false, true} {
-			mustLead := func(what string, client osmtest.World, first, to int) osmtest.World {
+			mustLead := func(what string, client model.World, first, to int) model.World {
 				client = mergeByVersion(client, slices.Concat(h.entries[first:to+1]...), laterWinsTie)
 				if d := difference(client, h.files[to]); d != "" {
 					t.Fatalf("seed %d, %s with diffs %d to %d: %s", seed, what, first, to, d)
@@ -38,8 +38,8 @@ func TestAnyRunMergedByVersionAndTimeEndsWithTheFile(t *testing.T) {
 	}
 }
 
-func world(objects ...osmtest.Object) osmtest.World {
-	w := osmtest.World{}
+func world(objects ...model.Object) model.World {
+	w := model.World{}
 	for _, o := range objects {
 		w[o.Key()] = o
 	}
@@ -48,15 +48,15 @@ func world(objects ...osmtest.Object) osmtest.World {
 
 func TestTheVersionAndTimeOfADelete(t *testing.T) {
 	const now = startTime + 1
-	node := func(version int32, time int64, deleted bool) osmtest.Object {
-		return osmtest.Object{Head: osm.Head{ID: 1, Version: version, Time: time, Deleted: deleted}}
+	node := func(version int32, time int64, deleted bool) model.Object {
+		return model.Object{Head: osm.Head{ID: 1, Version: version, Time: time, Deleted: deleted}}
 	}
 	old, future := node(2, 100, false), node(2, now+50, false)
 	complete := feed.Step{Complete: func(osm.Point) bool { return true }}
 	for name, c := range map[string]struct {
 		step      feed.Step
-		old, want osmtest.Object
-		data      osmtest.World
+		old, want model.Object
+		data      model.World
 	}{
 		"deleted on the planet":            {old: old, data: world(node(4, 200, true)), want: node(4, 200, true)},
 		"left unedited":                    {old: old, data: world(old), want: node(2, now, true)},
@@ -74,7 +74,7 @@ func TestTheVersionAndTimeOfADelete(t *testing.T) {
 }
 
 func TestNoDiffLeadsToAnOlderVersion(t *testing.T) {
-	older, newer := world(osmtest.Object{Head: osm.Head{ID: 1, Version: 1}}), world(osmtest.Object{Head: osm.Head{ID: 1, Version: 2}})
+	older, newer := world(model.Object{Head: osm.Head{ID: 1, Version: 1}}), world(model.Object{Head: osm.Head{ID: 1, Version: 2}})
 	h := newHistory(t, newer)
 	if err := h.publish(feed.Step{Recut: true}, older, older); !errors.Is(err, feed.ErrOlderVersion) {
 		t.Errorf("in place of the newer: %v", err)
@@ -86,10 +86,10 @@ func TestNoDiffLeadsToAnOlderVersion(t *testing.T) {
 }
 
 func TestARelationThatLosesAWayIsRepeated(t *testing.T) {
-	object := func(kind osm.Kind, id int64, member osmtest.Key) osmtest.Object {
-		return osmtest.Object{Kind: kind, Head: osm.Head{ID: id, Version: 1, Time: 100}, Members: []osmtest.Member{{Key: member}}}
+	object := func(kind osm.Kind, id int64, member model.Key) model.Object {
+		return model.Object{Kind: kind, Head: osm.Head{ID: id, Version: 1, Time: 100}, Members: []model.Member{{Key: member}}}
 	}
-	lost, kept := object(osm.Way, 1, osmtest.Key{ID: 1}), object(osm.Way, 2, osmtest.Key{ID: 1})
+	lost, kept := object(osm.Way, 1, model.Key{ID: 1}), object(osm.Way, 2, model.Key{ID: 1})
 	loser, other := object(osm.Relation, 1, lost.Key()), object(osm.Relation, 2, kept.Key())
 	all := world(lost, kept, loser, other)
 	h := newHistory(t, all)

@@ -12,6 +12,7 @@ import (
 	"freshet/core/osm"
 	"freshet/core/osm/feed"
 	"freshet/core/osm/layer"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osc"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
@@ -22,14 +23,14 @@ const startTime = 1_700_000_000
 // history is the versions of an extract. Diff n leads to file n, and diff 0 is empty.
 type history struct {
 	*testing.T
-	files   []osmtest.World
+	files   []model.World
 	diffs   [][]byte
-	entries [][]osmtest.Object
+	entries [][]model.Object
 	deletes []feed.Deletes
 }
 
-func newHistory(t *testing.T, first osmtest.World) *history {
-	return &history{T: t, files: []osmtest.World{first}, diffs: [][]byte{nil}, entries: [][]osmtest.Object{nil}}
+func newHistory(t *testing.T, first model.World) *history {
+	return &history{T: t, files: []model.World{first}, diffs: [][]byte{nil}, entries: [][]model.Object{nil}}
 }
 
 func (h *history) check(err error) {
@@ -42,8 +43,8 @@ func (h *history) check(err error) {
 // nextTime is the time of the next diff.
 func (h *history) nextTime() int64 { return startTime + int64(len(h.files)) }
 
-func (h *history) open(world osmtest.World) *layer.Layer {
-	path := world.Write(h, pbf.Header{Tombstones: true})
+func (h *history) open(world model.World) *layer.Layer {
+	path := osmtest.Write(h, world, pbf.Header{Tombstones: true})
 	l, err := layer.Open(h.Context(), path, filepath.Join(filepath.Dir(path), "index"))
 	h.check(err)
 	h.Cleanup(func() { h.check(l.Close()) })
@@ -51,7 +52,7 @@ func (h *history) open(world osmtest.World) *layer.Layer {
 }
 
 // publish adds a file that was cut from data, which may hold tombstones.
-func (h *history) publish(step feed.Step, data, file osmtest.World) error {
+func (h *history) publish(step feed.Step, data, file model.World) error {
 	step.Time, step.Deletes = time.Unix(h.nextTime(), 0), h.deletes
 	step.Before, step.Data = h.open(h.files[len(h.files)-1]).File, layer.NewView(h.open(data))
 	var out bytes.Buffer
@@ -69,12 +70,12 @@ func (h *history) publish(step feed.Step, data, file osmtest.World) error {
 }
 
 // read fails if a diff has an object twice.
-func (h *history) read(diff io.Reader) (entries []osmtest.Object) {
-	seen := map[osmtest.Key]bool{}
+func (h *history) read(diff io.Reader) (entries []model.Object) {
+	seen := map[model.Key]bool{}
 	h.check(osc.Read(diff, 1000, func(batch osm.Batch) error {
 		for _, block := range batch {
 			for i := range block.IDs {
-				o := osmtest.ObjectAt(block, i)
+				o := model.ObjectAt(block, i)
 				if seen[o.Key()] {
 					h.Errorf("a diff has %v twice", o.Key())
 				}
@@ -89,8 +90,8 @@ func (h *history) read(diff io.Reader) (entries []osmtest.Object) {
 // randomHistory edits a world and moves the area's edge to and fro. Some edits are
 // dated in the second of their diff, and some after it.
 func randomHistory(t *testing.T, seed uint64, steps int) *history {
-	editor := osmtest.NewEditor(seed, 60)
-	cut := func(step int) osmtest.World {
+	editor := model.NewEditor(seed, 60)
+	cut := func(step int) model.World {
 		edge := int32(3+step/2%3*2) * osm.Degree
 		return editor.World.Cut(func(p osm.Point) bool { return p.Lon < edge }, seed%2 == 0)
 	}
@@ -107,7 +108,7 @@ func randomHistory(t *testing.T, seed uint64, steps int) *history {
 
 // mergeByVersion applies entries as clients do: the highest version wins, then the
 // latest time. They disagree about ties.
-func mergeByVersion(file osmtest.World, entries []osmtest.Object, laterWinsTie bool) osmtest.World {
+func mergeByVersion(file model.World, entries []model.Object, laterWinsTie bool) model.World {
 	merged := maps.Clone(file)
 	for _, o := range entries {
 		held, ok := merged[o.Key()]
@@ -115,12 +116,12 @@ func mergeByVersion(file osmtest.World, entries []osmtest.Object, laterWinsTie b
 			merged[o.Key()] = o
 		}
 	}
-	maps.DeleteFunc(merged, func(_ osmtest.Key, o osmtest.Object) bool { return o.Deleted })
+	maps.DeleteFunc(merged, func(_ model.Key, o model.Object) bool { return o.Deleted })
 	return merged
 }
 
 // difference allows a client's object to have a later time than the file's.
-func difference(client, file osmtest.World) string {
+func difference(client, file model.World) string {
 	client = maps.Clone(client)
 	for key, o := range client {
 		o.Time = min(o.Time, file[key].Time)

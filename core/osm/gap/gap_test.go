@@ -9,6 +9,7 @@ import (
 	"freshet/core/osm/cut"
 	"freshet/core/osm/gap"
 	"freshet/core/osm/layer"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 )
@@ -20,21 +21,21 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func open(t *testing.T, world osmtest.World) *layer.Layer {
-	l := must(layer.Open(t.Context(), world.Write(t, pbf.Header{Tombstones: true}), ""))
+func open(t *testing.T, world model.World) *layer.Layer {
+	l := must(layer.Open(t.Context(), osmtest.Write(t, world, pbf.Header{Tombstones: true}), ""))
 	t.Cleanup(func() { _ = l.Close() })
 	return l
 }
 
 func strip(west, east int32) osm.Box {
-	return osm.Box{Min: osm.Point{Lon: west * osm.Degree}, Max: osm.Point{Lon: east * osm.Degree, Lat: osmtest.Side * osm.Degree}}
+	return osm.Box{Min: osm.Point{Lon: west * osm.Degree}, Max: osm.Point{Lon: east * osm.Degree, Lat: model.Side * osm.Degree}}
 }
 
 // gapsOf cuts the first region from all of them and the edits, and returns that cut's gaps.
-func gapsOf(t *testing.T, before, edits osmtest.World, strategy cut.Strategy, regions ...osm.Box) (osmtest.World, gap.Gaps) {
+func gapsOf(t *testing.T, before, edits model.World, strategy cut.Strategy, regions ...osm.Box) (model.World, gap.Gaps) {
 	var data gap.Data
 	var layers []*layer.Layer
-	known := osmtest.World{}
+	known := model.World{}
 	for _, region := range regions {
 		extract := before.Cut(region.Contains, false)
 		maps.Copy(known, extract)
@@ -56,8 +57,8 @@ func gapsOf(t *testing.T, before, edits osmtest.World, strategy cut.Strategy, re
 func TestACutWithoutGapsEqualsThePlanetsAndNeighboursCloseThem(t *testing.T) {
 	var exact, lacking, mended int
 	for seed := range uint64(300) {
-		editor, strategy := osmtest.NewEditor(seed, 10), []cut.Strategy{cut.CompleteWays, cut.Smart}[seed%2]
-		before, edits := maps.Clone(editor.World), osmtest.World{}
+		editor, strategy := model.NewEditor(seed, 10), []cut.Strategy{cut.CompleteWays, cut.Smart}[seed%2]
+		before, edits := maps.Clone(editor.World), model.World{}
 		for _, o := range editor.Edit(4) {
 			edits[o.Key()] = o
 		}

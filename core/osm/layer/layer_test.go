@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"freshet/core/osm"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 )
@@ -21,13 +22,13 @@ func open(t *testing.T, path, indexPath string) *Layer {
 }
 
 // expectParents holds the index against a search of the whole world.
-func expectParents(t *testing.T, l *Layer, world osmtest.World) {
+func expectParents(t *testing.T, l *Layer, world model.World) {
 	t.Helper()
 	objects := world.Sorted()
 	ids := []int64{objects[0].ID, objects[5000].ID, objects[5001].ID, objects[20_000].ID}
 	var want []int64
 	for _, o := range objects {
-		if o.Kind == osm.Way && slices.ContainsFunc(o.Members, func(m osmtest.Member) bool { return slices.Contains(ids, m.ID) }) {
+		if o.Kind == osm.Way && slices.ContainsFunc(o.Members, func(m model.Member) bool { return slices.Contains(ids, m.ID) }) {
 			want = append(want, o.ID)
 		}
 	}
@@ -37,8 +38,8 @@ func expectParents(t *testing.T, l *Layer, world osmtest.World) {
 }
 
 func TestAnIndexIsReusedUnlessDamagedOrStale(t *testing.T) {
-	world := osmtest.NewEditor(1, 30_000).World
-	path := world.Write(t, pbf.Header{})
+	world := model.NewEditor(1, 30_000).World
+	path := osmtest.Write(t, world, pbf.Header{})
 	indexPath := path + ".index"
 	stat := func() os.FileInfo {
 		info, err := os.Stat(indexPath)
@@ -61,13 +62,13 @@ func TestAnIndexIsReusedUnlessDamagedOrStale(t *testing.T) {
 		}
 		expectParents(t, open(t, path, indexPath), world)
 	}
-	other := osmtest.NewEditor(2, 30_000).World
-	expectParents(t, open(t, other.Write(t, pbf.Header{}), indexPath), other)
+	other := model.NewEditor(2, 30_000).World
+	expectParents(t, open(t, osmtest.Write(t, other, pbf.Header{}), indexPath), other)
 }
 
 func TestDamagedEntriesAreNeverBelieved(t *testing.T) {
-	world := osmtest.NewEditor(1, 30_000).World
-	path := world.Write(t, pbf.Header{})
+	world := model.NewEditor(1, 30_000).World
+	path := osmtest.Write(t, world, pbf.Header{})
 	for name, damage := range map[string]func(entry []byte){
 		"zeroed":              func(entry []byte) { clear(entry) },
 		"wrong block numbers": func(entry []byte) { entry[0], entry[1], entry[2] = 0xff, 0xff, 0xff },
@@ -91,19 +92,19 @@ func TestDamagedEntriesAreNeverBelieved(t *testing.T) {
 }
 
 func TestTheHighestVersionWinsAndThenTheUpperLayer(t *testing.T) {
-	node := func(id int64, version, lon int32) osmtest.Object {
-		return osmtest.Object{Head: osm.Head{ID: id, Version: version, Point: osm.Point{Lon: lon}, Deleted: lon == 0}}
+	node := func(id int64, version, lon int32) model.Object {
+		return model.Object{Head: osm.Head{ID: id, Version: version, Point: osm.Point{Lon: lon}, Deleted: lon == 0}}
 	}
 	var layers []*Layer
-	for _, objects := range [][]osmtest.Object{
+	for _, objects := range [][]model.Object{
 		{node(1, 5, 10), node(2, 1, 10), node(3, 1, 10), node(4, 3, 10)},
 		{node(1, 4, 20), node(2, 1, 20), node(3, 2, 0), node(4, 2, 0), node(5, 1, 20)},
 	} {
-		world := osmtest.World{}
+		world := model.World{}
 		for _, o := range objects {
 			world[o.Key()] = o
 		}
-		layers = append(layers, open(t, world.Write(t, pbf.Header{Tombstones: true}), ""))
+		layers = append(layers, open(t, osmtest.Write(t, world, pbf.Header{Tombstones: true}), ""))
 	}
 	got, err := NewView(layers...).Lookup(t.Context(), osm.Node, []int64{1, 2, 3, 4, 5, 6})
 	if err != nil || !slices.Equal(got.IDs, []int64{1, 2, 4, 5}) || !slices.Equal(got.Points, []osm.Point{{Lon: 10}, {Lon: 20}, {Lon: 10}, {Lon: 20}}) {

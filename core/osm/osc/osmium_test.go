@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 	"freshet/core/testenv"
 )
 
@@ -68,7 +68,7 @@ func TestRealDiffsMeanTheSameToOsmium(t *testing.T) {
 }
 
 func TestOsmiumReadsWhatXMLCannotHold(t *testing.T) {
-	odd := osmtest.Object{Kind: osm.Way, Head: osm.Head{ID: 1, Time: 1 << 40}, Tags: [][2]string{
+	odd := model.Object{Kind: osm.Way, Head: osm.Head{ID: 1, Time: 1 << 40}, Tags: [][2]string{
 		{"a\x00\x1b\xff\uFFFE\uFFFFz", "\r\n\t<&>\"'"},
 		{"long", strings.Repeat("\x01", maxString)},
 	}}
@@ -112,7 +112,7 @@ func BenchmarkDiff(b *testing.B) {
 }
 
 func BenchmarkSmallWrite(b *testing.B) {
-	batches := []osm.Batch{osmtest.Batch(osmtest.NewEditor(1, 100).Edit(20)...)}
+	batches := []osm.Batch{model.Batch(model.NewEditor(1, 100).Edit(20)...)}
 	b.ReportAllocs()
 	for b.Loop() {
 		if err := writeBatches(batches); err != nil {

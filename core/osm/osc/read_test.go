@@ -17,7 +17,7 @@ import (
 
 	"freshet/core/fault"
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 )
 
 func TestMain(m *testing.M) {
@@ -33,11 +33,11 @@ func zip(text string) []byte {
 	return out.Bytes()
 }
 
-func collect(objects *[]osmtest.Object) func(osm.Batch) error {
+func collect(objects *[]model.Object) func(osm.Batch) error {
 	return func(batch osm.Batch) error {
 		for _, block := range batch {
 			for i := range block.Len() {
-				*objects = append(*objects, osmtest.ObjectAt(block, i))
+				*objects = append(*objects, model.ObjectAt(block, i))
 			}
 		}
 		return nil
@@ -47,7 +47,7 @@ func collect(objects *[]osmtest.Object) func(osm.Batch) error {
 func discard(osm.Batch) error { return nil }
 
 // readAll returns a document's objects in file order.
-func readAll(gz []byte) (objects []osmtest.Object, err error) {
+func readAll(gz []byte) (objects []model.Object, err error) {
 	err = Read(bytes.NewReader(gz), 1, collect(&objects))
 	return objects, err
 }
@@ -74,16 +74,16 @@ const sample = "\uFEFF<?xml version='1.0' encoding='UTF-8'?>\r\n" + `<!-- <node 
 <!-- end -->
 `
 
-func member(kind osm.Kind, id int64, role string) osmtest.Member {
-	return osmtest.Member{Key: osmtest.Key{Kind: kind, ID: id}, Role: role}
+func member(kind osm.Kind, id int64, role string) model.Member {
+	return model.Member{Key: model.Key{Kind: kind, ID: id}, Role: role}
 }
 
-var sampleObjects = []osmtest.Object{
+var sampleObjects = []model.Object{
 	{
 		Kind: osm.Way, Head: osm.Head{ID: 4, Version: 3, Time: 1767261605},
-		Members: []osmtest.Member{member(osm.Node, 12_000_000_000, ""), member(osm.Node, -2, "")},
+		Members: []model.Member{member(osm.Node, 12_000_000_000, ""), member(osm.Node, -2, "")},
 	},
-	{Kind: osm.Relation, Head: osm.Head{ID: 7}, Members: []osmtest.Member{member(osm.Way, 4, `"o"`), member(osm.Relation, 7, "")}},
+	{Kind: osm.Relation, Head: osm.Head{ID: 7}, Members: []model.Member{member(osm.Way, 4, `"o"`), member(osm.Relation, 7, "")}},
 	{
 		Kind: osm.Node, Head: osm.Head{ID: 9, Version: 1, Point: osm.Point{Lon: -12_000_000, Lat: 60_000_000}},
 		Tags: [][2]string{{`<>&"'`, "a\nb😀é"}, {"spaces", "a b c d"}},
@@ -94,7 +94,7 @@ var sampleObjects = []osmtest.Object{
 
 func TestReadWhereverTheBufferEnds(t *testing.T) {
 	for size := 110; size <= len(sample)+1; size++ {
-		var got []osmtest.Object
+		var got []model.Object
 		s := &scanner{in: iotest.OneByteReader(strings.NewReader(sample)), buffer: make([]byte, size), limit: maxDocument}
 		if err := read(s, 1, collect(&got)); err != nil || !reflect.DeepEqual(got, sampleObjects) {
 			t.Fatalf("buffer of %d: %v\n got %+v\nwant %+v", size, err, got, sampleObjects)
@@ -108,7 +108,7 @@ func TestBatchesAreBoundedAndFresh(t *testing.T) {
 	if err != nil || len(batches) != 3 || batches[0].Len() != 2 || batches[2].Len() != 1 {
 		t.Fatalf("%d batches, %v", len(batches), err)
 	}
-	var got []osmtest.Object
+	var got []model.Object
 	for _, batch := range batches {
 		_ = collect(&got)(batch)
 	}
@@ -227,7 +227,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(sample)
 	f.Add(modify(`<node id="1" lon="1e1" lat="-0.123456789"/>`))
 	f.Fuzz(func(t *testing.T, text string) {
-		var objects []osmtest.Object
+		var objects []model.Object
 		s := &scanner{in: strings.NewReader(text), buffer: make([]byte, 2048), limit: maxDocument}
 		if err := read(s, 3, collect(&objects)); err != nil {
 			if fault.CodeOf(err) == fault.Internal {

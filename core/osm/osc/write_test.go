@@ -10,15 +10,15 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 )
 
-func writeAll(tb testing.TB, objects ...osmtest.Object) []byte {
+func writeAll(tb testing.TB, objects ...model.Object) []byte {
 	tb.Helper()
 	var out bytes.Buffer
 	w := NewWriter(&out)
 	for _, o := range objects {
-		if err := w.Write(osm.Modify, osmtest.Batch(o)[o.Kind], 0); err != nil {
+		if err := w.Write(osm.Modify, model.Batch(o)[o.Kind], 0); err != nil {
 			tb.Fatal(err)
 		}
 	}
@@ -42,10 +42,10 @@ func unzip(tb testing.TB, file []byte) []byte {
 }
 
 func TestWriteActions(t *testing.T) {
-	nodes := osmtest.Batch(osmtest.Object{
+	nodes := model.Batch(model.Object{
 		Head: osm.Head{ID: 1, Version: 5, Time: 86400, Point: osm.Point{Lon: -1, Lat: 15_000_000}},
 		Tags: [][2]string{{"a", "b\n\tc"}},
-	}, osmtest.Object{Head: osm.Head{ID: 2}})[osm.Node]
+	}, model.Object{Head: osm.Head{ID: 2}})[osm.Node]
 	var out bytes.Buffer
 	w := NewWriter(&out)
 	err := errors.Join(w.Write(osm.Create, nodes, 0), w.Write(osm.Create, nodes, 1), w.Write(osm.Delete, nodes, 0), w.Close())
@@ -70,7 +70,7 @@ func TestWriteActions(t *testing.T) {
 
 func TestRandomEditsRoundTrip(t *testing.T) {
 	for seed := range uint64(10) {
-		edits := osmtest.NewEditor(seed, 100).Edit(int(seed * seed * 20))
+		edits := model.NewEditor(seed, 100).Edit(int(seed * seed * 20))
 		file := writeAll(t, edits...)
 		got, err := readAll(file)
 		if err != nil || len(got) != len(edits) || len(got) > 0 && !reflect.DeepEqual(got, edits) {

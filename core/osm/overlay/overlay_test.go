@@ -9,27 +9,28 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/demo/standin"
 	"freshet/core/fetch"
 	"freshet/core/osm"
 	"freshet/core/osm/layer"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 	"freshet/core/osm/replication"
-	"freshet/standin"
 )
 
 type rig struct {
 	*testing.T
 	*Overlay
-	editor *osmtest.Editor
+	editor *model.Editor
 	planet *standin.Planet
 	start  replication.State
-	base   osmtest.World // at start
+	base   model.World // at start
 	url    string
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, editor: osmtest.NewEditor(3, 200)}
+	r := &rig{T: t, editor: model.NewEditor(3, 200)}
 	r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
 	server := httptest.NewServer(r.planet)
 	t.Cleanup(server.Close)
@@ -63,7 +64,7 @@ func (r *rig) catchUp(from replication.State) {
 // expect holds the base plus the overlay against the present world.
 func (r *rig) expect() {
 	r.Helper()
-	path := r.base.Write(r, pbf.Header{})
+	path := osmtest.Write(r, r.base, pbf.Header{})
 	layers := r.Snapshot().After(r.start).Layers
 	stack := layer.Files(append([]*layer.Layer{must(layer.Open(r.Context(), path, path+".index"))}, layers...))
 	file := must(os.Create(path + ".flat"))
@@ -121,12 +122,12 @@ func TestADiffLargerThanMemoryIsSortedInRuns(t *testing.T) {
 	must(r.Cover(t.Context(), r.start))
 	s := &sorter{dir: r.dir}
 	defer s.discard()
-	var all []osmtest.Object
+	var all []model.Object
 	for range 3 {
 		edits := r.editor.Edit(200)
 		all = append(all, edits...)
 		r.check(s.spill())
-		r.check(s.add(osmtest.Batch(edits...)))
+		r.check(s.add(model.Batch(edits...)))
 	}
 	head := r.planet.Commit(all...)
 	r.check(r.write(t.Context(), segment{from: r.start.Sequence, to: head}, func(out *pbf.Writer) error { return s.finish(t.Context(), out) }))
@@ -229,10 +230,10 @@ func TestADiffThatIsPublishedAgainIsTakenAgain(t *testing.T) {
 func TestLongWaysSpillByBytes(t *testing.T) {
 	s := &sorter{dir: t.TempDir()}
 	defer s.discard()
-	way := osmtest.Object{Kind: osm.Way, Head: osm.Head{Version: 1}, Members: make([]osmtest.Member, 2000)}
+	way := model.Object{Kind: osm.Way, Head: osm.Head{Version: 1}, Members: make([]model.Member, 2000)}
 	const ways = 3 * runBytes / (2000 * 8)
 	for way.ID = 1; way.ID <= ways; way.ID++ {
-		if err := s.add(osmtest.Batch(way)); err != nil {
+		if err := s.add(model.Batch(way)); err != nil {
 			t.Fatal(err)
 		}
 	}

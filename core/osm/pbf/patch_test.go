@@ -11,23 +11,24 @@ import (
 	"testing"
 
 	"freshet/core/osm"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 )
 
 type change struct {
 	action osm.Action
-	object osmtest.Object
+	object model.Object
 }
 
 func record(changes *[]change) pbf.Report {
 	return func(action osm.Action, b *osm.Block, i int) error {
-		*changes = append(*changes, change{action, osmtest.ObjectAt(b, i)})
+		*changes = append(*changes, change{action, model.ObjectAt(b, i)})
 		return nil
 	}
 }
 
-func changesBetween(before, after osmtest.World) (changes []change) {
+func changesBetween(before, after model.World) (changes []change) {
 	for _, o := range before.Changes(after) {
 		switch old, existed := before[o.Key()]; {
 		case o.Deleted:
@@ -54,10 +55,10 @@ func patch(t *testing.T, base *pbf.File, edits osm.Batch) (path string, changes 
 }
 
 // chop writes a world in blocks of a few objects, some with several kinds.
-func chop(t *testing.T, world osmtest.World, random *rand.Rand) string {
+func chop(t *testing.T, world model.World, random *rand.Rand) string {
 	var blocks []osm.Batch
 	for objects := range slices.Chunk(world.Sorted(), 1+random.IntN(30)) {
-		blocks = append(blocks, osmtest.Batch(objects...))
+		blocks = append(blocks, model.Batch(objects...))
 	}
 	path := t.TempDir() + "/chopped.osm.pbf"
 	check(t, os.WriteFile(path, pbf.EncodeMixed(blocks), 0o600))
@@ -67,15 +68,15 @@ func chop(t *testing.T, world osmtest.World, random *rand.Rand) string {
 func TestPatchAndCompareAgainstAMap(t *testing.T) {
 	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		editor := osmtest.NewEditor(seed, 1+random.IntN(60))
+		editor := model.NewEditor(seed, 1+random.IntN(60))
 		if seed%5 == 0 {
-			maps.DeleteFunc(editor.World, func(key osmtest.Key, _ osmtest.Object) bool { return seed%4 == 3 || key.Kind == osm.Kind(seed%4) })
+			maps.DeleteFunc(editor.World, func(key model.Key, _ model.Object) bool { return seed%4 == 3 || key.Kind == osm.Kind(seed%4) })
 		}
 		path := chop(t, editor.World, random)
 		for round := range 4 {
 			before := maps.Clone(editor.World)
 			repeats := before.Sorted()[:random.IntN(len(before)+1)] // edits that change nothing
-			edits := osm.Merge(osmtest.Batch(repeats...), osmtest.Batch(editor.Edit(random.IntN(1<<(2*round)+1))...))
+			edits := osm.Merge(model.Batch(repeats...), model.Batch(editor.Edit(random.IntN(1<<(2*round)+1))...))
 			base, want := open(t, path), changesBetween(before, editor.World)
 
 			var patched, compared []change

@@ -11,22 +11,23 @@ import (
 	"testing"
 
 	"freshet/core/osm"
+	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 )
 
 func TestExtremesAndTombstonesRoundTrip(t *testing.T) {
-	want := osmtest.World{}
-	for _, o := range append(osmtest.NewEditor(1, 50).Edit(200),
-		osmtest.Object{Head: osm.Head{ID: 2, Point: osm.Point{Lon: math.MinInt32, Lat: math.MaxInt32}}, Tags: [][2]string{{"", ""}, {"a", ""}}},
-		osmtest.Object{Head: osm.Head{ID: 3, Point: osm.Point{Lon: math.MaxInt32, Lat: math.MinInt32}}},
-		osmtest.Object{Kind: osm.Way, Head: osm.Head{ID: math.MaxInt64, Version: math.MaxInt32}, Members: []osmtest.Member{
-			{Key: osmtest.Key{ID: math.MaxInt64}}, {Key: osmtest.Key{ID: math.MinInt64}},
+	want := model.World{}
+	for _, o := range append(model.NewEditor(1, 50).Edit(200),
+		model.Object{Head: osm.Head{ID: 2, Point: osm.Point{Lon: math.MinInt32, Lat: math.MaxInt32}}, Tags: [][2]string{{"", ""}, {"a", ""}}},
+		model.Object{Head: osm.Head{ID: 3, Point: osm.Point{Lon: math.MaxInt32, Lat: math.MinInt32}}},
+		model.Object{Kind: osm.Way, Head: osm.Head{ID: math.MaxInt64, Version: math.MaxInt32}, Members: []model.Member{
+			{Key: model.Key{ID: math.MaxInt64}}, {Key: model.Key{ID: math.MinInt64}},
 		}},
 	) {
 		want[o.Key()] = o
 	}
-	got, header := osmtest.Read(t, want.Write(t, pbf.Header{Tombstones: true}))
+	got, header := osmtest.Read(t, osmtest.Write(t, want, pbf.Header{Tombstones: true}))
 	if difference := got.Difference(want); difference != "" || !header.Tombstones {
 		t.Errorf("%s; header %+v", difference, header)
 	}
@@ -66,7 +67,7 @@ func TestScanSkipsUnwantedBlocksOnceItKnowsThem(t *testing.T) {
 }
 
 func TestReadDecodesOnlyTheColumnsAskedFor(t *testing.T) {
-	file := open(t, osmtest.NewEditor(1, 50).World.Write(t, pbf.Header{}))
+	file := open(t, osmtest.Write(t, model.NewEditor(1, 50).World, pbf.Header{}))
 	check(t, file.Survey(t.Context()))
 	for _, kind := range osm.Kinds {
 		for columns := range pbf.Whole {

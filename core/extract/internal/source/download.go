@@ -138,7 +138,7 @@ func (l *Library) allow(ctx context.Context, id string, size, have int64) error 
 	if _, err := l.db.Exec(ctx, `DELETE FROM source_downloads WHERE started_at < $1`, time.Now().Add(-24*time.Hour)); err != nil {
 		return err
 	}
-	started, err := db.One(ctx, l.db, db.Value[int64], `SELECT count(*) FROM source_downloads WHERE source_id = $1`, id)
+	started, err := db.One[int64](ctx, l.db, `SELECT count(*) FROM source_downloads WHERE source_id = $1`, id)
 	if started >= min(max(dailyBytes/max(1, size), fewestDownloads), mostDownloads) {
 		return fault.New(fault.Unavailable, "its download was started %d times in the last day; waiting, to spare the server", started)
 	}

@@ -17,7 +17,7 @@ import (
 // The copy keeps all that the file before it held, wherever that has moved, and the
 // operator's own file is never written to.
 func (l *Library) fold(ctx context.Context, r record, extractBounds func() (osm.Box, error)) error {
-	if len(l.runner.Nodes()) > 1 {
+	if len(l.runner.Node.Members()) > 1 {
 		// The leader may own no extract, and so have nothing else to move its overlay.
 		if _, err := l.Follow(ctx, Local, time.Now().Add(-time.Minute), time.Time{}); err != nil {
 			return err

@@ -93,7 +93,7 @@ type Library struct {
 func Open(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Library, error) {
 	l := &Library{
 		cfg: cfg, dir: filepath.Join(cfg.DataDir, "sources"), db: database, log: log, client: fetch.New(cfg.UserAgent),
-		home: filepath.Join(cfg.DataDir, database.Seat().Folder()), runner: runner,
+		home: runner.Node.Dir.Path(), runner: runner,
 		shelves: map[string]*shelf{}, unused: map[string]time.Time{},
 	}
 	l.regions = newRegions(l.client, cfg.IndexURL, l.home)

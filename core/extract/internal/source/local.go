@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"freshet/core/fault"
-	"freshet/core/jobs"
 	"freshet/core/osm"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/pbf"
+	"freshet/core/retry"
 )
 
 // The operator's file is used only once it has not changed for this long.
@@ -97,7 +97,7 @@ func (l *Library) adoptLocal(ctx context.Context, former record, asked time.Time
 			return err
 		}
 	}
-	if !jobs.Pause(ctx, min(quietTime, time.Until(info.ModTime().Add(quietTime)))) {
+	if !retry.Sleep(ctx, min(quietTime, time.Until(info.ModTime().Add(quietTime)))) {
 		return ctx.Err()
 	} else if l.isReplaced(next) {
 		return errBeingWritten

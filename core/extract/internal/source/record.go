@@ -35,12 +35,12 @@ func scanRecord(row db.Scanner) (r record, err error) {
 }
 
 func (l *Library) records(ctx context.Context) ([]record, error) {
-	return db.All(ctx, l.db, scanRecord, selectRecords)
+	return db.AllFunc(ctx, l.db, scanRecord, selectRecords)
 }
 
 // record returns a source's row, and whether its file can be used.
 func (l *Library) record(ctx context.Context, id string) (r record, ready bool, err error) {
-	r, err = db.One(ctx, l.db, scanRecord, selectRecords+` WHERE id = $1`, id)
+	r, err = db.OneFunc(ctx, l.db, scanRecord, selectRecords+` WHERE id = $1`, id)
 	if errors.Is(err, sql.ErrNoRows) {
 		return record{id: id}, false, nil
 	} else if err != nil {

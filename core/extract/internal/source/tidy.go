@@ -84,7 +84,7 @@ func idsOf(sets []Set) map[string]bool {
 func (l *Library) removeUnused(ctx context.Context, records []record, inUse map[string]bool) (err error) {
 	idle := map[string]string{} // ids by folder
 	parents := []string{filepath.Join(l.home, "incoming")}
-	if l.runner.Leads() {
+	if l.runner.Node.Leads() {
 		parents = append(parents, l.dir)
 	} else {
 		records, inUse = nil, nil // what it began as leader, another has finished

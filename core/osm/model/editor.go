@@ -1,4 +1,4 @@
-package osmtest
+package model
 
 import (
 	"math/rand/v2"

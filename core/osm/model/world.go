@@ -1,16 +1,19 @@
-// Package osmtest holds OpenStreetMap data in the plainest possible shape, as a
+// Package model holds OpenStreetMap data in the plainest possible shape, as a
 // model to hold the engine against: a map of objects, random edits to it, and
 // the rule of a cut written without regard for speed.
-package osmtest
+package model
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 
 	"freshet/core/osm"
+	"freshet/core/osm/pbf"
 )
 
 // Key names an object.
@@ -131,4 +134,14 @@ func (w World) Difference(want World) string {
 	}
 	key := changes[0].Key()
 	return fmt.Sprintf("%d objects differ, first %s %d:\n got %+v\nwant %+v", len(changes), key.Kind, key.ID, w[key], want[key])
+}
+
+// Encode returns the world as a PBF file.
+func (w World) Encode(header pbf.Header) ([]byte, error) {
+	var file bytes.Buffer
+	out := pbf.NewWriter(&file, header)
+	batch := Batch(w.Sorted()...)
+	err := errors.Join(out.Add(batch[osm.Node]), out.Add(batch[osm.Way]), out.Add(batch[osm.Relation]))
+	_, closeErr := out.Close()
+	return file.Bytes(), errors.Join(err, closeErr)
 }

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"freshet/core/osm/model"
 	"freshet/core/osm/osc"
-	"freshet/core/osm/osmtest"
 	"freshet/core/osm/replication"
 )
 
@@ -27,7 +27,7 @@ const (
 // over a world of its own. Its clock moves only when diffs are committed.
 type Planet struct {
 	mu       sync.Mutex
-	world    osmtest.World
+	world    model.World
 	feeds    [3]feed // minute, hour, day
 	regions  []*region
 	files    map[string][]byte
@@ -39,12 +39,12 @@ type feed struct {
 	path    string
 	period  time.Duration
 	head    replication.State
-	pending []osmtest.Object
+	pending []model.Object
 }
 
 // NewPlanet starts from a copy of a world, at midnight of the given day.
-func NewPlanet(world osmtest.World, day time.Time) *Planet {
-	p := &Planet{world: osmtest.World{}, files: map[string][]byte{}, faults: map[string]http.HandlerFunc{}}
+func NewPlanet(world model.World, day time.Time) *Planet {
+	p := &Planet{world: model.World{}, files: map[string][]byte{}, faults: map[string]http.HandlerFunc{}}
 	p.world.Apply(world.Sorted()...)
 	start := day.UTC().Truncate(24 * time.Hour)
 	p.feeds = [...]feed{
@@ -67,13 +67,13 @@ func (p *Planet) Head() replication.State {
 }
 
 // Commit publishes the edits as the next minute's diff.
-func (p *Planet) Commit(edits ...osmtest.Object) replication.State {
+func (p *Planet) Commit(edits ...model.Object) replication.State {
 	return p.CommitAfter(time.Minute, edits...)
 }
 
 // CommitAfter publishes the edits as a diff that is whole minutes, and at most
 // an hour, newer than the last.
-func (p *Planet) CommitAfter(wait time.Duration, edits ...osmtest.Object) replication.State {
+func (p *Planet) CommitAfter(wait time.Duration, edits ...model.Object) replication.State {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.world.Apply(edits...)
@@ -91,7 +91,7 @@ func (p *Planet) CommitAfter(wait time.Duration, edits ...osmtest.Object) replic
 
 // CommitNow publishes the edits at the present second, in the minutely feed
 // alone. It is for a planet that began today, and gets no other kind of commit.
-func (p *Planet) CommitNow(edits ...osmtest.Object) {
+func (p *Planet) CommitNow(edits ...model.Object) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.world.Apply(edits...)
@@ -101,7 +101,7 @@ func (p *Planet) CommitNow(edits ...osmtest.Object) {
 }
 
 // Republish replaces the newest minutely diff with one of these edits, a second later.
-func (p *Planet) Republish(edits ...osmtest.Object) {
+func (p *Planet) Republish(edits ...model.Object) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.world.Apply(edits...)
@@ -110,7 +110,7 @@ func (p *Planet) Republish(edits ...osmtest.Object) {
 	p.publish(f.path, f.head, edits)
 }
 
-func (p *Planet) publish(feed string, state replication.State, edits []osmtest.Object) {
+func (p *Planet) publish(feed string, state replication.State, edits []model.Object) {
 	text := state.Text()
 	if state.Planet != 0 {
 		text = fmt.Appendf(nil, "# original OSM minutely replication sequence number %d\n%s", state.Planet, text)
@@ -120,11 +120,11 @@ func (p *Planet) publish(feed string, state replication.State, edits []osmtest.O
 }
 
 // encodeDiff ignores errors: it writes to memory.
-func encodeDiff(edits []osmtest.Object) []byte {
+func encodeDiff(edits []model.Object) []byte {
 	var diff bytes.Buffer
 	out := osc.NewWriter(&diff)
 	for _, o := range edits {
-		_ = out.Write(o.Action(), osmtest.Batch(o)[o.Kind], 0)
+		_ = out.Write(o.Action(), model.Batch(o)[o.Kind], 0)
 	}
 	_ = out.Close()
 	return diff.Bytes()

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"freshet/standin"
+	"freshet/core/demo/standin"
 )
 
 type changesPage struct {

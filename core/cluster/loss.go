@@ -1,4 +1,4 @@
-package db
+package cluster
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"freshet/core/db"
 	"freshet/core/disk"
 )
 
@@ -28,25 +29,22 @@ type Loss struct {
 }
 
 // Lost reports whether Open made a new database for a data folder that has had another.
-func (d *DB) Lost() (Loss, bool) { return d.lost, !d.lost.Since.IsZero() }
-
-// OpenedSchema returns the version that the database had before Open migrated it.
-func (d *DB) OpenedSchema() int64 { return d.openedSchema }
+func (n *Node) Lost() (Loss, bool) { return n.loss, !n.loss.Since.IsZero() }
 
 // checkForLoss runs after the migrations. It keeps a new database from giving out the
 // task ids of a lost one, which outsiders still hold.
-func (d *DB) checkForLoss(ctx context.Context, schema int64) error {
-	dir := d.seat.dataDir
+func (n *Node) checkForLoss(ctx context.Context, d *db.DB, schema int64) error {
+	dir := n.Dir.dataDir
 	text, _ := os.ReadFile(filepath.Join(dir, schemaFile)) // a new folder has none
 	noted, _ := strconv.ParseInt(string(text), 10, 64)
-	if _, err := os.Stat(filepath.Join(dir, extractsFolder)); err == nil && d.openedSchema == 0 {
-		if err := d.Tx(ctx, func(tx *Tx) error { return SkipLostTaskIDs(ctx, tx) }); err != nil {
+	if _, err := os.Stat(filepath.Join(dir, extractsFolder)); err == nil && d.OpenedSchema() == 0 {
+		if err := d.Tx(ctx, func(tx *db.Tx) error { return SkipLostTaskIDs(ctx, tx) }); err != nil {
 			return err
 		}
 		// A folder that still has its SQLite file was only given another database.
-		first, err := os.Stat(Seat{Number: 1, dataDir: dir}.path("id"))
-		if err == nil && (!d.postgres || MustExist(dir) != nil) {
-			d.lost = Loss{first.ModTime(), noted}
+		first, err := os.Stat(NodeDir{Number: 1, dataDir: dir}.Path("id"))
+		if err == nil && (!d.IsPostgres() || db.MustExist(dir) != nil) {
+			n.loss = Loss{first.ModTime(), noted}
 		}
 	}
 	if noted == schema {
@@ -61,6 +59,6 @@ func (d *DB) checkForLoss(ctx context.Context, schema int64) error {
 // SkipLostTaskIDs moves the next task id past any that another copy of the database can
 // have given out. Nothing stored can tell those, so the id is taken from the clock, in
 // milliseconds, which run faster than tasks are added.
-func SkipLostTaskIDs(ctx context.Context, tx *Tx) error {
-	return raiseCounter(ctx, tx, "tasks", "id", time.Since(ClockEpoch).Milliseconds())
+func SkipLostTaskIDs(ctx context.Context, tx *db.Tx) error {
+	return tx.RaiseCounter(ctx, "tasks", "id", time.Since(ClockEpoch).Milliseconds())
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 )
 
 const (
@@ -24,25 +24,25 @@ var TownBox = osm.Box{
 // Town is a generated grid of streets, in which houses are built, renamed and
 // pulled down.
 type Town struct {
-	World osmtest.World
+	World model.World
 
 	random *rand.Rand
 	lastID int64
-	houses []osmtest.Key
-	edits  []osmtest.Object
+	houses []model.Key
+	edits  []model.Object
 }
 
 // NewTown returns the same town each time.
 func NewTown() *Town {
-	t := &Town{World: osmtest.World{}, random: rand.New(rand.NewPCG(1, 2))}
-	var crossings [townStreets][townStreets]osmtest.Member
+	t := &Town{World: model.World{}, random: rand.New(rand.NewPCG(1, 2))}
+	var crossings [townStreets][townStreets]model.Member
 	for x := range int32(townStreets) {
 		for y := range int32(townStreets) {
 			crossings[x][y] = t.addNode(osm.Point{Lon: TownBox.Min.Lon + x*townBlock, Lat: TownBox.Min.Lat + y*townBlock})
 		}
 	}
 	for n := range townStreets {
-		var row []osmtest.Member
+		var row []model.Member
 		for x := range crossings {
 			row = append(row, crossings[x][n])
 		}
@@ -56,7 +56,7 @@ func NewTown() *Town {
 }
 
 // Edit makes a few changes and returns them.
-func (t *Town) Edit() []osmtest.Object {
+func (t *Town) Edit() []model.Object {
 	t.edits = nil
 	for range 1 + t.random.IntN(24) {
 		[]func(){t.build, t.rename, t.rename, t.pullDown}[t.random.IntN(4)]()
@@ -64,7 +64,7 @@ func (t *Town) Edit() []osmtest.Object {
 	return t.edits
 }
 
-func (t *Town) save(o osmtest.Object) osmtest.Key {
+func (t *Town) save(o model.Object) model.Key {
 	if o.Version == 0 {
 		t.lastID++
 		o.ID = t.lastID
@@ -75,12 +75,12 @@ func (t *Town) save(o osmtest.Object) osmtest.Key {
 	return o.Key()
 }
 
-func (t *Town) addNode(at osm.Point) osmtest.Member {
-	return osmtest.Member{Key: t.save(osmtest.Object{Kind: osm.Node, Head: osm.Head{Point: at}})}
+func (t *Town) addNode(at osm.Point) model.Member {
+	return model.Member{Key: t.save(model.Object{Kind: osm.Node, Head: osm.Head{Point: at}})}
 }
 
-func (t *Town) addWay(nodes []osmtest.Member, key, value, name string) osmtest.Key {
-	return t.save(osmtest.Object{Kind: osm.Way, Members: nodes, Tags: [][2]string{{key, value}, {"name", name}}})
+func (t *Town) addWay(nodes []model.Member, key, value, name string) model.Key {
+	return t.save(model.Object{Kind: osm.Way, Members: nodes, Tags: [][2]string{{key, value}, {"name", name}}})
 }
 
 func (t *Town) houseName() string { return "House " + strconv.Itoa(t.random.IntN(100_000)) }
@@ -90,7 +90,7 @@ func (t *Town) build() {
 		return t.random.Int32N(townStreets-1)*townBlock + houseSide + t.random.Int32N(townBlock-3*houseSide)
 	}
 	west, south := TownBox.Min.Lon+inBlock(), TownBox.Min.Lat+inBlock()
-	var walls []osmtest.Member
+	var walls []model.Member
 	for _, corner := range [][2]int32{{0, 0}, {houseSide, 0}, {houseSide, houseSide}, {0, houseSide}} {
 		walls = append(walls, t.addNode(osm.Point{Lon: west + corner[0], Lat: south + corner[1]}))
 	}
@@ -107,7 +107,7 @@ func (t *Town) pullDown() {
 	i, last := t.random.IntN(len(t.houses)), len(t.houses)-1
 	house := t.houses[i]
 	t.houses[i], t.houses = t.houses[last], t.houses[:last]
-	for _, part := range append([]osmtest.Member{{Key: house}}, t.World[house].Members[1:]...) {
-		t.save(osmtest.Object{Kind: part.Kind, Head: osm.Head{ID: part.ID, Version: t.World[part.Key].Version, Deleted: true}})
+	for _, part := range append([]model.Member{{Key: house}}, t.World[house].Members[1:]...) {
+		t.save(model.Object{Kind: part.Kind, Head: osm.Head{ID: part.ID, Version: t.World[part.Key].Version, Deleted: true}})
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"freshet/core/osm"
-	"freshet/core/osm/osmtest"
+	"freshet/core/osm/model"
 	"freshet/core/osm/pbf"
 	"freshet/core/osm/replication"
 )
@@ -15,7 +15,7 @@ type region struct {
 	id       string
 	box      osm.Box
 	sequence int64
-	extract  osmtest.World
+	extract  model.World
 }
 
 // SourcePath returns where a region's file is served.
@@ -31,7 +31,7 @@ func (p *Planet) AddRegion(id string, box osm.Box) {
 
 // CutRegion does Geofabrik's daily work: a new file, and the diff from the last.
 // It returns the objects of that file.
-func (p *Planet) CutRegion(id string) osmtest.World {
+func (p *Planet) CutRegion(id string) model.World {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, r := range p.regions {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"freshet/core/auth"
 	"freshet/web"
 )
 
@@ -29,7 +30,7 @@ func (a *app) adminTokens(ctx context.Context) (tokens []string, path string, er
 	path = filepath.Join(a.config.Storage.DataDir, tokenFile)
 	err = a.db.Exclusively(ctx, func() (err error) {
 		var made bool
-		if tokens, made, err = web.LoadTokens(path); made && err == nil {
+		if tokens, made, err = auth.LoadTokens(path); made && err == nil {
 			fmt.Fprintf(a.stdout, "Admin token, shown only this once: %s\n", tokens[0])
 		}
 		return err
@@ -50,7 +51,7 @@ func (c *rotateCommand) Run(command *kong.Context) error {
 	if c.AdminToken != "" {
 		return errors.New("the token comes from the setting admin-token; change that, and put the old one in admin-token-old while callers catch up")
 	}
-	token, err := web.RotateToken(filepath.Join(c.DataDir, tokenFile), c.KeepOld)
+	token, err := auth.RotateToken(filepath.Join(c.DataDir, tokenFile), c.KeepOld)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s holds no token; give the --data-dir of a server that has made one", c.DataDir)
 	} else if err == nil {

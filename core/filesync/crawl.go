@@ -27,7 +27,7 @@ const (
 // crawl finds the tilesets of a listing, and which of them name which. Those that
 // the request's own tileset leads to are also checked for files that the source lacks.
 type crawl struct {
-	source store.Batch
+	source store.FileSet
 	folder string // all of whose files are in listed
 	seed   maphash.Seed
 	listed []uint64 // the sorted hashes of paths: 8 bytes a file

@@ -61,11 +61,11 @@ type faulty struct {
 }
 
 type faultyBatch struct {
-	store.Batch
+	store.FileSet
 	rig *rig
 }
 
-func (f faulty) Begin(ctx context.Context, tag string) (store.Batch, error) {
+func (f faulty) Begin(ctx context.Context, tag string) (store.FileSet, error) {
 	batch, err := f.Store.Begin(ctx, tag)
 	return faultyBatch{batch, f.rig}, err
 }

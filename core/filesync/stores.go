@@ -26,7 +26,7 @@ type StoreInfo struct {
 func (s *Service) Stores() (all []StoreInfo) {
 	for _, name := range slices.Sorted(maps.Keys(s.cfg.Stores)) {
 		info := StoreInfo{name, s.cfg.Stores[name].URL(""), "S3", name == s.cfg.Source, name == s.cfg.Destination}
-		if strings.HasPrefix(info.Location, "file:") {
+		if s.cfg.Stores[name].Kind() == store.Directory {
 			info.Kind = "NFS"
 		}
 		all = append(all, info)

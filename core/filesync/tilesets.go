@@ -50,7 +50,7 @@ func (g tilesetGraph) levels(first string) map[string]int64 {
 }
 
 // readReferences visits what a tileset names, as paths in its store.
-func readReferences(ctx context.Context, source store.Batch, name string, visit func(tileset.Reference) error) error {
+func readReferences(ctx context.Context, source store.FileSet, name string, visit func(tileset.Reference) error) error {
 	body, _, err := source.Open(ctx, name)
 	if err != nil {
 		return err

@@ -55,7 +55,7 @@ func (l *lane) fetch(ctx context.Context, p pending, downloaded func()) (catalys
 // download is one attempt at one deployment.
 type download struct {
 	*lane
-	batch store.Batch
+	batch store.FileSet
 }
 
 // keepEntity stores the entity file, which without the journal would mark it as processed.

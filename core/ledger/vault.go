@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -30,12 +29,12 @@ type vault struct {
 }
 
 func newVault(s store.Store) *vault {
-	return &vault{Store: s, folder: strings.HasPrefix(s.URL(""), "file:")}
+	return &vault{Store: s, folder: s.Kind() == store.Directory}
 }
 
 // begin first makes sure of the bucket, since a missing one answers each lookup
 // as a missing key would. A folder may be upstream's "content", or the one above it.
-func (v *vault) begin(ctx context.Context, tag string) (store.Batch, error) {
+func (v *vault) begin(ctx context.Context, tag string) (store.FileSet, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if !v.probed {
@@ -61,7 +60,7 @@ func (v *vault) path(key string) string {
 
 // has answers only if the store does: a refusal is neither yes nor no. A file that was
 // stored in one of the gaps does not count.
-func (v *vault) has(ctx context.Context, batch store.Batch, key string, gaps ...gap) (bool, error) {
+func (v *vault) has(ctx context.Context, batch store.FileSet, key string, gaps ...gap) (bool, error) {
 	info, err := batch.Stat(ctx, v.path(key))
 	if v.folder && errors.Is(err, fs.ErrNotExist) {
 		info, err = batch.Stat(ctx, v.path(key)+".gzip") // upstream's library reads it as the same item

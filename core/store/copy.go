@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -108,7 +107,7 @@ func repeatedTargets(files []File) map[int]int {
 // run is one call of Copy.Run.
 type run struct {
 	Copy
-	from, to             Batch
+	from, to             FileSet
 	origin               string
 	fromBucket, toBucket bool
 	mustStream           atomic.Bool // the server refused to copy
@@ -116,7 +115,7 @@ type run struct {
 
 func (c Copy) begin(ctx context.Context) (r *run, err error) {
 	r = &run{Copy: c, origin: c.From.Location("")}
-	r.fromBucket, r.toBucket = strings.HasPrefix(r.origin, "s3:"), strings.HasPrefix(c.To.URL(""), "s3:")
+	r.fromBucket, r.toBucket = c.From.Kind() == Bucket, c.To.Kind() == Bucket
 	if r.from, err = c.From.Begin(ctx, c.Tag); err != nil {
 		return nil, err
 	}
@@ -216,8 +215,8 @@ func (r *run) attempt(ctx context.Context, file File) (_ Outcome, err error) {
 }
 
 func (r *run) transfer(ctx context.Context, file File) (int64, error) {
-	from, _ := r.from.(bucketBatch)
-	to, _ := r.to.(bucketBatch)
+	from, _ := r.from.(bucketFileSet)
+	to, _ := r.to.(bucketFileSet)
 	if from.bucket == nil || to.bucket == nil || !to.reaches(from.bucket) || r.mustStream.Load() {
 		return r.stream(ctx, file)
 	}

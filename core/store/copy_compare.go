@@ -50,7 +50,7 @@ func (r *run) sameObjects(ctx context.Context, file File, there Info, stamped bo
 	if stamped && there.sourceTime == sourceTimeOf(file.Listed.Modified) {
 		return true, nil
 	}
-	from, ok := r.from.(bucketBatch)
+	from, ok := r.from.(bucketFileSet)
 	if !ok || !stamped && (there.ETag == "" || there.ETag != file.Listed.ETag) {
 		return false, nil
 	}
@@ -90,7 +90,7 @@ func (r *run) sameAsFile(ctx context.Context, file File) (same bool, err error) 
 		same, source, err = r.sameBytes(ctx, file.Path, copied, there.Size)
 	}
 	hardLinked := there.Changed.Equal(source.Changed) // then the stamp would alter the source
-	if to, ok := r.to.(*dirBatch); ok && same && !r.DryRun && !hardLinked {
+	if to, ok := r.to.(*dirFileSet); ok && same && !r.DryRun && !hardLinked {
 		_ = to.setModified(file.Target, r.stampOf(file.Path, source).mtime(source.Modified)) // only saves time
 	}
 	return same, err

@@ -251,19 +251,19 @@ func (f onRead) Read([]byte) (int, error) { return 0, f() }
 // meddler passes the files that a store opens through a function.
 type meddler struct {
 	Store
-	Batch
+	FileSet
 	wrap func(io.Reader) io.Reader
 }
 
 func meddle(s Store, wrap func(io.Reader) io.Reader) Store { return meddler{Store: s, wrap: wrap} }
 
-func (m meddler) Begin(ctx context.Context, tag string) (_ Batch, err error) {
-	m.Batch, err = m.Store.Begin(ctx, tag)
+func (m meddler) Begin(ctx context.Context, tag string) (_ FileSet, err error) {
+	m.FileSet, err = m.Store.Begin(ctx, tag)
 	return m, err
 }
 
 func (m meddler) Open(ctx context.Context, path string) (io.ReadCloser, Info, error) {
-	body, info, err := m.Batch.Open(ctx, path)
+	body, info, err := m.FileSet.Open(ctx, path)
 	if err != nil {
 		return nil, info, err
 	}

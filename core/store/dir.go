@@ -39,6 +39,8 @@ func (d *directory) checkFolder(path string) error {
 	return d.check(path)
 }
 
+func (*directory) Kind() Kind { return Directory }
+
 func (d *directory) URL(path string) string {
 	return (&url.URL{Scheme: "file", Path: filepath.Join(d.root, path)}).String()
 }

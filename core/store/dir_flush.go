@@ -37,7 +37,7 @@ type watcher struct {
 }
 
 // watch must come before the batch's first write to a folder.
-func (b *dirBatch) watch(dir *sharedFolder) (watcher, error) {
+func (b *dirFileSet) watch(dir *sharedFolder) (watcher, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if w, ok := b.volumes[dir.device]; ok {
@@ -68,7 +68,7 @@ func holdVolume(device uint64, dir folder) *volume {
 	return v
 }
 
-func (b *dirBatch) unwatch() {
+func (b *dirFileSet) unwatch() {
 	volumes.Lock()
 	defer volumes.Unlock()
 	for device, w := range b.volumes {
@@ -80,7 +80,7 @@ func (b *dirBatch) unwatch() {
 	clear(b.volumes)
 }
 
-func (b *dirBatch) flush() (err error) {
+func (b *dirFileSet) flush() (err error) {
 	for _, w := range b.volumes {
 		err = cmp.Or(err, w.flush(flushAll))
 	}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (b *dirBatch) Stat(ctx context.Context, path string) (Info, error) {
+func (b *dirFileSet) Stat(ctx context.Context, path string) (Info, error) {
 	if ctx.Err() != nil {
 		return Info{}, ctx.Err()
 	}
@@ -27,7 +27,7 @@ func (b *dirBatch) Stat(ctx context.Context, path string) (Info, error) {
 	return infoOf(&st), nil
 }
 
-func (b *dirBatch) Open(ctx context.Context, path string) (io.ReadCloser, Info, error) {
+func (b *dirFileSet) Open(ctx context.Context, path string) (io.ReadCloser, Info, error) {
 	if ctx.Err() != nil {
 		return nil, Info{}, ctx.Err()
 	}

@@ -100,7 +100,7 @@ func (d *directory) Discard(ctx context.Context, tag string, paths []string) err
 	return cmp.Or(first, failed("flush", "", b.flush()))
 }
 
-func (b *dirBatch) discard(path string) error {
+func (b *dirFileSet) discard(path string) error {
 	if b.store.check(path) != nil {
 		return nil
 	}

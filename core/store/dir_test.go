@@ -148,7 +148,7 @@ func TestAFileThatChangesWhileReadGivesAnErrorAndNoEnd(t *testing.T) {
 func TestFilesAppearOnlyOnCommit(t *testing.T) {
 	s, _ := tree(t, files{"a": "old"})
 	modified := time.Unix(1e9, 123456789)
-	put := func() Batch {
+	put := func() FileSet {
 		b := begin(t, s)
 		must(t, b.Put(t.Context(), "a", strings.NewReader("new"), Info{Size: 3, Modified: modified}))
 		return b
@@ -168,7 +168,7 @@ func TestDiscardRemovesOnlyItsOwnTemporaryFiles(t *testing.T) {
 	alive, err := s.Begin(t.Context(), "alive")
 	must(t, err)
 	defer alive.Close()
-	for _, b := range []Batch{killed, alive} {
+	for _, b := range []FileSet{killed, alive} {
 		must(t, b.Put(t.Context(), "m/a", strings.NewReader("1"), Info{Size: 1}))
 	}
 	must(t, s.Discard(t.Context(), "test", []string{"m/a", "m/never", "no/folder", "../bad"}))
@@ -225,7 +225,7 @@ func TestAFailedFlushFailsEveryBatchThatWasUnderWay(t *testing.T) {
 	s, _ := tree(t, files{"a": "old"})
 	b := begin(t, s)
 	must(t, b.Put(t.Context(), "a", strings.NewReader("new"), Info{Size: 3}))
-	for _, other := range b.(*dirBatch).volumes {
+	for _, other := range b.(*dirFileSet).volumes {
 		says(t, other.flush(func(folder) error { return unix.EIO }), "input/output error")
 	}
 	equal(t, Transient(b.Commit(t.Context())["a"]), true)

@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// dirBatch writes each file beside its place under a temporary name. Commit
+// dirFileSet writes each file beside its place under a temporary name. Commit
 // flushes them, renames them and flushes again, so that a name never leads to
 // content that a power cut could take back.
-type dirBatch struct {
+type dirFileSet struct {
 	store   *directory
 	tag     string
 	folders folderCache
@@ -34,7 +34,7 @@ type stagedFile struct {
 	modified   time.Time
 }
 
-func (d *directory) Begin(_ context.Context, tag string) (Batch, error) {
+func (d *directory) Begin(_ context.Context, tag string) (FileSet, error) {
 	b, err := d.begin(tag)
 	if err != nil {
 		return nil, err
@@ -42,8 +42,8 @@ func (d *directory) Begin(_ context.Context, tag string) (Batch, error) {
 	return b, nil
 }
 
-func (d *directory) begin(tag string) (*dirBatch, error) {
-	return &dirBatch{
+func (d *directory) begin(tag string) (*dirFileSet, error) {
+	return &dirFileSet{
 		store:   d,
 		tag:     tag,
 		folders: folderCache{store: d, open: map[string]*sharedFolder{}},
@@ -54,12 +54,12 @@ func (d *directory) begin(tag string) (*dirBatch, error) {
 
 // tempName can be worked out again after a crash. It is short whatever the real
 // name and the tag, since a folder keeps the size that its longest names gave it.
-func (b *dirBatch) tempName(path string) string {
+func (b *dirFileSet) tempName(path string) string {
 	sum := sha256.Sum256([]byte(b.tag + "/" + path))
 	return ".freshet-" + hex.EncodeToString(sum[:8]) + ".tmp"
 }
 
-func (b *dirBatch) Put(ctx context.Context, path string, body io.Reader, info Info) error {
+func (b *dirFileSet) Put(ctx context.Context, path string, body io.Reader, info Info) error {
 	if !b.claim(path) {
 		return failed("write", path, errors.New("the batch has already written this file"))
 	}
@@ -77,7 +77,7 @@ func (b *dirBatch) Put(ctx context.Context, path string, body io.Reader, info In
 	return nil
 }
 
-func (b *dirBatch) write(ctx context.Context, dir *sharedFolder, file stagedFile, body io.Reader) error {
+func (b *dirFileSet) write(ctx context.Context, dir *sharedFolder, file stagedFile, body io.Reader) error {
 	volume, err := b.watch(dir)
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (b *dirBatch) write(ctx context.Context, dir *sharedFolder, file stagedFile
 	return file.write(ctx, dir.folder, body)
 }
 
-func (b *dirBatch) claim(path string) bool {
+func (b *dirFileSet) claim(path string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	taken := b.paths[path]
@@ -136,7 +136,7 @@ func (f folder) setModified(name string, t time.Time) error {
 	return err
 }
 
-func (b *dirBatch) setModified(path string, t time.Time) error {
+func (b *dirFileSet) setModified(path string, t time.Time) error {
 	return b.folders.within(path, false, func(dir *sharedFolder, name string) error { return dir.setModified(name, t) })
 }
 
@@ -153,7 +153,7 @@ func (d descriptor) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-func (b *dirBatch) Commit(ctx context.Context) map[string]error {
+func (b *dirFileSet) Commit(ctx context.Context) map[string]error {
 	files := b.take()
 	if len(files) == 0 {
 		return nil
@@ -177,7 +177,7 @@ func (b *dirBatch) Commit(ctx context.Context) map[string]error {
 	return failures
 }
 
-func (b *dirBatch) take() []stagedFile {
+func (b *dirFileSet) take() []stagedFile {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	files := b.staged
@@ -189,7 +189,7 @@ func (b *dirBatch) take() []stagedFile {
 }
 
 // finish gives a file its name or, if that fails or there is a reason not to, removes it.
-func (b *dirBatch) finish(file stagedFile, err error) error {
+func (b *dirFileSet) finish(file stagedFile, err error) error {
 	if err == nil {
 		err = b.folders.within(file.path, false, file.rename)
 	}
@@ -214,12 +214,12 @@ func (s stagedFile) rename(dir *sharedFolder, name string) error {
 	return cmp.Or(err, flushOne(dir.fd))
 }
 
-func (b *dirBatch) drop(file stagedFile) error {
+func (b *dirFileSet) drop(file stagedFile) error {
 	err := b.folders.within(file.path, false, func(dir *sharedFolder, _ string) error { return dir.unlink(file.temp, 0) })
 	return failed("clean up after", file.path, ignoreMissing(err))
 }
 
-func (b *dirBatch) Close() (err error) {
+func (b *dirFileSet) Close() (err error) {
 	for _, file := range b.take() {
 		err = cmp.Or(err, b.drop(file))
 	}

@@ -49,7 +49,7 @@ func open(t *testing.T, spec Spec) Store {
 	return s
 }
 
-func begin(t *testing.T, s Store) Batch {
+func begin(t *testing.T, s Store) FileSet {
 	t.Helper()
 	b, err := s.Begin(t.Context(), "test")
 	must(t, err)

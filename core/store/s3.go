@@ -120,6 +120,8 @@ func (b *bucket) object(path string) (*s3.Client, *string, error) {
 	return client, aws.String(b.key(path)), cmp.Or(b.check(path), err)
 }
 
+func (*bucket) Kind() Kind { return Bucket }
+
 func (b *bucket) URL(path string) string {
 	u := url.URL{Scheme: "s3", Host: b.name}
 	if key := b.key(path); key != "" {
@@ -134,18 +136,18 @@ func (b *bucket) URL(path string) string {
 
 var readableQuery = strings.NewReplacer("%3A", ":", "%2F", "/")
 
-// bucketBatch has nothing to commit: an object is whole and durable once it is put.
-type bucketBatch struct{ *bucket }
+// bucketFileSet has nothing to commit: an object is whole and durable once it is put.
+type bucketFileSet struct{ *bucket }
 
-func (b *bucket) Begin(_ context.Context, tag string) (Batch, error) {
+func (b *bucket) Begin(_ context.Context, tag string) (FileSet, error) {
 	if err := checkTag(tag); err != nil {
 		return nil, err
 	}
-	return bucketBatch{b}, nil
+	return bucketFileSet{b}, nil
 }
 
-func (bucketBatch) Commit(context.Context) map[string]error { return nil }
+func (bucketFileSet) Commit(context.Context) map[string]error { return nil }
 
-func (bucketBatch) Close() error { return nil }
+func (bucketFileSet) Close() error { return nil }
 
 func (b *bucket) Location(path string) string { return b.URL(path) }

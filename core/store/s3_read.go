@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-func (b bucketBatch) Stat(ctx context.Context, path string) (Info, error) {
+func (b bucketFileSet) Stat(ctx context.Context, path string) (Info, error) {
 	info, err := b.head(ctx, path)
 	return info, failed("look up", path, err)
 }
@@ -28,7 +28,7 @@ func (b *bucket) head(ctx context.Context, path string) (Info, error) {
 	return Info{Size: aws.ToInt64(o.ContentLength), Modified: aws.ToTime(o.LastModified), ETag: bareETag(o.ETag)}.withReply(o.ResultMetadata), nil
 }
 
-func (b bucketBatch) Open(ctx context.Context, path string) (io.ReadCloser, Info, error) {
+func (b bucketFileSet) Open(ctx context.Context, path string) (io.ReadCloser, Info, error) {
 	body, info, err := b.get(ctx, path, "")
 	return body, info, failed("read", path, err)
 }

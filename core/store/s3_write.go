@@ -20,7 +20,7 @@ import (
 // unsignedPayload saves both ends a second hash. Content-MD5 is signed, and covers the body.
 var unsignedPayload = s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
 
-func (b bucketBatch) Put(ctx context.Context, path string, body io.Reader, info Info) error {
+func (b bucketFileSet) Put(ctx context.Context, path string, body io.Reader, info Info) error {
 	return failed("write", path, b.put(ctx, path, body, info))
 }
 

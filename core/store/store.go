@@ -15,8 +15,19 @@ import (
 	"time"
 )
 
+// Kind says what keeps a store's files.
+type Kind int
+
+// The kinds of store.
+const (
+	Directory Kind = iota + 1
+	Bucket
+)
+
 // Store is safe for concurrent use.
 type Store interface {
+	Kind() Kind
+
 	// List visits every file below a folder, or "" for the whole store, in no
 	// order, one call at a time and in constant memory. A path that names a file
 	// visits that file. It returns nil only if the listing was whole.
@@ -32,7 +43,7 @@ type Store interface {
 
 	// Begin starts a batch. The tag, of up to 64 letters, digits and dashes, names
 	// its temporary files, so no two batches may share one.
-	Begin(ctx context.Context, tag string) (Batch, error)
+	Begin(ctx context.Context, tag string) (FileSet, error)
 	// Discard removes what a killed batch left while writing any of the paths.
 	Discard(ctx context.Context, tag string, paths []string) error
 
@@ -43,9 +54,9 @@ type Store interface {
 	Location(path string) string
 }
 
-// Batch reads and writes files that are made durable together. Stat, Open and
+// FileSet reads and writes files that are made durable together. Stat, Open and
 // Put are safe for concurrent use.
-type Batch interface {
+type FileSet interface {
 	Stat(ctx context.Context, path string) (Info, error)
 	// Open returns a regular file's bytes as they are stored. Reading fails
 	// instead of ending if the file was cut short or changed meanwhile.

@@ -4,6 +4,7 @@ import (
 	"go/build"
 	"io/fs"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -13,9 +14,12 @@ import (
 // and those of later layers, but no other of its own layer.
 var layers = [][]string{
 	{"."},
-	{"web", "core/demo"},
+	{"server"},
+	{"web"},
 	{"handlers"},
 	{"views", "static"},
+	{"core/backup", "core/demo", "core/oneshot"},
+	{"core/settings"},
 	{"core/extract", "core/filesync", "core/ledger"},
 	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager", "core/auth", "core/submission"},
 	{"core/jobs"},
@@ -61,5 +65,25 @@ func TestImportsRunOneWay(t *testing.T) {
 	})
 	if checked < 100 {
 		t.Errorf("only %d imports were found", checked)
+	}
+}
+
+func TestTheRootHasTwoSources(t *testing.T) {
+	pkg, err := build.ImportDir(".", 0)
+	if got := slices.Concat(pkg.GoFiles, pkg.CgoFiles, pkg.IgnoredGoFiles); err != nil || !slices.Equal(got, []string{"config.go", "main.go"}) {
+		t.Errorf("the root has %q, %v", got, err)
+	}
+}
+
+func TestTheBinaryLinksNoTestPackage(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	linked := strings.Fields(string(out))
+	if err != nil || !slices.Contains(linked, "net/http") {
+		t.Fatalf("go list gave %q, %v", out, err)
+	}
+	for _, name := range []string{"testing", "net/http/httptest"} {
+		if slices.Contains(linked, name) {
+			t.Errorf("the binary links %s", name)
+		}
 	}
 }

@@ -1,20 +1,37 @@
 // Freshet keeps OpenStreetMap extracts fresh at permanent URLs, copies models
 // between stores, and keeps a ledger of Decentraland deployments.
 //
-// This package holds the commands, the settings and the wiring; the work is
-// done in the packages under core.
+// This package holds the command line and the Config structs. Package server joins the
+// features together, and the work is done in the packages under core.
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"net/url"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
+
+	"freshet/core/auth"
+	"freshet/core/backup"
+	"freshet/core/demo"
+	"freshet/core/demo/standin"
+	"freshet/core/oneshot"
+	"freshet/core/settings"
+	"freshet/handlers"
+	"freshet/server"
 )
 
 const (
@@ -25,7 +42,7 @@ const (
 // cli is the command line. Each command has a Run method, which may ask for a
 // context.Context and a *kong.Context.
 type cli struct {
-	settingsFile
+	settings.FileFlag
 
 	Serve serveCommand `cmd:"" default:"withargs" help:"Run the server. This is the default."`
 	Demo  demoCommand  `cmd:"" help:"Run the server on generated data, with no network."`
@@ -43,7 +60,7 @@ func main() {
 	os.Exit(run(untilSignal(), os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// run runs a command line and returns its exit status.
+// run executes a command line and returns its exit status.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	command, err := newParser(&cli{}, stdout, stderr).Parse(args)
 	if err != nil {
@@ -57,7 +74,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 }
 
 func newParser(commands any, stdout, stderr io.Writer) *kong.Kong {
-	return kong.Must(commands, append(settingOptions(),
+	return kong.Must(commands, append(settings.Options(),
 		kong.Name("freshet"),
 		kong.Description("Keeps OpenStreetMap extracts fresh at permanent URLs."),
 		kong.Writers(stdout, stderr),
@@ -67,6 +84,14 @@ func newParser(commands any, stdout, stderr io.Writer) *kong.Kong {
 func fail(stderr io.Writer, status int, err error) int {
 	fmt.Fprintln(stderr, "freshet:", strings.ReplaceAll(err.Error(), "\n", "; "))
 	return status
+}
+
+// report prints a line about a command's success, unless it failed with err.
+func report(command *kong.Context, err error, format string, args ...any) error {
+	if err == nil {
+		_, err = fmt.Fprintf(command.Stdout, format+"\n", args...)
+	}
+	return err
 }
 
 // untilSignal returns a context that the first SIGINT or SIGTERM ends. The
@@ -83,4 +108,138 @@ func untilSignal() context.Context {
 		os.Exit(exitFailure)
 	}()
 	return ctx
+}
+
+type serveCommand struct{ Config }
+
+// Validate is called by kong, to check settings against one another.
+func (c *serveCommand) Validate() error {
+	return settings.CheckHosts(c.Ledger.Servers, c.Ledger.AllowedHosts)
+}
+
+func (c *serveCommand) Run(ctx context.Context, command *kong.Context) error {
+	config := c.forServer(command.Stdout, command.Stderr)
+	settings.Of(command.Model.Node).WarnOfMisspellings(config.Log)
+	return server.Run(ctx, config)
+}
+
+// demoCommand takes no setting that could lead it to real data.
+type demoCommand struct {
+	Listen    string   `type:"address" default:"127.0.0.1:1234" help:"Address to serve on. Port 0 picks a free one."`
+	PublicURL *url.URL `type:"base-url" placeholder:"URL" help:"Base of every link. By default, the listen address."`
+}
+
+func (c *demoCommand) Run(ctx context.Context, command *kong.Context) error {
+	var defaults Config
+	if err := kong.ApplyDefaults(&defaults, settings.Options()...); err != nil {
+		return err
+	}
+	defaults.Server = ServerConfig{Listen: c.Listen, PublicURL: c.PublicURL}
+	return demo.Run(ctx, func(d demo.Demo) error { return server.Run(ctx, demoConfig(ctx, defaults, d, command)) })
+}
+
+// demoConfig points a server at a demo's folder and stand-ins.
+func demoConfig(ctx context.Context, c Config, d demo.Demo, command *kong.Context) server.Config {
+	c.Storage.DataDir, c.Sync.Stores = d.Dir, d.Stores
+	c.OSM.IndexURL, c.OSM.ReplicationURL = d.URL+standin.IndexPath, d.URL+standin.FeedPath
+	c.Ledger.Servers, c.Ledger.Store, c.Ledger.Poll = []string{d.URL + standin.CatalystPath}, settings.Content, time.Second
+	c.Outbox.Topic, c.Outbox.EventsTopic, c.Outbox.Endpoint = d.DeploymentTopic, d.EventTopic, d.URL
+	config := c.forServer(command.Stdout, command.Stderr)
+	for i := range config.Outbox.Destinations {
+		topic := &config.Outbox.Destinations[i]
+		topic.AccessKeyID, topic.SecretAccessKey = "demo", "demo" // so that the AWS SDK looks for no real ones
+	}
+	config.Demo = &handlers.Demo{TopicOn: d.TopicOn, SetTopic: d.SetTopic}
+	config.Prepare = func(f server.Features) error {
+		err := d.Seed(ctx, f.Extracts, f.Syncs)
+		return report(command, err, "The demo is at %s. Its data is generated, and goes when you stop it with Ctrl-C.", f.PublicURL)
+	}
+	return config
+}
+
+type cutCommand struct {
+	Source   string `arg:"" help:"Sorted PBF file to cut from."`
+	Coverage string `required:"" placeholder:"FILE_OR_TEXT" help:"WKT, GeoJSON, .poly, west,south,east,north or a Geofabrik region."`
+	Output   string `required:"" short:"o" placeholder:"FILE" help:"PBF file to write or replace."`
+	Strategy string `default:"complete_ways" help:"complete_ways or smart."`
+
+	ClientConfig `embed:"" group:"Extracts" prefix:"osm-"`
+}
+
+func (c *cutCommand) Run(ctx context.Context, command *kong.Context) error {
+	return oneshot.Cut{
+		Source: c.Source, Coverage: c.Coverage, Output: c.Output, Strategy: c.Strategy,
+		IndexURL: c.IndexURL, UserAgent: c.userAgent(), Warnings: command.Stderr,
+	}.Run(ctx)
+}
+
+type backupCommand struct {
+	Folder string `arg:"" type:"folder" help:"New folder to put it in."`
+
+	StorageConfig `embed:"" group:"Storage"`
+}
+
+func (c *backupCommand) Run(ctx context.Context, command *kong.Context) error {
+	return report(command, backup.Take(ctx, c.install(), c.Folder), "The backup is in %s", c.Folder)
+}
+
+type restoreCommand struct {
+	Folder string `arg:"" type:"folder" help:"Folder that backup made."`
+
+	StorageConfig `embed:"" group:"Storage"`
+}
+
+func (c *restoreCommand) Run(ctx context.Context, command *kong.Context) error {
+	taken, err := backup.Restore(ctx, c.Folder, c.install())
+	return report(command, err, "Restored the state of %s", taken.Format(time.RFC3339))
+}
+
+type moveCommand struct {
+	StorageConfig `embed:"" group:"Storage"`
+}
+
+func (c *moveCommand) Run(ctx context.Context, command *kong.Context) error {
+	err := backup.MoveToPostgres(ctx, c.install())
+	return report(command, err, "Moved. Serve with the same --data-dir and --database-url; the SQLite file is left as it was.")
+}
+
+type rotateCommand struct {
+	KeepOld bool `help:"Let the present token work too, until the next rotation."`
+
+	ServerConfig  `embed:"" group:"Server"`
+	StorageConfig `embed:"" group:"Storage"`
+}
+
+func (c *rotateCommand) Run(command *kong.Context) error {
+	if c.AdminToken != "" {
+		return errors.New("the token comes from the setting admin-token; change that, and put the old one in admin-token-old while callers catch up")
+	}
+	token, err := auth.RotateToken(filepath.Join(c.DataDir, auth.TokenFile), c.KeepOld)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s holds no token; give the --data-dir of a server that has made one", c.DataDir)
+	}
+	return report(command, err, "%s", token)
+}
+
+// healthCommand is for an image that has no curl.
+type healthCommand struct {
+	ServerConfig `embed:"" group:"Server"`
+}
+
+func (c *healthCommand) Run(ctx context.Context) error { return server.CheckHealth(ctx, c.Listen) }
+
+type versionCommand struct{}
+
+func (versionCommand) Run(command *kong.Context) error {
+	return report(command, nil, "freshet %s %s %s/%s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+// buildVersion is set by a build that has no git history beside it.
+var buildVersion string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); buildVersion == "" && ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version
+	}
+	return cmp.Or(buildVersion, "dev")
 }

@@ -1,4 +1,7 @@
-package main
+// Package settings fills the tagged structs of a kong command line. A setting comes from
+// its flag, its FRESHET_ variable, a replaced service's variable, the TOML file or its
+// default, whichever is first.
+package settings
 
 import (
 	"cmp"
@@ -17,25 +20,26 @@ import (
 
 const variablePrefix = "FRESHET_"
 
-// settings holds, by name, the flags that are also variables and file keys:
+// Set holds, by name, the flags that are also variables and file keys:
 // those in a group, in any command.
-type settings map[string]*kong.Flag
+type Set map[string]*kong.Flag
 
-func settingsOf(node *kong.Node) settings {
-	all := settings{}
+// Of returns the settings of a command and of those below it.
+func Of(node *kong.Node) Set {
+	all := Set{}
 	for _, flag := range node.Flags {
 		if flag.Group != nil {
 			all[flag.Name] = flag
 		}
 	}
 	for _, child := range node.Children {
-		maps.Copy(all, settingsOf(child))
+		maps.Copy(all, Of(child))
 	}
 	return all
 }
 
-// nearest returns the setting that name is probably a slip for, or "".
-func (s settings) nearest(name string) (nearest string) {
+// nearest returns the setting that name is probably a misspelling of, or "".
+func (s Set) nearest(name string) (nearest string) {
 	least := min(3, len(name)/3) + 1
 	for _, known := range slices.Sorted(maps.Keys(s)) {
 		distance := levenshtein.ComputeDistance(name, known)
@@ -49,20 +53,19 @@ func (s settings) nearest(name string) (nearest string) {
 	return nearest
 }
 
-// warnOfSlips names the variables that nearly match a setting. They are not
+// WarnOfMisspellings names the variables that nearly match a setting. They are not
 // errors, because the environment is not ours alone.
-func (s settings) warnOfSlips(log *slog.Logger) {
+func (s Set) WarnOfMisspellings(log *slog.Logger) {
 	for _, pair := range os.Environ() {
 		variable, _, _ := strings.Cut(pair, "=")
 		name, ours := strings.CutPrefix(variable, variablePrefix)
-		if !ours {
-			continue
-		}
-		if near := s.nearest(settingName(name)); near != "" && variableName(near) != variable {
+		if near := s.nearest(settingName(name)); ours && near != "" && variableName(near) != variable {
 			log.Warn("ignoring an unknown variable", "name", variable, "nearest", variableName(near))
 		}
 	}
 }
+
+func getenv(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
 
 func settingName(key string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.TrimSpace(key), "_", "-"))
@@ -72,8 +75,8 @@ func variableName(setting string) string {
 	return variablePrefix + strings.ToUpper(strings.ReplaceAll(setting, "-", "_"))
 }
 
-// variablesOf returns a setting's variables, strongest first.
-func variablesOf(flag *kong.Flag) []string {
+// Variables returns a setting's variables, strongest first.
+func Variables(flag *kong.Flag) []string {
 	return append([]string{variableName(flag.Name)}, strings.Fields(flag.Tag.Get("also"))...)
 }
 
@@ -85,20 +88,20 @@ func helpWithVariable(value *kong.Value) string {
 	return fmt.Sprintf("%s ($%s)", value.Help, variableName(value.Name))
 }
 
-// settingsFile adds --config to a command line, and fills the settings that no
+// FileFlag adds --config to a command line, and fills the settings that no
 // flag gave. Kong's own way lets the file beat the environment, takes an empty
 // variable for a value, and passes over unknown keys.
-type settingsFile struct {
+type FileFlag struct {
 	ConfigFile string `name:"config" placeholder:"FILE" help:"TOML file of settings. Flags and variables override it. ($$FRESHET_CONFIG)"`
 }
 
 // BeforeResolve is called by kong once it has read the flags.
-func (*settingsFile) BeforeResolve(ctx *kong.Context) error {
+func (*FileFlag) BeforeResolve(ctx *kong.Context) error {
 	flags := ctx.Flags()
 	option := flags[slices.IndexFunc(flags, func(flag *kong.Flag) bool { return flag.Name == "config" })]
-	path := cmp.Or(ctx.FlagValue(option).(string), strings.TrimSpace(os.Getenv(variableName(option.Name))))
-	file, err := readConfigFile(path, settingsOf(ctx.Model.Node))
-	if err != nil {
+	path := cmp.Or(ctx.FlagValue(option).(string), getenv(variableName(option.Name)))
+	file := configFile{path: path, known: Of(ctx.Model.Node), values: map[string]any{}}
+	if err := file.read(); err != nil {
 		return err
 	}
 	ctx.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
@@ -108,12 +111,12 @@ func (*settingsFile) BeforeResolve(ctx *kong.Context) error {
 }
 
 // resolve returns a setting's value from the environment or the file, or nil.
-func resolve(flag *kong.Flag, file *configFile) (any, error) {
+func resolve(flag *kong.Flag, file configFile) (any, error) {
 	if flag.Group == nil {
 		return nil, nil
 	}
-	for _, variable := range variablesOf(flag) {
-		if text := strings.TrimSpace(os.Getenv(variable)); text != "" {
+	for _, variable := range Variables(flag) {
+		if text := getenv(variable); text != "" {
 			text = aliasValue(variable, text)
 			return text, checkValue(flag, text, variable)
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"freshet/core/auth"
 	"freshet/core/db/dbtest"
 )
 
@@ -115,7 +115,7 @@ func TestServeUntilSignal(t *testing.T) {
 			server.expect("POST", "/signin", 303)
 			server.stop(signal, 0)
 		}
-		if _, err := os.Stat(filepath.Join(dir, tokenFile)); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, auth.TokenFile)); err == nil {
 			t.Error("an open server made a token")
 		}
 	})
@@ -143,7 +143,7 @@ func TestTokenIsMadeAndShownOnce(t *testing.T) {
 	dir := setLocalSettings(t)
 	for _, wantShown := range []bool{true, false} {
 		server := startServer(t, "--public-url=https://freshet.example")
-		saved, err := os.ReadFile(filepath.Join(dir, tokenFile))
+		saved, err := os.ReadFile(filepath.Join(dir, auth.TokenFile))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -167,7 +167,7 @@ func TestSetTokenGuardsLoopback(t *testing.T) {
 
 func TestFailureToStartIsOneLine(t *testing.T) {
 	setLocalSettings(t)
-	busy, err := listen(t.Context(), "127.0.0.1:0")
+	busy, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -186,19 +186,6 @@ func TestFailureToStartIsOneLine(t *testing.T) {
 		status := run(t.Context(), []string{test.arg}, &out, &out)
 		if got := out.String(); status != test.status || strings.Count(got, "\n") != 1 || !strings.Contains(got, test.want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%s gave status %d and %q", test.arg, status, got)
-		}
-	}
-}
-
-func TestURLOfListener(t *testing.T) {
-	for ip, want := range map[string]url.URL{
-		"0.0.0.0":   {Scheme: "http", Host: "localhost:81"},
-		"::":        {Scheme: "http", Host: "localhost:81"},
-		"::1":       {Scheme: "http", Host: "[::1]:81"},
-		"127.0.0.1": {Scheme: "http", Host: "127.0.0.1:81"},
-	} {
-		if got := urlOf(&net.TCPAddr{IP: net.ParseIP(ip), Port: 81}); *got != want {
-			t.Errorf("%s gave %v", ip, got)
 		}
 	}
 }

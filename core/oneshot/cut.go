@@ -1,4 +1,6 @@
-package main
+// Package oneshot does the work of "freshet cut": one file from another, with no server,
+// database or index.
+package oneshot
 
 import (
 	"context"
@@ -10,8 +12,6 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/alecthomas/kong"
-
 	"freshet/core/disk"
 	"freshet/core/fetch"
 	"freshet/core/osm/area"
@@ -21,17 +21,15 @@ import (
 	"freshet/core/osm/pbf"
 )
 
-type cutCommand struct {
-	Source   string `arg:"" help:"Sorted PBF file to cut from."`
-	Coverage string `required:"" placeholder:"FILE_OR_TEXT" help:"WKT, GeoJSON, .poly, west,south,east,north or a Geofabrik region."`
-	Output   string `required:"" short:"o" placeholder:"FILE" help:"PBF file to write or replace."`
-	Strategy string `default:"complete_ways" help:"complete_ways or smart."`
-
-	ClientConfig `embed:"" group:"Extracts" prefix:"osm-"`
+// Cut is what the user typed. Errors name the flag that is at fault.
+type Cut struct {
+	Source, Coverage, Output, Strategy string
+	IndexURL, UserAgent                string // for a coverage that names a region
+	Warnings                           io.Writer
 }
 
-// Run makes one cut, with no server and no index.
-func (c *cutCommand) Run(ctx context.Context, command *kong.Context) error {
+// Run writes the output file, whole or not at all.
+func (c Cut) Run(ctx context.Context) error {
 	strategy, err := cut.ParseStrategy(c.Strategy)
 	if err != nil {
 		return fmt.Errorf("--strategy: %w", err)
@@ -49,7 +47,7 @@ func (c *cutCommand) Run(ctx context.Context, command *kong.Context) error {
 	}
 	defer source.Close()
 
-	// One more worker than CPUs fills the gaps around calls into C, a tenth of the time.
+	// The CPUs would idle for a tenth of the time around calls into C; one more worker fills those gaps.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 
 	selection, header := cut.NewSelection(coverage, strategy), pbf.Header{Bounds: coverage.Bounds(), Time: source.Header.Time}
@@ -58,24 +56,24 @@ func (c *cutCommand) Run(ctx context.Context, command *kong.Context) error {
 			if err := cut.Cut(ctx, layer.Stack{source}, cut.Order{Selection: selection, Out: out}); err != nil {
 				return err
 			}
-			warn(command.Stderr, out.Added(), selection.MissingNodes())
+			c.warn(out.Added(), selection.MissingNodes())
 			return nil
 		})
 		return err
 	})
 }
 
-func warn(stderr io.Writer, objects [3]int64, missingNodes int) {
+func (c Cut) warn(objects [3]int64, missingNodes int) {
 	if objects == [3]int64{} {
-		fmt.Fprintln(stderr, "freshet: the source has nothing in this area; is longitude before latitude?")
+		fmt.Fprintln(c.Warnings, "freshet: the source has nothing in this area; is longitude before latitude?")
 	}
 	if missingNodes > 0 {
-		fmt.Fprintf(stderr, "freshet: the source lacks %d nodes that ways of the cut use\n", missingNodes)
+		fmt.Fprintf(c.Warnings, "freshet: the source lacks %d nodes that ways of the cut use\n", missingNodes)
 	}
 }
 
-// checkOutput guards what a rename would destroy.
-func (c *cutCommand) checkOutput() error {
+// checkOutput refuses a path that the output must not replace.
+func (c Cut) checkOutput() error {
 	if _, err := os.Stat(filepath.Dir(c.Output)); err != nil {
 		return err
 	}
@@ -92,7 +90,7 @@ func (c *cutCommand) checkOutput() error {
 	return nil
 }
 
-func (c *cutCommand) area(ctx context.Context) (*area.Area, error) {
+func (c Cut) area(ctx context.Context) (*area.Area, error) {
 	if info, err := os.Stat(c.Coverage); err == nil && !info.IsDir() {
 		return readArea(c.Coverage)
 	}
@@ -103,7 +101,7 @@ func (c *cutCommand) area(ctx context.Context) (*area.Area, error) {
 	if strings.Contains(c.Coverage, ".") {
 		return nil, fmt.Errorf("there is no file %s", c.Coverage)
 	}
-	data, err := fetch.New(c.userAgent()).Bytes(ctx, c.IndexURL, geofabrik.MaxIndexBytes)
+	data, err := fetch.New(c.UserAgent).Bytes(ctx, c.IndexURL, geofabrik.MaxIndexBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%q is no file and no geometry, and the region index is unreachable: %w", c.Coverage, err)
 	}

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"cmp"
@@ -9,9 +9,8 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"reflect"
 	"regexp"
-	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,58 +18,7 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
-
-	"freshet/core/filesync"
 )
-
-const maxWorkers = 1024
-
-// settingOptions teaches kong the kinds of value that settings have.
-func settingOptions() []kong.Option {
-	return []kong.Option{
-		kong.Vars{"cpus": strconv.Itoa(min(runtime.GOMAXPROCS(0), maxWorkers))},
-		kong.ValueFormatter(helpWithVariable),
-		kong.TypeMapper(reflect.TypeFor[time.Duration](), mapper(parseDuration)),
-		kong.TypeMapper(reflect.TypeFor[slog.Level](), mapper(parseLevel)),
-		kong.NamedMapper("address", mapper(parseAddress)),
-		kong.NamedMapper("age", mapper(parseAge)),
-		kong.NamedMapper("base-url", mapper(parseBaseURL)),
-		kong.NamedMapper("batch", mapper(countUpTo(filesync.MaxBatchSize))),
-		kong.NamedMapper("concurrency", mapper(countUpTo(filesync.MaxConcurrency))),
-		kong.NamedMapper("count", mapper(countUpTo(math.MaxInt32))),
-		kong.NamedMapper("extensions", mapper(parseExtensions)),
-		kong.NamedMapper("file", mapper(parseFile)),
-		kong.NamedMapper("folder", mapper(parseFolder)),
-		kong.NamedMapper("hosts", mapper(parseHosts)),
-		kong.NamedMapper("line", mapper(parseLine)),
-		kong.NamedMapper("log-format", mapper(parseLogFormat)),
-		kong.NamedMapper("name", mapper(parseName)),
-		kong.NamedMapper("servers", mapper(parseServers)),
-		kong.NamedMapper("size", mapper(parseSize)),
-		kong.NamedMapper("tiles", mapper(parseTiles)),
-		kong.NamedMapper("url", mapper(parseURL)),
-		kong.NamedMapper("workers", mapper(countUpTo(maxWorkers))),
-	}
-}
-
-// mapper gives parse a value's text with no spaces around it. Empty text
-// stands for the default.
-func mapper[T any](parse func(string) (T, error)) kong.MapperFunc {
-	return func(ctx *kong.DecodeContext, target reflect.Value) error {
-		token, err := ctx.Scan.PopValue("a")
-		if err != nil {
-			return errors.New("needs a value; write one that starts with - after an equals sign")
-		}
-		text := cmp.Or(strings.TrimSpace(token.String()), ctx.Value.Default)
-		if text == "" {
-			target.SetZero()
-			return nil
-		}
-		value, err := parse(text)
-		target.Set(reflect.ValueOf(value))
-		return err
-	}
-}
 
 // parseLine never quotes its text, so it suits secrets.
 func parseLine(text string) (string, error) {
@@ -82,23 +30,12 @@ func parseLine(text string) (string, error) {
 
 func parseName(text string) (string, error) { return strings.ToLower(text), nil }
 
-// parseList takes commas, spaces, a JSON array, or [a b] as Helm writes a list.
-func parseList(text string) []string {
-	if inner, bracketed := strings.CutPrefix(text, "["); bracketed {
-		text = strings.TrimSuffix(inner, "]")
+func parseExtension(text string) (string, error) {
+	extension := strings.TrimLeft(text, "*.")
+	if extension == "" || strings.ContainsAny(extension, "./") {
+		return "", fmt.Errorf("%q is not what follows the last dot of a name, such as zip", text)
 	}
-	return strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,"'`, r) })
-}
-
-func parseExtensions(text string) (extensions []string, err error) {
-	for _, item := range parseList(text) {
-		extension := strings.TrimLeft(item, "*.")
-		if extension == "" || strings.ContainsAny(extension, "./") {
-			return nil, fmt.Errorf("%q is not what follows the last dot of a name, such as zip", item)
-		}
-		extensions = append(extensions, extension)
-	}
-	return extensions, nil
+	return extension, nil
 }
 
 // parseAddress takes a bare port as one on loopback.
@@ -138,7 +75,38 @@ func parseBaseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-// The host goes into the Content-Security-Policy.
+// parseServer refuses credentials, because a catalyst's URL goes into every message.
+func parseServer(text string) (string, error) {
+	if _, err := parseBaseURL(text); err != nil {
+		return "", fmt.Errorf("each item %w", err)
+	}
+	return strings.TrimRight(text, "/"), nil
+}
+
+// parseHost takes a URL, or a host with or without a port.
+func parseHost(text string) (string, error) {
+	address := text
+	if !strings.Contains(text, "://") {
+		address = "//" + text
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" {
+		return "", fmt.Errorf("%q is not a host or a URL", text)
+	}
+	return strings.ToLower(u.Hostname()), nil
+}
+
+// CheckHosts refuses a catalyst that is on none of the allowed hosts, if there are any.
+func CheckHosts(servers, allowed []string) error {
+	for _, server := range servers {
+		if host, _ := parseHost(server); len(allowed) > 0 && !slices.Contains(allowed, host) {
+			return fmt.Errorf("catalyst-urls: %s is not among ledger-allowed-hosts", host)
+		}
+	}
+	return nil
+}
+
+// The pattern is strict because the host goes into the Content-Security-Policy.
 var tileTemplate = regexp.MustCompile(`^(?i:https?)://(\{s\}\.)?[\w.-]+(:\d+)?/\S*\{z\}\S*$`)
 
 // parseTiles returns "" for none.
@@ -173,21 +141,25 @@ func parseFolder(text string) (string, error) {
 	return path, nil
 }
 
-func countUpTo(most int) func(string) (int, error) {
-	return func(text string) (int, error) {
-		n, err := strconv.Atoi(strings.ReplaceAll(text, "_", ""))
-		if err != nil || n < 1 || n > most {
-			return 0, fmt.Errorf("%q is not a whole number from 1 to %d", text, most)
+func countUpTo(most int64) func(any) (int, error) {
+	return func(value any) (int, error) {
+		n, ok := asWholeNumber(value)
+		if !ok || n < 1 || n > most {
+			return 0, fmt.Errorf("%q is not a whole number from 1 to %d", fmt.Sprint(value), most)
 		}
-		return n, nil
+		return int(n), nil
 	}
 }
 
-// parseSize refuses commas, since 1,5GB would be read as 15GB.
-func parseSize(text string) (int64, error) {
+// parseSize takes a bare number as bytes. It refuses commas, since 1,5GB would be read as 15GB.
+func parseSize(value any) (int64, error) {
+	if bytes, ok := asWholeNumber(value); ok && bytes >= 0 {
+		return bytes, nil
+	}
+	text, _ := value.(string)
 	size, err := humanize.ParseBytes(text)
 	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") {
-		return 0, fmt.Errorf("%q is not a size, such as 256MB or 1.5GiB", text)
+		return 0, fmt.Errorf("%q is not a size, such as 256MB or 1.5GiB", fmt.Sprint(value))
 	}
 	return int64(size), nil
 }
@@ -199,7 +171,8 @@ var (
 )
 
 // parseDuration is time.ParseDuration with days, in any case and spacing.
-func parseDuration(text string) (time.Duration, error) {
+func parseDuration(value any) (time.Duration, error) {
+	text, _ := value.(string)
 	if maybeMonths.MatchString(text) {
 		return 0, fmt.Errorf("%q could be minutes or months; write m for minutes, or d for days", text)
 	}
@@ -210,9 +183,17 @@ func parseDuration(text string) (time.Duration, error) {
 	})
 	duration, err := time.ParseDuration(plain)
 	if err != nil || duration <= 0 {
-		return 0, fmt.Errorf("%q is not a length of time above zero, such as 90s, 15m, 12h or 30d", text)
+		return 0, fmt.Errorf("%q is not a length of time above zero, such as 90s, 15m, 12h or 30d", fmt.Sprint(value))
 	}
 	return duration, nil
+}
+
+// parseAge takes a bare number as seconds, and one that is not above 0 as no limit.
+func parseAge(value any) (time.Duration, error) {
+	if seconds, ok := asWholeNumber(value); ok && seconds <= math.MaxUint32 {
+		return time.Duration(max(0, seconds)) * time.Second, nil
+	}
+	return parseDuration(value)
 }
 
 func parseLevel(text string) (level slog.Level, err error) {

@@ -1,20 +1,22 @@
-package main
+package settings
 
 import (
+	"errors"
+	"strings"
 	"testing"
 	"time"
 )
 
 // checkParser wants each text to give its value, and each of bad an error.
-func checkParser[T comparable](t *testing.T, parse func(string) (T, error), good map[string]T, bad ...string) {
+func checkParser[V any, T comparable](t *testing.T, parse func(V) (T, error), good map[string]T, bad ...string) {
 	t.Helper()
 	for text, want := range good {
-		if got, err := parse(text); got != want || err != nil {
+		if got, err := parse(any(text).(V)); got != want || err != nil {
 			t.Errorf("%q gave %v, %v; want %v", text, got, err, want)
 		}
 	}
 	for _, text := range bad {
-		if got, err := parse(text); err == nil {
+		if got, err := parse(any(text).(V)); err == nil {
 			t.Errorf("%q gave %v; want an error", text, got)
 		}
 	}
@@ -59,6 +61,29 @@ func FuzzParseDuration(f *testing.F) {
 		}
 		if again, err := parseDuration(duration.String()); again != duration || err != nil {
 			t.Errorf("%q gave %v, which gave %v, %v", text, duration, again, err)
+		}
+	})
+}
+
+func FuzzSplitStores(f *testing.F) {
+	f.Add("a=file:///x,y, b = s3://b")
+	f.Fuzz(func(t *testing.T, text string) {
+		table, _ := splitStores(text)
+		for name, value := range table {
+			if !strings.Contains(text, name) || !strings.Contains(text, value.(string)) {
+				t.Fatalf("%q gave %q", text, table)
+			}
+		}
+	})
+}
+
+func FuzzParseTOML(f *testing.F) {
+	for _, seed := range []string{"a\u00a0= 1", "a = [\n", "a = [1,\n\n", "a =", "a = 1\r\na = 2", "[a\n", "a = \"\\"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := parseTOML(text); errors.Is(err, errNoBreakSpace) && !strings.Contains(text, "\u00a0") {
+			t.Errorf("%q gave %v", text, err)
 		}
 	})
 }

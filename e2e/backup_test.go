@@ -77,9 +77,9 @@ func (e *estate) mustCarryOn() {
 	named("m/b").write(t, filepath.Join(e.dataDir, "inbox"))
 	check(t, os.RemoveAll(filepath.Join(e.dataDir, "synced/m/b")))
 	call(t, http.MethodPost, e.syncURL(job)+"/retry", nil)
-	want := named("m/a", "m/b").copied(100)
-	if !e.restored { // a backup holds no store, but otherwise m/a is there already
-		want.FilesCopied, want.FilesSkipped, want.BytesCopied = 1, 1, named("m/b").size()
+	want := named("m/b").copied(100)
+	if !e.restored { // a backup holds no store, but otherwise m/a is in both
+		want.FilesTotal, want.FilesSkipped, want.BytesTotal = 2, 1, named("m/a", "m/b").size()
 	}
 	mustCount(t, e.awaitStatus(job, "Completed"), want)
 

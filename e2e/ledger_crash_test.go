@@ -36,10 +36,10 @@ func TestLedgerLosesNothingToKillsAndOutages(t *testing.T) {
 				all = s.sendWave(wave, all)
 			}
 			s.awaitTally(allPublished(len(all)))
+			mustHoldOnly(t, s.store, all)
 			s.stop()
 			mustList(t, "the event topic's entities", slices.Compact(s.heard(s.event)), idsOf(all))
 			mustList(t, "the deployment topic's entities", slices.Compact(s.heard(s.deployment)), idsOf(convertible(all)))
-			mustHoldOnly(t, s.store, all)
 			mustList(t, "the scratch files", s.files("download-*", "*.tmp"), nil)
 			t.Logf("%s; %d repeats", strings.Join(s.history, ", "), len(s.heard(s.event))+len(s.heard(s.deployment))-len(all)-len(convertible(all)))
 		})

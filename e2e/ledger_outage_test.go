@@ -113,9 +113,9 @@ func TestLedgerPublishesOnceWhatManyServersAnnounceTogether(t *testing.T) {
 			c.Deploy(all[40:]...)
 		}
 		l.awaitTally(allPublished(len(all)))
+		mustHoldOnly(t, l.store, all)
 		l.stop()
 		l.mustHaveHeard(all...)
-		mustHoldOnly(t, l.store, all)
 	})
 }
 

@@ -42,11 +42,11 @@ type detailJSON struct {
 	Pointers   []string       `json:"pointers"`
 	Servers    []string       `json:"contentServerUrls"`
 	Snapshot   *string        `json:"snapshotHash"`
-	Downloads  []downloadTry  `json:"downloads"`
+	Downloads  []attemptsJSON `json:"downloads"`
 	Deliveries []deliveryJSON `json:"deliveries"`
 }
 
-type downloadTry struct {
+type attemptsJSON struct {
 	Server   string     `json:"server"`
 	Attempts int        `json:"attempts"`
 	Error    *string    `json:"error"`
@@ -57,8 +57,8 @@ func sendDetail(c echo.Context, d ledger.Detail, err error) error {
 	if err != nil {
 		return err
 	}
-	downloads := each(d.Downloads, func(f ledger.Download) downloadTry {
-		return downloadTry{f.Server, f.Attempts, orNull(f.Error), date(f.Due)}
+	downloads := each(d.Downloads, func(f ledger.Download) attemptsJSON {
+		return attemptsJSON{f.Server, f.Attempts, orNull(f.Error), date(f.Due)}
 	})
 	return c.JSON(http.StatusOK, detailJSON{newDeploymentJSON(d.Deployment), append([]string{}, d.Pointers...), append([]string{}, d.Servers...), orNull(d.Snapshot), downloads, each(d.Deliveries, newDeliveryJSON)})
 }
@@ -98,13 +98,9 @@ func (h Ledger) List(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	list, err := paged(c, h.PublicURL, query, func(page db.Page) ([]ledger.Deployment, error) {
+	return sendPage(c, h.PublicURL, query, func(page db.Page) ([]ledger.Deployment, error) {
 		return h.Service.List(c.Request().Context(), filter, page)
-	})
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, each(list, newDeploymentJSON))
+	}, newDeploymentJSON)
 }
 
 // Get sends one deployment with its history.
@@ -119,13 +115,14 @@ func (h Ledger) Replay(c echo.Context) error {
 	return sendDetail(c, d, err)
 }
 
-// replay reads how many publications the caller has seen, which is assumed if not sent.
-func (h Ledger) replay(c echo.Context, assumed int) (ledger.Detail, error) {
+// replay reads "seen", the count of publications that the caller knows of. If that was
+// left out, it takes the fallback.
+func (h Ledger) replay(c echo.Context, fallback int) (ledger.Detail, error) {
 	sent, err := bodyOrQueryFields(c, "seen")
 	if err != nil {
 		return ledger.Detail{}, err
 	}
-	seen, err := sent.number("seen", assumed, 0, math.MaxInt32)
+	seen, err := sent.number("seen", fallback, 0, math.MaxInt32)
 	if err != nil {
 		return ledger.Detail{}, err
 	}
@@ -154,7 +151,7 @@ func (h Ledger) Catalysts(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, each(all, func(s ledger.Catalyst) catalystJSON {
+	return sendEach(c, all, func(s ledger.Catalyst) catalystJSON {
 		return catalystJSON{s.URL, date(s.Cursor), date(s.Checked), orNull(s.Error)}
-	}))
+	})
 }

@@ -30,12 +30,14 @@ func (h Ledger) ListPage(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	var page views.Page[ledger.Deployment]
-	if page.Rows, err = h.Service.List(ctx, filter, db.Page{Limit: rowsOnPage + 1}); err != nil {
+	rows, more, err := readPage(db.Page{Limit: rowsOnPage}, func(page db.Page) ([]ledger.Deployment, error) { return h.Service.List(ctx, filter, page) })
+	if err != nil {
 		return err
 	}
-	if len(page.Rows) > rowsOnPage {
-		page.Rows, page.Next = page.Rows[:rowsOnPage], site.With("before", strconv.FormatInt(page.Rows[rowsOnPage-1].Number, 10))
+	// The links name a row, since an offset would be slow far down a long ledger.
+	page := views.Page[ledger.Deployment]{Rows: rows}
+	if more {
+		page.Next = site.With("before", strconv.FormatInt(rows[len(rows)-1].Number, 10))
 	}
 	if filter.Before > 0 {
 		page.Previous = site.With("before", "")

@@ -53,12 +53,12 @@ func (h Ledger) Destinations(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, each(all, func(s outbox.Status) destinationJSON {
+	return sendEach(c, all, func(s outbox.Status) destinationJSON {
 		return destinationJSON{
 			s.Name, orNull(s.Kind), orNull(s.Target), append([]string{}, s.Events...), !s.PausedSince.IsZero(), date(s.PausedSince), orNull(s.Error),
 			s.Waiting, s.Parked, date(s.Oldest), date(s.LastSent),
 		}
-	}))
+	})
 }
 
 func destinationName(c echo.Context) string { return db.Text(strings.ToLower(c.Param("name"))) }
@@ -71,7 +71,7 @@ func (h Ledger) destination(c echo.Context) (outbox.Status, error) {
 	return outbox.Status{}, cmp.Or(err, fault.New(fault.NotFound, "there is no destination %.40q", destinationName(c)))
 }
 
-// ParkedMessages sends a page of what a destination can never be sent.
+// ParkedMessages sends a page of the messages that a destination refuses.
 func (h Ledger) ParkedMessages(c echo.Context) error {
 	query, err := queryFields(c, "limit", "offset")
 	if err != nil {
@@ -80,13 +80,9 @@ func (h Ledger) ParkedMessages(c echo.Context) error {
 	if _, err := h.destination(c); err != nil {
 		return err
 	}
-	parked, err := paged(c, h.PublicURL, query, func(page db.Page) ([]outbox.Record, error) {
+	return sendPage(c, h.PublicURL, query, func(page db.Page) ([]outbox.Record, error) {
 		return h.Outbox.Parked(c.Request().Context(), destinationName(c), page)
-	})
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, each(parked, newDeliveryJSON))
+	}, newDeliveryJSON)
 }
 
 // retryDestination leaves parked deployments to the ledger, whose rows must move with them.

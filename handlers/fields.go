@@ -1,10 +1,9 @@
 package handlers
 
 import (
-	"bytes"
 	"encoding/json"
-	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -16,15 +15,7 @@ import (
 // TokenField is the parameter that may carry the admin token.
 const TokenField = "apikey"
 
-const (
-	maxFields    = 200
-	maxFieldName = 100 // a longer name is like none of ours
-)
-
-var errTooManyFields = fault.New(fault.TooLarge, "the request has more than %d fields", maxFields)
-
-// field is a name and its value as they were sent.
-type field struct{ name, value string }
+const maxFieldName = 100 // a longer name is like none of ours
 
 // fields holds the values that a request gave, under the names that the handler
 // asked for. A field that was left out is nil.
@@ -57,7 +48,7 @@ func (f fields) list(name string) (values []string, err error) {
 		}
 		return values, nil
 	}
-	for line := range strings.Lines(strings.TrimPrefix(f.text(name), "\ufeff")) {
+	for line := range strings.Lines(f.text(name)) {
 		if line = strings.TrimSpace(line); line != "" {
 			values = append(values, line)
 		}
@@ -74,6 +65,39 @@ func (f fields) flag(name string) (bool, error) {
 		return false, nil
 	}
 	return false, fault.Field(name, "must be true or false, not %.40q", f.text(name))
+}
+
+// parseID reads the value of a field that must hold an id.
+func parseID(name, text string) (int64, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return 0, fault.Field(name, "is required")
+	}
+	id, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || id < 1 {
+		return 0, fault.Field(name, "must be a whole number from 1 up, not %.40q", text)
+	}
+	return id, nil
+}
+
+func pathID(c echo.Context) (int64, error) { return parseID("id", c.Param("id")) }
+
+// id returns 0 for an id that was left out.
+func (f fields) id(name string) (int64, error) {
+	if f.text(name) == "" {
+		return 0, nil
+	}
+	return parseID(name, f.text(name))
+}
+
+func (f fields) number(name string, fallback, least, most int) (int, error) {
+	if f.text(name) == "" {
+		return fallback, nil
+	}
+	n, err := strconv.Atoi(f.text(name))
+	if err != nil || n < least || n > most {
+		return 0, fault.Field(name, "must be a whole number from %d to %d, not %.40q", least, most, f.text(name))
+	}
+	return n, nil
 }
 
 // refuseEmpty is for fields whose default does more than any value would. An empty one
@@ -96,14 +120,13 @@ func (f fields) require(names ...string) error {
 	return nil
 }
 
-// sentFields returns the fields of the body, and leaves it to be read again.
+// sentFields returns all the fields of the body.
 func sentFields(c echo.Context) ([]field, error) {
-	body, err := io.ReadAll(c.Request().Body)
-	if err != nil {
-		return nil, err
+	body := bodyOf(c)
+	if body.err != nil {
+		return nil, body.err
 	}
-	c.Request().Body = io.NopCloser(bytes.NewReader(body))
-	return parseBody(c.Request().Header.Get(echo.HeaderContentType), string(body))
+	return slices.Clone(body.fields), nil
 }
 
 // bodyFields reads the named fields from a form, multipart or JSON body.
@@ -122,15 +145,15 @@ func queryFields(c echo.Context, names ...string) (fields, error) {
 
 // bodyOrQueryFields reads the named fields from both.
 func bodyOrQueryFields(c echo.Context, names ...string) (fields, error) {
-	inBody, err := sentFields(c)
+	fromBody, err := sentFields(c)
 	if err != nil {
 		return nil, err
 	}
-	inQuery, err := parseForm(c.QueryString())
+	fromQuery, err := parseForm(c.QueryString())
 	if err != nil {
 		return nil, err
 	}
-	return pick(append(inBody, inQuery...), names)
+	return pick(append(fromBody, fromQuery...), names)
 }
 
 func formFields(form string, names ...string) (fields, error) {
@@ -141,9 +164,9 @@ func formFields(form string, names ...string) (fields, error) {
 	return pick(sent, names)
 }
 
-// pick keeps the fields that have one of the names. Of the others, which Known
-// refuses in a change, it refuses those that look like slips of the pen.
-// Beside an error it returns the rest, so that a form can be drawn again.
+// pick keeps the fields that have one of the names. It ignores the others, unless
+// one looks like a misspelling. Even with an error it returns what it has picked, so
+// that a form can be shown again as it was typed.
 func pick(sent []field, names []string) (picked fields, err error) {
 	picked = fields{}
 	for _, f := range sent {
@@ -178,8 +201,8 @@ func match(sent string, names []string) (name string, exact bool) {
 	return name, false
 }
 
-// nearly allows a slip for each four letters, up to two, or a missing word, as
-// in "interval".
+// nearly allows a typo for each four letters, up to two, or a missing word, as
+// in "interval" for updateInterval.
 func nearly(sent, known string) bool {
 	mostOfIt := len(sent) > max(4, len(known)/2) && strings.Contains(known, sent)
 	return mostOfIt || levenshtein.ComputeDistance(sent, known) <= min(2, len(known)/4)

@@ -2,7 +2,6 @@ package handlers
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -10,72 +9,56 @@ import (
 	"freshet/core/fault"
 )
 
-// Known names the fields that a route takes, beside the token. The zero value takes none.
+// Known names the fields that a route takes, beside the token. A route other than a GET refuses
+// any other field. A GET's are listed only for OpenAPI.
 type Known struct {
 	Body, Query []string
 	AnyInBody   bool // the body may hold any others too
+
+	Required   []string // what OpenAPI marks as required; the handler checks for them
+	Documented []string // if set, OpenAPI lists only these
 }
 
-// The fields of the routes that change something.
-var (
-	SignInFields   = Known{Body: []string{"token", "next"}}
-	TaskFields     = Known{Body: taskFields}
-	TaskFormFields = Known{Body: taskFormFields}
-	TaskIDField    = inBodyOrQuery("id")
-	EstimateFields = inBodyOrQuery(taskFields...) // so that one body serves to estimate a task and to add it
-	SyncFields     = Known{Body: syncFields}
-	SyncFormFields = Known{Body: slices.Concat(syncFields, []string{formIDField})}
-	ReplayFields   = inBodyOrQuery("seen")
-	TopicFields    = Known{Body: []string{"on"}}
-
-	// In a page's query, "again" only tells one button from the other.
-	ReplayFormFields = Known{Body: ReplayFields.Body, Query: []string{"seen", "again"}}
-
-	IngestionFields = Known{Body: []string{"modelId", "pathToTileset", "modelName", "tilesetFilename", "metadata"}}
-	// Store Trigger lets the rest of a catalog record come along with a deletion.
-	DeletionFields = Known{Body: []string{"modelId", "productId", "productVersion", "productName", "productType", "producerName"}, AnyInBody: true}
-)
-
+func inBody(names ...string) Known        { return Known{Body: names} }
+func inQuery(names ...string) Known       { return Known{Query: names} }
+func inPagedQuery(names ...string) Known  { return inQuery(append(names, "limit", "offset")...) }
 func inBodyOrQuery(names ...string) Known { return Known{Body: names, Query: names} }
 
-// Only returns a handler that first refuses any other field, since to ignore one
-// would do something else than was asked.
-func (k Known) Only(next echo.HandlerFunc) echo.HandlerFunc {
+func (k Known) require(names ...string) Known {
+	k.Required = names
+	return k
+}
+
+func (k Known) document(names ...string) Known {
+	k.Documented = names
+	return k
+}
+
+// RefuseOthers is middleware that refuses any other field, since a request whose
+// field was ignored would do something else than was asked.
+func (k Known) RefuseOthers(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if err := cmp.Or(k.checkQuery(c), k.checkBody(c)); err != nil {
+		query, err := parseForm(c.QueryString())
+		if err := cmp.Or(err, k.check(query, k.Query)); err != nil {
 			return err
+		}
+		if body := bodyOf(c); !k.AnyInBody {
+			if err := cmp.Or(body.err, k.check(body.fields, k.Body)); err != nil {
+				return err
+			}
 		}
 		return next(c)
 	}
 }
 
-func (k Known) checkQuery(c echo.Context) error {
-	sent, err := parseForm(c.QueryString())
-	if name, found := firstUnknown(sent, k.Query); found {
-		return k.refusal(name)
-	}
-	return err
-}
-
-func (k Known) checkBody(c echo.Context) error {
-	if k.AnyInBody {
-		return nil
-	}
-	sent, err := sentFields(c)
-	if name, found := firstUnknown(sent, k.Body); found {
-		return k.refusal(name)
-	}
-	return err
-}
-
-func firstUnknown(sent []field, names []string) (name string, found bool) {
+func (k Known) check(sent []field, names []string) error {
 	for _, f := range sent {
 		blank := f == field{} // as between two ampersands
 		if _, exact := match(f.name, names); !exact && !blank && f.name != TokenField {
-			return f.name, true
+			return k.refusal(f.name)
 		}
 	}
-	return "", false
+	return nil
 }
 
 func (k Known) refusal(name string) error {

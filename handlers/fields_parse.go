@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,16 +12,75 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/labstack/echo/v4"
+
 	"freshet/core/fault"
+	"freshet/core/textio"
 )
 
-// parseBody goes by the body rather than its label, because curl calls JSON a
-// form unless told otherwise.
-func parseBody(contentType, body string) ([]field, error) {
-	if kind, params, _ := mime.ParseMediaType(contentType); kind == "multipart/form-data" {
-		return parseMultipart(body, params["boundary"])
+const (
+	maxFields = 200
+	bodyKey   = "body"
+)
+
+var errTooManyFields = fault.New(fault.TooLarge, "the request has more than %d fields", maxFields)
+
+// field is a name and its value as they were sent.
+type field struct {
+	name, value string
+	rawJSON     bool // the value is a JSON number, boolean, array or object
+}
+
+// textField decodes the value, since any field may hold the content of a file: an
+// upload, or what curl's --data-urlencode name@file sends.
+func textField(name string, value []byte) field {
+	return field{name: name, value: string(textio.Decode(value))}
+}
+
+// parsedBody may have both an error and the fields that came before the damage.
+type parsedBody struct {
+	fields []field
+	err    error
+}
+
+// ParseBody parses a request's body, once, for the access checks and the handler.
+// Damage is reported only to a route that reads the fields.
+func ParseBody(c echo.Context, body []byte) {
+	sent, err := parseBody(c.Request().Header.Get(echo.HeaderContentType), body)
+	c.Set(bodyKey, parsedBody{sent, err})
+}
+
+func bodyOf(c echo.Context) parsedBody {
+	body, _ := c.Get(bodyKey).(parsedBody)
+	return body
+}
+
+// BodyText returns the first text in the body under exactly that name, or "".
+func BodyText(c echo.Context, name string) string {
+	for _, f := range bodyOf(c).fields {
+		if f.name == name && !f.rawJSON {
+			return f.value
+		}
 	}
-	body = strings.TrimSpace(strings.TrimPrefix(body, "\ufeff"))
+	return ""
+}
+
+// CheckFieldCount returns an error if the body had too many fields for all to be read.
+func CheckFieldCount(c echo.Context) error {
+	if err := bodyOf(c).err; errors.Is(err, errTooManyFields) {
+		return err
+	}
+	return nil
+}
+
+// parseBody goes by the body rather than its label, because curl calls JSON a
+// form unless told otherwise. The parser of net/http would not do: it also ignores
+// the body of a DELETE.
+func parseBody(contentType string, raw []byte) ([]field, error) {
+	if kind, params, _ := mime.ParseMediaType(contentType); kind == "multipart/form-data" {
+		return parseMultipart(raw, params["boundary"])
+	}
+	body := strings.TrimSpace(string(textio.Decode(raw)))
 	if strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") || body == "null" {
 		return parseJSON(body)
 	}
@@ -32,7 +92,7 @@ func parseBody(contentType, body string) ([]field, error) {
 func parseForm(form string) (sent []field, err error) {
 	for form != "" {
 		if len(sent) == maxFields {
-			return nil, errTooManyFields
+			return sent, errTooManyFields
 		}
 		pair, rest, _ := strings.Cut(form, "&")
 		name, value, _ := strings.Cut(pair, "=")
@@ -41,7 +101,7 @@ func parseForm(form string) (sent []field, err error) {
 		} else {
 			value = unescape(value)
 		}
-		sent, form = append(sent, field{unescape(name), value}), rest
+		sent, form = append(sent, textField(unescape(name), []byte(value))), rest
 	}
 	return sent, nil
 }
@@ -88,17 +148,18 @@ func parseJSON(body string) (sent []field, err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		var value string
-		if json.Unmarshal(object[name], &value) != nil {
-			value = string(object[name])
+		if json.Unmarshal(object[name], &value) == nil {
+			sent = append(sent, textField(name, []byte(value)))
+		} else {
+			sent = append(sent, field{name, string(object[name]), true})
 		}
-		sent = append(sent, field{name, value})
 	}
 	return sent, nil
 }
 
 // parseMultipart treats an uploaded file as a field that holds its content.
-func parseMultipart(body, boundary string) (sent []field, err error) {
-	parts := multipart.NewReader(strings.NewReader(body), boundary)
+func parseMultipart(body []byte, boundary string) (sent []field, err error) {
+	parts := multipart.NewReader(bytes.NewReader(body), boundary)
 	for len(sent) <= maxFields {
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the body was cut short
@@ -109,9 +170,9 @@ func parseMultipart(body, boundary string) (sent []field, err error) {
 			value, err = io.ReadAll(part)
 		}
 		if err != nil {
-			return nil, fault.New(fault.Invalid, "the body is not a whole multipart form: %w", err)
+			return sent, fault.New(fault.Invalid, "the body is not a whole multipart form: %w", err)
 		}
-		sent = append(sent, field{part.FormName(), string(value)})
+		sent = append(sent, textField(part.FormName(), value))
 	}
-	return nil, errTooManyFields
+	return sent, errTooManyFields
 }

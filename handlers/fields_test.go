@@ -11,7 +11,7 @@ func FuzzParseBody(f *testing.F) {
 	f.Add("application/json", `{"name":"a","coverage":[1,2,3,4],"paused":null}`)
 	f.Add("multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; name=\"a\"\r\n\r\nb\r\n--b--\r\n")
 	f.Fuzz(func(t *testing.T, contentType, body string) {
-		sent, err := parseBody(contentType, body)
+		sent, err := parseBody(contentType, []byte(body))
 		if err == nil {
 			_, err = pick(sent, taskFields)
 		}

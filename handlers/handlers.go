@@ -1,12 +1,14 @@
 // Package handlers turns HTTP requests into calls of the features, and their
 // results into JSON, files and pages. It has a file per resource and no SQL.
 //
-// A handler relies on package web to have checked who is calling and how large
-// the body is, and reports a failure by returning it.
+// Every route is a line of the table in routes.go. A handler relies on package web
+// to have applied that line's rules, and reports a failure by returning it.
 package handlers
 
 import (
 	"time"
+
+	"github.com/labstack/echo/v4"
 
 	"freshet/core/extract"
 )
@@ -17,10 +19,15 @@ type Extracts struct {
 	Service *extract.Service
 }
 
-// outcome is the JSON reply to a request that has nothing else to return.
+// outcome is the JSON reply to a request that failed, or has nothing else to return.
 type outcome struct {
 	Status  int    `json:"status"`
 	Message string `json:"message"`
+}
+
+// SendOutcome sends a status and a message as JSON.
+func SendOutcome(c echo.Context, status int, message string) error {
+	return c.JSON(status, outcome{status, message})
 }
 
 // nullUnless returns a value for JSON, which is null while it is not known.

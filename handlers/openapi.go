@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3gen"
@@ -16,70 +15,79 @@ import (
 	"freshet/views"
 )
 
-// OpenAPI sends the document of the JSON routes.
-func (s Site) OpenAPI(c echo.Context) error { return c.JSON(http.StatusOK, s.document()) }
+// mediaType is the example reply of a route that sends a file.
+type mediaType string
 
-// OpenAPIPage shows it.
-func (s Site) OpenAPIPage(c echo.Context) error {
-	return render(c, http.StatusOK, views.API(s.site(c), s.document()))
+// apiDocs describes the JSON routes in OpenAPI.
+type apiDocs struct {
+	Site
+	routes []Route
 }
 
-func (s Site) document() *openapi3.T {
+func (d *apiDocs) send(c echo.Context) error { return c.JSON(http.StatusOK, d.document()) }
+
+func (d *apiDocs) page(c echo.Context) error {
+	return render(c, http.StatusOK, views.API(d.site(c), d.document()))
+}
+
+func (d *apiDocs) document() *openapi3.T {
 	doc := &openapi3.T{
-		OpenAPI: "3.0.3", Info: &openapi3.Info{Title: "Freshet", Version: cmp.Or(s.Version, "dev")},
-		Servers: openapi3.Servers{{URL: s.PublicURL.String()}}, Paths: openapi3.NewPaths(),
+		OpenAPI: "3.0.3", Info: &openapi3.Info{Title: "Freshet", Version: cmp.Or(d.Version, "dev")},
+		Servers: openapi3.Servers{{URL: d.PublicURL.String()}}, Paths: openapi3.NewPaths(),
 		Components: &openapi3.Components{SecuritySchemes: openapi3.SecuritySchemes{
 			"token": {Value: openapi3.NewSecurityScheme().WithType("http").WithScheme("bearer")},
 		}},
 	}
-	for _, group := range operations {
-		doc.Tags = append(doc.Tags, &openapi3.Tag{Name: group.name})
-		for _, o := range group.operations {
-			method, path, _ := strings.Cut(o.route, " ")
-			described := o.describe(method)
-			if described.Tags = []string{group.name}; group.public == "" || !strings.HasPrefix(o.route, group.public) {
-				described.Security = &openapi3.SecurityRequirements{{"token": {}}}
-			}
-			doc.AddOperation(path, method, described)
+	for _, route := range d.routes {
+		if route.Reply.Summary == "" {
+			continue
 		}
+		if doc.Tags.Get(route.Reply.Tag) == nil {
+			doc.Tags = append(doc.Tags, &openapi3.Tag{Name: route.Reply.Tag})
+		}
+		doc.AddOperation(pathParameter.ReplaceAllString(route.Path, "{$1}"), route.Method, route.operation())
 	}
 	return doc
 }
 
-var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
+var pathParameter = regexp.MustCompile(`:(\w+)`)
 
-func (o operation) describe(method string) *openapi3.Operation {
-	d, status := &openapi3.Operation{Summary: o.summary}, http.StatusOK
-	if _, created := o.reply.(triggeredJSON); created {
-		status = http.StatusCreated
+func (r Route) operation() *openapi3.Operation {
+	op := &openapi3.Operation{Summary: r.Reply.Summary, Tags: []string{r.Reply.Tag}}
+	if r.Access == Admin || r.Access == Trigger {
+		op.Security = &openapi3.SecurityRequirements{{"token": {}}}
 	}
-	content := openapi3.NewContentWithJSONSchema(schemaOf(o.reply))
-	if file, isFile := o.reply.(mediaType); isFile {
+	content := openapi3.NewContentWithJSONSchema(schemaOf(r.Reply.Example))
+	if file, isFile := r.Reply.Example.(mediaType); isFile {
 		content = openapi3.NewContentWithSchema(openapi3.NewStringSchema().WithFormat("binary"), []string{string(file)})
 	}
-	d.AddResponse(status, openapi3.NewResponse().WithDescription("Done").WithContent(content))
-	d.AddResponse(0, openapi3.NewResponse().WithDescription("Refused or failed").WithJSONSchema(schemaOf(outcome{})))
-	for _, name := range pathParameter.FindAllStringSubmatch(o.route, -1) {
-		d.AddParameter(openapi3.NewPathParameter(name[1]).WithSchema(openapi3.NewStringSchema()))
+	op.AddResponse(r.Reply.Status, openapi3.NewResponse().WithDescription("Done").WithContent(content))
+	op.AddResponse(0, openapi3.NewResponse().WithDescription("Refused or failed").WithJSONSchema(schemaOf(outcome{})))
+	for _, name := range pathParameter.FindAllStringSubmatch(r.Path, -1) {
+		op.AddParameter(openapi3.NewPathParameter(name[1]).WithSchema(openapi3.NewStringSchema()))
 	}
-	body := openapi3.NewObjectSchema()
-	for name := range strings.FieldsSeq(o.fields) {
-		name, required := strings.CutSuffix(name, "!")
-		schema := openapi3.NewStringSchema()
-		if kind := requestFields[name].kind; kind != nil {
-			schema = schemaOf(kind)
+	if r.Method == http.MethodGet {
+		for _, name := range r.Fields.Query {
+			op.AddParameter(openapi3.NewQueryParameter(name).WithSchema(fieldSchema(name)).WithRequired(slices.Contains(r.Fields.Required, name)))
 		}
-		if schema.Description = requestFields[name].help; method == http.MethodGet {
-			d.AddParameter(openapi3.NewQueryParameter(name).WithSchema(schema).WithRequired(required))
-		} else if body.WithProperty(name, schema); required {
-			body.Required = append(body.Required, name)
+	}
+	body := openapi3.NewObjectSchema().WithRequired(r.Fields.Required)
+	for _, name := range r.Fields.Body {
+		if r.Fields.Documented == nil || slices.Contains(r.Fields.Documented, name) {
+			body.WithProperty(name, fieldSchema(name))
 		}
 	}
 	if len(body.Properties) > 0 {
 		formats := []string{echo.MIMEApplicationJSON, echo.MIMEApplicationForm, echo.MIMEMultipartForm}
-		d.RequestBody = &openapi3.RequestBodyRef{Value: openapi3.NewRequestBody().WithRequired(true).WithSchema(body, formats)}
+		op.RequestBody = &openapi3.RequestBodyRef{Value: openapi3.NewRequestBody().WithRequired(true).WithSchema(body, formats)}
 	}
-	return d
+	return op
+}
+
+func fieldSchema(name string) *openapi3.Schema {
+	schema := schemaOf(requestFields[name].example)
+	schema.Description = requestFields[name].help
+	return schema
 }
 
 func schemaOf(value any) *openapi3.Schema {

@@ -23,13 +23,14 @@ type Overview struct {
 	Syncs    *filesync.Service
 	Ledger   Ledger
 	Jobs     *jobs.Runner
+	Ready    func(context.Context) error
 }
 
 // Page shows whether everything is fresh. A guest may know only of the tasks.
 func (h Overview) Page(c echo.Context) (err error) {
 	ctx, site, status := c.Request().Context(), h.site(c), views.Status{}
 	if status.Tasks, err = h.Extracts.List(ctx, extract.Filter{}); err == nil && !site.Guest {
-		err = h.addGuarded(ctx, &status)
+		err = h.addAdminOnly(ctx, &status)
 	}
 	if err != nil {
 		return err
@@ -37,7 +38,7 @@ func (h Overview) Page(c echo.Context) (err error) {
 	return render(c, http.StatusOK, views.Overview(site, status))
 }
 
-func (h Overview) addGuarded(ctx context.Context, s *views.Status) error {
+func (h Overview) addAdminOnly(ctx context.Context, s *views.Status) error {
 	var errs [5]error
 	few := db.Page{Limit: views.OverviewRows}
 	s.Nodes = h.Jobs.Node.Members()
@@ -58,7 +59,7 @@ type nodeJSON struct {
 
 // Nodes sends the processes that share the work, the leader first.
 func (h Overview) Nodes(c echo.Context) error {
-	return c.JSON(http.StatusOK, each(h.Jobs.Node.Members(), func(n cluster.Member) nodeJSON {
+	return sendEach(c, h.Jobs.Node.Members(), func(n cluster.Member) nodeJSON {
 		return nodeJSON{n.Host, n.Dir.Number, n.PublicURL, date(n.Joined)}
-	}))
+	})
 }

@@ -29,7 +29,7 @@ const (
 	RoleGuest = "guest"
 )
 
-// Site draws pages whose links lead through the public URL.
+// Site renders pages whose links lead through the public URL.
 type Site struct {
 	PublicURL *url.URL
 	Version   string
@@ -68,19 +68,20 @@ func render(c echo.Context, status int, page templ.Component) error {
 // error that is not the user's to see.
 func formOf(f fields, err error) (views.Form, error) {
 	form := views.Form{Values: f.texts()}
-	if problem, known := errors.AsType[*fault.Error](err); known {
-		form.Problem, form.Field = problem.Error(), problem.Field
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		form.Problem, form.Field = known.Error(), known.Field
 		return form, nil
 	}
 	return form, err
 }
 
-// Error draws the page for a failed request.
+// Error renders the page for a failed request.
 func (s Site) Error(c echo.Context, status int, message string) error {
 	return render(c, status, views.Error(s.site(c), status, message))
 }
 
-// SignIn draws the form for the admin token.
+// SignIn renders the form for the admin token. The problem is empty unless an
+// attempt has just failed.
 func (s Site) SignIn(c echo.Context, status int, next, problem string) error {
 	c.Set(LiveKey, false)
 	return render(c, status, views.SignIn(s.site(c), next, views.Form{Problem: problem}))

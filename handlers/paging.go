@@ -1,16 +1,15 @@
 package handlers
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
-	"freshet/core/fault"
 	"freshet/views"
 )
 
@@ -19,76 +18,52 @@ const (
 	rowsOnPage, rowsInPanel = 50, 15
 )
 
-// parseID reads the value of a field that must hold an id.
-func parseID(name, text string) (int64, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return 0, fault.Field(name, "is required")
-	}
-	id, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || id < 1 {
-		return 0, fault.Field(name, "must be a whole number from 1 up, not %.40q", text)
-	}
-	return id, nil
+// lister reads part of a list.
+type lister[T any] func(db.Page) ([]T, error)
+
+// readPage returns the rows of a page, and whether more follow it.
+func readPage[T any](page db.Page, list lister[T]) (rows []T, more bool, err error) {
+	rows, err = list(db.Page{Limit: page.Limit + 1, Offset: page.Offset})
+	return rows[:min(len(rows), page.Limit)], len(rows) > page.Limit, err
 }
 
-func pathID(c echo.Context) (int64, error) { return parseID("id", c.Param("id")) }
-
-// id returns 0 for an id that was left out.
-func (f fields) id(name string) (int64, error) {
-	if f.text(name) == "" {
-		return 0, nil
+// sendPage sends as JSON the page that the query's limit and offset ask for, with a
+// link to the next one if there is one. The link repeats only the fields that the
+// handler read, so never the token.
+func sendPage[T, JSON any](c echo.Context, base *url.URL, query fields, list lister[T], convert func(T) JSON) error {
+	limit, limitErr := query.number("limit", defaultLimit, 1, maxLimit)
+	offset, offsetErr := query.number("offset", 0, 0, math.MaxInt32)
+	if err := cmp.Or(limitErr, offsetErr); err != nil {
+		return err
 	}
-	return parseID(name, f.text(name))
-}
-
-func (f fields) number(name string, fallback, least, most int) (int, error) {
-	if f.text(name) == "" {
-		return fallback, nil
-	}
-	n, err := strconv.Atoi(f.text(name))
-	if err != nil || n < least || n > most {
-		return 0, fault.Field(name, "must be a whole number from %d to %d, not %.40q", least, most, f.text(name))
-	}
-	return n, nil
-}
-
-// paged returns the page of a list that the query's limit and offset ask for,
-// and links to the next one if there is one. The link repeats only the fields
-// that the handler read, so never the token.
-func paged[T any](c echo.Context, base *url.URL, query fields, list func(db.Page) ([]T, error)) ([]T, error) {
-	limit, err := query.number("limit", defaultLimit, 1, maxLimit)
+	rows, more, err := readPage(db.Page{Limit: limit, Offset: offset}, list)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	offset, err := query.number("offset", 0, 0, math.MaxInt32)
-	if err != nil {
-		return nil, err
+	if more {
+		next := url.Values{}
+		for name := range query {
+			next.Set(name, query.text(name))
+		}
+		next.Set("offset", strconv.Itoa(offset+limit))
+		c.Response().Header().Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, base, c.Request().URL.EscapedPath(), next.Encode()))
 	}
-	items, err := list(db.Page{Limit: limit + 1, Offset: offset})
-	if err != nil || len(items) <= limit {
-		return items, err
-	}
-	next := url.Values{}
-	for name := range query {
-		next.Set(name, query.text(name))
-	}
-	next.Set("offset", strconv.Itoa(offset+limit))
-	c.Response().Header().Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, base, c.Request().URL.EscapedPath(), next.Encode()))
-	return items[:limit], nil
+	return sendEach(c, rows, convert)
 }
 
-// pageOf returns the rows that a page shows of a list, whose offset is in the
-// named parameter of the query.
-func pageOf[T any](c echo.Context, site Site, parameter string, rows int, list func(db.Page) ([]T, error)) (page views.Page[T], err error) {
+// pageOf returns the rows for an HTML table, with links to the pages before and after.
+// The offset is in the named parameter of the query.
+func pageOf[T any](c echo.Context, site Site, parameter string, limit int, list lister[T]) (page views.Page[T], err error) {
 	offset, err := fields{parameter: new(c.QueryParam(parameter))}.number(parameter, 0, 0, math.MaxInt32)
 	if err != nil {
 		return page, err
 	}
-	if page.Rows, err = list(db.Page{Limit: rows + 1, Offset: offset}); len(page.Rows) > rows {
-		page.Rows, page.Next = page.Rows[:rows], site.site(c).With(parameter, strconv.Itoa(offset+rows))
+	var more bool
+	if page.Rows, more, err = readPage(db.Page{Limit: limit, Offset: offset}, list); more {
+		page.Next = site.site(c).With(parameter, strconv.Itoa(offset+limit))
 	}
 	if offset > 0 {
-		page.Previous = site.site(c).With(parameter, strconv.Itoa(max(0, offset-rows)))
+		page.Previous = site.site(c).With(parameter, strconv.Itoa(max(0, offset-limit)))
 	}
 	return page, err
 }

@@ -26,7 +26,7 @@ import (
 	"freshet/core/outbox"
 	"freshet/core/store"
 	"freshet/core/submission"
-	"freshet/handlers"
+	"freshet/core/testenv"
 	"freshet/web"
 )
 
@@ -70,13 +70,13 @@ func each(t *testing.T, test func(*rig)) {
 		defer upstream.Close()
 
 		log := slog.New(slog.NewTextHandler(t.Output(), nil))
-		runner, site := must(jobs.New(t.Context(), node, log)), handlers.Site{PublicURL: must(url.Parse(base))}
+		runner := must(jobs.New(t.Context(), node, log))
 		box := must(outbox.New(outbox.Config{Destinations: []outbox.Destination{{
 			Name: ledger.EventTopic, SNS: "arn:aws:sns:us-east-1:123456789012:events", Endpoint: upstream.URL, AccessKeyID: "test", SecretAccessKey: "test",
 		}}}, database, runner, log))
 		r.catalyst.Snapshot()
 		r.server = web.New(web.Options{
-			PublicURL: site.PublicURL, Tokens: []string{token}, Jobs: runner, Log: log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn},
+			PublicURL: must(url.Parse(base)), Tokens: []string{token}, Jobs: runner, Log: log,
 			Sessions: auth.NewSessions(database), Submissions: submission.NewStore(database),
 			Extracts: must(extract.New(t.Context(), extract.Config{
 				DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
@@ -128,11 +128,10 @@ func (r *rig) expect(status int, part, line, body string, headers ...string) *ht
 
 func (r *rig) await(line, part string) {
 	r.Helper()
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(r.call(line, "").Body.String(), part); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.Fatalf("%s still lacks %s: %s", line, part, r.call(line, "").Body)
-		}
-	}
+	testenv.Eventually(r.T, func() string {
+		body := r.call(line, "").Body.String()
+		return testenv.Unless(strings.Contains(body, part), "%s lacks %s: %s", line, part, body)
+	})
 }
 
 type object = map[string]any

@@ -64,13 +64,9 @@ func (h Syncs) List(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	list, err := paged(c, h.PublicURL, query, func(page db.Page) ([]filesync.Job, error) {
+	return sendPage(c, h.PublicURL, query, func(page db.Page) ([]filesync.Job, error) {
 		return h.Service.List(c.Request().Context(), query.text("status"), page)
-	})
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, each(list, newSyncJSON))
+	}, newSyncJSON)
 }
 
 // Get sends one sync.
@@ -111,16 +107,12 @@ func sendParts[Part, JSON any](h Syncs, c echo.Context, list func(context.Contex
 	if err != nil {
 		return err
 	}
-	parts, err := paged(c, h.PublicURL, query, func(page db.Page) ([]Part, error) { return list(c.Request().Context(), j, page) })
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, each(parts, convert))
+	return sendPage(c, h.PublicURL, query, func(page db.Page) ([]Part, error) { return list(c.Request().Context(), j, page) }, convert)
 }
 
 // Stores sends the stores that a request may name.
 func (h Syncs) Stores(c echo.Context) error {
-	return c.JSON(http.StatusOK, each(h.Service.Stores(), func(s filesync.StoreInfo) storeJSON { return storeJSON(s) }))
+	return sendEach(c, h.Service.Stores(), func(s filesync.StoreInfo) storeJSON { return storeJSON(s) })
 }
 
 // Browse sends the first entries of a store's folder.

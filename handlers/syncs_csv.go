@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"encoding/csv"
+	"io"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -16,23 +17,24 @@ func (h Syncs) FailuresCSV(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	c.Response().Header().Set(echo.HeaderContentType, "text/csv; charset=utf-8")
 	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="failures-`+j.ID+`.csv"`)
-	// Without the byte-order mark, Excel would not read it as UTF-8.
-	rows := [][]string{{"\ufeffpath", "reason"}}
-	for page := (db.Page{Limit: maxLimit}); ; page.Offset += page.Limit {
-		failures, err := h.Service.Failures(ctx, j, page)
-		if err != nil {
-			return err
+	return stream(c, "text/csv; charset=utf-8", func(out io.Writer) error {
+		// Without the byte-order mark, Excel would not read it as UTF-8.
+		rows := [][]string{{"\ufeffpath", "reason"}}
+		for page := (db.Page{Limit: maxLimit}); ; page.Offset += page.Limit {
+			failures, err := h.Service.Failures(ctx, j, page)
+			if err != nil {
+				return err
+			}
+			for _, f := range failures {
+				rows = append(rows, []string{cell(f.Path), cell(f.Reason)})
+			}
+			if err := csv.NewWriter(out).WriteAll(rows); err != nil || len(failures) < page.Limit {
+				return err
+			}
+			rows = rows[:0]
 		}
-		for _, f := range failures {
-			rows = append(rows, []string{cell(f.Path), cell(f.Reason)})
-		}
-		if err := csv.NewWriter(c.Response()).WriteAll(rows); err != nil || len(failures) < page.Limit {
-			return err
-		}
-		rows = rows[:0]
-	}
+	})
 }
 
 // cell keeps a spreadsheet from taking text for a formula.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -14,6 +15,8 @@ import (
 	"freshet/core/filesync"
 	"freshet/views"
 )
+
+var syncFormFields = slices.Concat(syncFields, []string{formIDField})
 
 // ListPage shows the syncs, newest first.
 func (h Syncs) ListPage(c echo.Context) error {
@@ -50,12 +53,12 @@ func (h Syncs) NewPage(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return h.drawForm(c, http.StatusOK, query, nil)
+	return h.renderForm(c, http.StatusOK, query, nil)
 }
 
 // SubmitNew takes that form.
 func (h Syncs) SubmitNew(c echo.Context) error {
-	f, err := bodyFields(c, SyncFormFields.Body...)
+	f, err := bodyFields(c, syncFormFields...)
 	var id string
 	if err == nil {
 		id, err = h.once(c, f, func(ctx context.Context) (string, error) {
@@ -64,12 +67,12 @@ func (h Syncs) SubmitNew(c echo.Context) error {
 		})
 	}
 	if err != nil {
-		return h.drawForm(c, http.StatusBadRequest, f, err)
+		return h.renderForm(c, http.StatusBadRequest, f, err)
 	}
 	return h.redirect(c, "/syncs/%s", id)
 }
 
-func (h Syncs) drawForm(c echo.Context, status int, f fields, refusal error) (err error) {
+func (h Syncs) renderForm(c echo.Context, status int, f fields, refusal error) (err error) {
 	form := views.SyncForm{Stores: h.Service.Stores(), Folder: strings.Trim(path.Clean("/"+f.text("path")), "/")}
 	if form.Form, err = formOf(f, refusal); err != nil {
 		return err
@@ -85,7 +88,7 @@ func (h Syncs) drawForm(c echo.Context, status int, f fields, refusal error) (er
 	ctx, cancel := context.WithTimeout(c.Request().Context(), lookupPatience)
 	defer cancel()
 	if form.Children, form.More, err = h.Service.Browse(ctx, form.Values["source"], cmp.Or(form.Folder, ".")); err != nil {
-		form.Trouble = fault.Message(err)
+		form.BrowseError = fault.Message(err)
 	}
 	return render(c, status, views.NewSync(h.site(c), form))
 }

@@ -25,13 +25,9 @@ func (h Extracts) Stats(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	runs, err := paged(c, h.PublicURL, query, func(page db.Page) ([]extract.Run, error) {
+	return sendPage(c, h.PublicURL, query, func(page db.Page) ([]extract.Run, error) {
 		return h.Service.Runs(c.Request().Context(), id, page)
-	})
-	if err != nil {
-		return err
-	}
-	return sendEach(c, runs, func(run extract.Run) runJSON {
+	}, func(run extract.Run) runJSON {
 		return runJSON{date(run.Ended), run.ExtractID, run.Took.Milliseconds()}
 	})
 }

@@ -33,13 +33,9 @@ func (h Extracts) Versions(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	versions, err := paged(c, h.PublicURL, query, func(page db.Page) ([]extract.Version, error) {
+	return sendPage(c, h.PublicURL, query, func(page db.Page) ([]extract.Version, error) {
 		return h.Service.Versions(c.Request().Context(), e.ID, page)
-	})
-	if err != nil {
-		return err
-	}
-	return sendEach(c, versions, func(v extract.Version) versionJSON {
+	}, func(v extract.Version) versionJSON {
 		return versionJSON{
 			Version: v.Number, URL: orNull(e.VersionURL(v)), DiffURL: orNull(diffURL(e, v)), Size: v.Size,
 			Sequence: orNull(v.Sequence), DataTimestamp: date(v.DataTime), Published: date(v.Published),

@@ -20,7 +20,6 @@ import (
 	"freshet/core/outbox"
 	"freshet/core/settings"
 	"freshet/core/submission"
-	"freshet/handlers"
 	"freshet/web"
 )
 
@@ -46,9 +45,8 @@ func wire(ctx context.Context, c Config, listening net.Addr, node *cluster.Node,
 	if err != nil {
 		return nil, err
 	}
-	site := handlers.Site{PublicURL: c.PublicURL, Demo: c.Demo}
 	return web.New(web.Options{
-		PublicURL: c.PublicURL, Log: c.Log, Pages: web.Pages{Error: site.Error, SignIn: site.SignIn},
+		PublicURL: c.PublicURL, Log: c.Log,
 		Tokens: tokens, TokenFile: tokenFile, Sessions: auth.NewSessions(node.DB), Submissions: submission.NewStore(node.DB),
 		Extracts: f.Extracts, Syncs: f.Syncs, Ledger: f.Ledger, Outbox: f.Outbox, Jobs: runner, Ready: node.Ready,
 		Tiles: c.Tiles, Version: c.Version, Demo: c.Demo, OpenTrigger: c.OpenTrigger,

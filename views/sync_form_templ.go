@@ -23,10 +23,10 @@ type SyncForm struct {
 	Form
 	Stores []filesync.StoreInfo
 
-	Folder   string
-	Children []store.Child
-	More     bool
-	Trouble  string // why the folder cannot be shown
+	Folder      string
+	Children    []store.Child
+	More        bool
+	BrowseError string // why the folder cannot be shown
 }
 
 func (f SyncForm) browse(site Site, source, folder string) templ.SafeURL {
@@ -296,15 +296,15 @@ func browser(site Site, f SyncForm) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if f.Trouble != "" {
+		if f.BrowseError != "" {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "<p class=\"pad bad\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var12 string
-			templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(f.Trouble)
+			templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(f.BrowseError)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/sync_form.templ`, Line: 87, Col: 33}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/sync_form.templ`, Line: 87, Col: 37}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 			if templ_7745c5c3_Err != nil {

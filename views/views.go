@@ -1,7 +1,7 @@
-// Package views draws the pages: values in, HTML out. Pages are forms and links,
+// Package views renders the pages: values in, HTML out. Pages are forms and links,
 // and need no script.
 //
-// A live page is drawn again whenever it changes, and a script merges it into the
+// A live page is rendered again whenever it changes, and a script merges it into the
 // one on show. Rows and buttons therefore have ids, which keep the focus on the
 // same thing.
 package views
@@ -47,7 +47,7 @@ func (s Site) query(name string) string { return s.Page.Query().Get(name) }
 
 // The hidden fields of forms.
 const (
-	FormIDField   = "formId"   // new each time that a form is drawn, to tell a second click by
+	FormIDField   = "formId"   // new each time a form is rendered, so that a second click can be recognised
 	BaselineField = "baseline" // an extract.Baseline
 )
 
@@ -55,7 +55,7 @@ const (
 type Form struct {
 	Values  map[string]string
 	Problem string
-	Field   string // that the problem is about, if it is about one
+	Field   string // the field that the problem is about, if any
 }
 
 func (f Form) attributes(name string) templ.Attributes {

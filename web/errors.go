@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/fault"
+	"freshet/handlers"
 )
 
 var statuses = map[fault.Code]int{
@@ -24,47 +25,43 @@ var statuses = map[fault.Code]int{
 	fault.Unavailable:  http.StatusServiceUnavailable,
 }
 
-// reply is the JSON form of an outcome.
-type reply struct {
-	Status  int    `json:"status"`
-	Message string `json:"message"`
-}
-
 // describe returns what the caller may know of err.
-func describe(r *http.Request, err error) reply {
+func describe(r *http.Request, err error) (status int, message string) {
 	if known, ok := errors.AsType[*fault.Error](err); ok && statuses[known.Code] != 0 {
-		return reply{statuses[known.Code], known.Error()}
+		return statuses[known.Code], known.Error()
 	}
 	switch refusal, ok := errors.AsType[*echo.HTTPError](err); {
 	case errors.Is(err, echo.ErrNotFound):
-		return reply{http.StatusNotFound, "there is nothing at " + r.URL.Path}
+		return http.StatusNotFound, "there is nothing at " + r.URL.Path
 	case errors.Is(err, echo.ErrMethodNotAllowed):
-		return reply{http.StatusMethodNotAllowed, r.URL.Path + " does not take " + r.Method}
+		return http.StatusMethodNotAllowed, r.URL.Path + " does not take " + r.Method
 	case ok && refusal.Code < http.StatusInternalServerError:
-		return reply{refusal.Code, fmt.Sprint(refusal.Message)}
+		return refusal.Code, fmt.Sprint(refusal.Message)
 	}
-	return reply{http.StatusInternalServerError, "something went wrong; the server's log has the cause"}
+	return http.StatusInternalServerError, "something went wrong; the server's log has the cause"
 }
 
 func (s *Server) reportError(err error, c echo.Context) {
 	r := c.Request()
-	outcome := describe(r, err)
+	status, message := describe(r, err)
 	callerLeft := r.Context().Err() != nil && (c.Response().Committed || errors.Is(err, context.Canceled))
-	if !callerLeft && (outcome.Status == http.StatusInternalServerError || c.Response().Committed) {
-		s.opts.Log.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+	if !callerLeft && (status == http.StatusInternalServerError || c.Response().Committed) {
+		s.log.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
 	}
 	if c.Response().Committed {
 		// Breaking the connection is the only way left to say that the reply is not whole.
 		panic(http.ErrAbortHandler)
 	}
 
-	resetHeaders(c.Response().Header(), outcome.Status)
-	if err := s.drawError(c, outcome, errors.Is(err, errWrongToken)); err != nil && r.Context().Err() == nil {
-		s.opts.Log.Error("drawing the error page failed", "path", r.URL.Path, "error", err)
+	resetHeaders(c.Response().Header(), status)
+	if wantsHTML(r) {
+		if err := s.renderError(c, status, message, errors.Is(err, errWrongToken)); err != nil && r.Context().Err() == nil {
+			s.log.Error("rendering the error page failed", "path", r.URL.Path, "error", err)
+		}
 	}
 	if !c.Response().Committed {
-		resetHeaders(c.Response().Header(), outcome.Status)
-		_ = c.JSON(outcome.Status, outcome) // fails only if the caller has left
+		resetHeaders(c.Response().Header(), status)
+		_ = handlers.SendOutcome(c, status, message) // fails only if the caller has left
 	}
 }
 
@@ -79,21 +76,15 @@ func resetHeaders(header http.Header, status int) {
 	}
 }
 
-// drawError sends a page, if the caller wants one and there is one.
-func (s *Server) drawError(c echo.Context, outcome reply, wrongToken bool) error {
-	switch pages := s.opts.Pages; {
-	case !wantsHTML(c.Request()):
-		return nil
-	case outcome.Status == http.StatusUnauthorized && pages.SignIn != nil:
-		problem := ""
-		if wrongToken {
-			problem = outcome.Message
-		}
-		return pages.SignIn(c, outcome.Status, afterSignIn(c), problem)
-	case pages.Error != nil:
-		return pages.Error(c, outcome.Status, outcome.Message)
+// renderError sends an error page, or the sign-in form to a browser that lacks the token.
+func (s *Server) renderError(c echo.Context, status int, message string, wrongToken bool) error {
+	if status != http.StatusUnauthorized {
+		return s.pages.Error(c, status, message)
 	}
-	return nil
+	if !wrongToken {
+		message = ""
+	}
+	return s.pages.SignIn(c, status, afterSignIn(c), message)
 }
 
 func wantsHTML(r *http.Request) bool {

@@ -61,10 +61,8 @@ func TestOnlyBrowsersGetPages(t *testing.T) {
 	f.expect(404, `{"status":404`, "GET /apiary", "", "Accept: */*")
 	f.expect(404, `{"status":404`, "GET /api/", "", browser)
 
-	f.opts.Pages = Pages{Error: func(echo.Context, int, string) error { return errors.New("broken page") }}
+	f.pages.Error = func(echo.Context, int, string) error { return errors.New("broken page") }
 	f.expect(404, `{"status":404`, "GET /apiary", "", browser)
-	f.opts.Pages = Pages{}
-	f.expect(401, `{"status":401`, "GET /signin", "", browser)
 }
 
 func TestFailureMidReplyBreaksTheConnection(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 const (
 	refreshEvery = 400 * time.Millisecond
 	maxSockets   = 2000
-	// Guests can take neither all the sockets nor all the time for drawing.
+	// Guests can take neither all the sockets nor all the time for rendering.
 	maxForGuests, maxViewsForGuests = 1000, 100
 )
 
@@ -26,61 +26,64 @@ var errTooManySockets = fault.New(fault.TooMany, "too many live pages are open a
 // view is a page as one kind of caller sees it.
 type view struct{ page, role string }
 
-// hub keeps open pages up to date. It draws each view again and again from the
+// hub keeps open pages up to date. It renders each view again and again from the
 // database, so it can miss no change, and what that costs does not depend on how
 // much changes or on how many browsers show it.
 type hub struct {
-	draw func(context.Context, view) (status int, html []byte)
+	render func(context.Context, view) (status int, html []byte)
 
-	mu        sync.Mutex
-	audiences map[view]*audience
-	sockets   int
-	running   bool
+	mu         sync.Mutex
+	broadcasts map[view]*broadcast
+	sockets    int
+	running    bool
 }
 
-// audience is the sockets that show one view.
-type audience struct {
-	html     []byte
-	watchers map[watcher]bool
+// broadcast is a view's latest HTML, and the sockets that show it.
+type broadcast struct {
+	html        []byte
+	subscribers map[subscriber]bool
 }
 
-// watcher holds only the newest page that its socket has yet to send, so a slow
+// subscriber holds only the newest page that its socket has yet to send, so a slow
 // browser skips some and holds up nothing.
-type watcher chan *websocket.PreparedMessage
+type subscriber chan *websocket.PreparedMessage
 
-func (w watcher) offer(message *websocket.PreparedMessage) {
+func (sub subscriber) replace(message *websocket.PreparedMessage) {
 	select {
-	case <-w:
+	case <-sub:
 	default:
 	}
-	w <- message
+	sub <- message
 }
 
-// join returns a watcher that starts with html, and the function that ends it.
-func (h *hub) join(v view, html []byte) (watcher, func(), error) {
+// join returns a subscriber that starts with html, and the function that ends it.
+func (h *hub) join(v view, html []byte) (subscriber, func(), error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	guests := h.sockets >= maxForGuests || h.audiences[v] == nil && len(h.audiences) >= maxViewsForGuests
-	if h.sockets == maxSockets || guests && v.role == handlers.RoleGuest {
+	fullForGuests := h.sockets >= maxForGuests || h.broadcasts[v] == nil && len(h.broadcasts) >= maxViewsForGuests
+	if h.sockets == maxSockets || fullForGuests && v.role == handlers.RoleGuest {
 		return nil, nil, errTooManySockets
 	}
-	if h.audiences[v] == nil {
-		h.audiences[v] = &audience{html: html, watchers: map[watcher]bool{}}
+	if h.broadcasts[v] == nil {
+		h.broadcasts[v] = &broadcast{html: html, subscribers: map[subscriber]bool{}}
 	}
-	a, w := h.audiences[v], make(watcher, 1)
-	// The others' page, not the newer one given: the next is sent only if it differs from theirs.
-	w.offer(prepare(a.html))
-	a.watchers[w] = true
-	if h.sockets++; !h.running {
+	b, sub := h.broadcasts[v], make(subscriber, 1)
+	// A late joiner starts with the others' page, even if html is newer, because the next
+	// page is sent only if it differs from theirs.
+	sub.replace(prepare(b.html))
+	b.subscribers[sub] = true
+	h.sockets++
+	if !h.running {
 		h.running = true
 		go h.run()
 	}
-	return w, func() {
+	return sub, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.sockets--
-		if delete(a.watchers, w); len(a.watchers) == 0 {
-			delete(h.audiences, v)
+		delete(b.subscribers, sub)
+		if len(b.subscribers) == 0 {
+			delete(h.broadcasts, v)
 		}
 	}, nil
 }
@@ -109,21 +112,21 @@ func (h *hub) run() {
 func (h *hub) views() []view {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.running = len(h.audiences) > 0
-	return slices.Collect(maps.Keys(h.audiences))
+	h.running = len(h.broadcasts) > 0
+	return slices.Collect(maps.Keys(h.broadcasts))
 }
 
 func (h *hub) refresh(v view) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	_, html := h.draw(ctx, v) // an error page is news too
+	_, html := h.render(ctx, v) // an error page is news too
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if a := h.audiences[v]; a != nil && len(html) > 0 && !bytes.Equal(html, a.html) {
-		a.html = html
+	if b := h.broadcasts[v]; b != nil && len(html) > 0 && !bytes.Equal(html, b.html) {
+		b.html = html
 		message := prepare(html)
-		for w := range a.watchers {
-			w.offer(message)
+		for sub := range b.subscribers {
+			sub.replace(message)
 		}
 	}
 }

@@ -12,9 +12,9 @@ import (
 
 func TestASlowBrowserSkipsPagesAndHoldsUpNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var draws atomic.Int64
-		h := &hub{audiences: map[view]*audience{}, draw: func(context.Context, view) (int, []byte) {
-			return 200, strconv.AppendInt(nil, min(draws.Add(1), 10), 10)
+		var renders atomic.Int64
+		h := &hub{broadcasts: map[view]*broadcast{}, render: func(context.Context, view) (int, []byte) {
+			return 200, strconv.AppendInt(nil, min(renders.Add(1), 10), 10)
 		}}
 		slow, slowLeaves, _ := h.join(view{}, nil)
 		quick, quickLeaves, _ := h.join(view{}, nil)
@@ -23,16 +23,16 @@ func TestASlowBrowserSkipsPagesAndHoldsUpNobody(t *testing.T) {
 		}
 		newest := <-quick
 		time.Sleep(10*refreshEvery + time.Millisecond)
-		if len(quick) != 0 || draws.Load() != 20 {
-			t.Errorf("an unchanged page was sent, or %d draws were made in 20 turns", draws.Load())
+		if len(quick) != 0 || renders.Load() != 20 {
+			t.Errorf("an unchanged page was sent, or %d renders were made in 20 turns", renders.Load())
 		}
 		if <-slow != newest || len(slow) != 0 {
 			t.Error("the slow browser should get the newest page, and only that")
 		}
 		slowLeaves()
 		quickLeaves()
-		if time.Sleep(time.Hour); draws.Load() != 20 {
-			t.Error("a page that nobody shows is still drawn")
+		if time.Sleep(time.Hour); renders.Load() != 20 {
+			t.Error("a page that nobody shows is still rendered")
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -67,19 +66,19 @@ func TestOthersBehindTheSameProxyCannotLockOutTheToken(t *testing.T) {
 func TestStrangersShareRoomForLargeBodies(t *testing.T) {
 	f, large := newFixture(t, local, testToken), strings.Repeat("x", smallBody+1)
 	for range maxLargeBodies - 1 {
-		f.largeBodies <- struct{}{}
+		f.guard.largeBodies <- struct{}{}
 	}
 	for range 2 {
 		f.expect(200, "guest", "POST /test/public", large)
 	}
-	f.largeBodies <- struct{}{}
+	f.guard.largeBodies <- struct{}{}
 	f.expect(429, "large requests", "POST /test/public", large)
 	f.expect(200, "guest", "POST /test/public", "small")
 	f.expect(200, "admin", "POST /test/public", large, "Authorization: Bearer "+testToken)
 }
 
 func TestGuestsLeaveSocketsForTheAdmin(t *testing.T) {
-	h := &hub{audiences: map[view]*audience{}, running: true}
+	h := &hub{broadcasts: map[view]*broadcast{}, running: true}
 	fill := func(role string, page func(int) string) (joined int) {
 		for ; ; joined++ {
 			if _, _, err := h.join(view{page(joined), role}, nil); err != nil {
@@ -131,7 +130,7 @@ func TestASlowDownloadGoesOnAndAStalledOneIsDropped(t *testing.T) {
 func TestReadinessIsApartFromLiveness(t *testing.T) {
 	f := newFixture(t, local, testToken)
 	f.expect(200, `"status":"pass"`, "GET /health/ready", "")
-	f.opts.Ready = func(context.Context) error { return errors.New("no database") }
+	f.notReady = errors.New("no database")
 	for path, status := range map[string]int{"/healthz": 503, "/health/ready": 503, "/health/startup": 503, "/health/live": 200, "/liveness": 200, "/ping": 200} {
 		f.expect(status, "", "GET "+path, "")
 	}

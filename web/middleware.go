@@ -42,7 +42,7 @@ func (s *Server) logRequest(next echo.HandlerFunc) echo.HandlerFunc {
 		start := time.Now()
 		defer func() {
 			r, w := c.Request(), c.Response()
-			s.opts.Log.Debug("request", "method", r.Method, "path", r.URL.Path, "status", w.Status,
+			s.log.Debug("request", "method", r.Method, "path", r.URL.Path, "status", w.Status,
 				"bytes", w.Size, "took", time.Since(start), "from", r.RemoteAddr)
 		}()
 		if err := next(c); err != nil {

@@ -1,36 +1,20 @@
 package web
 
 import (
-	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
-
-	"freshet/core/extract"
-	"freshet/core/filesync"
-	"freshet/core/ledger"
-	"freshet/handlers"
 )
 
 var jsonPath = regexp.MustCompile(`^/(api/|ingestion|job|healthz|liveness|replication/.*gz)`)
 
-// withAllRoutes has services that cannot work, so no request may reach them.
-func withAllRoutes(t *testing.T) *fixture {
-	f := newFixture(t, local, testToken)
-	opts := f.opts
-	opts.Extracts, opts.Syncs, opts.Ledger, opts.Log = &extract.Service{}, &filesync.Service{}, &ledger.Service{}, slog.New(slog.DiscardHandler)
-	opts.Demo = &handlers.Demo{}
-	f.Server = New(opts)
-	return f
-}
-
 func TestEveryChangeRefusesAnUnknownField(t *testing.T) {
-	f, admin, checked := withAllRoutes(t), "Authorization: Bearer "+testToken, 0
+	f, admin, checked := newFixture(t, local, testToken), "Authorization: Bearer "+testToken, 0
 	for _, r := range f.echo.Routes() {
-		if r.Method == "GET" || r.Method == "HEAD" {
+		if r.Method == "GET" || r.Method == "HEAD" || strings.HasPrefix(r.Path, "/test/") {
 			continue
 		}
 		checked++
@@ -47,7 +31,7 @@ func TestEveryChangeRefusesAnUnknownField(t *testing.T) {
 }
 
 func TestTheDocumentHasEveryJSONRouteAndNoOther(t *testing.T) {
-	f := withAllRoutes(t)
+	f := newFixture(t, local, testToken)
 	doc, err := openapi3.NewLoader().LoadFromData(f.call("GET /api/openapi.json", "").Body.Bytes())
 	if err == nil {
 		err = doc.Validate(t.Context())

@@ -13,7 +13,8 @@ import (
 const (
 	// A client must take so many bytes in each stall timeout, on average.
 	pace = 256 << 10
-	// It may read from its own buffers, unseen by us, for up to so many timeouts.
+	// A client that has got ahead of that pace may pause for up to so many timeouts, since
+	// it may be reading from its own buffers.
 	maxCredit = 32
 	// The kernel would otherwise take megabytes for a client that reads nothing.
 	maxUnsent = 128 << 10
@@ -58,14 +59,16 @@ func (c *pacedConn) Write(p []byte) (written int, err error) {
 	for part := range slices.Chunk(p, pace) {
 		c.extend(int64(len(part)))
 		n, err := c.TCPConn.Write(part)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}
 	return written, nil
 }
 
-// ReadFrom keeps a file under a single limit, or the kernel would not do the copying.
+// ReadFrom copies a part at a time. It unwraps a LimitedReader instead of wrapping it in
+// another, because net lets the kernel copy a file only through a single one.
 func (c *pacedConn) ReadFrom(r io.Reader) (written int64, err error) {
 	rest, ok := r.(*io.LimitedReader)
 	if !ok {

@@ -1,9 +1,9 @@
-// Package web is Freshet's HTTP server: the route table, the rules on who may
-// call what, and the form of every error.
+// Package web is Freshet's HTTP server. It serves the table of routes that package
+// handlers gives, enforces their access rules, and shapes every error.
 //
-// A handler sees only requests that passed those rules, with the whole body in
-// memory and within the limit. It reports a failure by returning it: a fault is
-// shown to the caller, and anything else is logged and hidden.
+// A handler sees only requests that passed those rules, with the body parsed and
+// within the limit. It reports a failure by returning it: a fault is shown to the
+// caller, and anything else is logged and hidden.
 package web
 
 import (
@@ -15,7 +15,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -35,26 +34,24 @@ type Options struct {
 	// PublicURL is where users reach the server. Its path is a prefix that a
 	// proxy strips: links carry it and routes do not.
 	PublicURL *url.URL
-	// Tokens open the guarded routes: the current one, and then any old ones. With
+	// Tokens open the Admin routes: the current one, and then any old ones. With
 	// none every route is open, but only to this machine's own pages and programs;
 	// see NeedsToken.
 	Tokens    []string
 	TokenFile string // if set, later changes to it count
 	Log       *slog.Logger
-	Pages     Pages
 
 	Sessions    *auth.Sessions
 	Submissions *submission.Store
 
-	// A feature that is nil has no routes.
 	Extracts *extract.Service
 	Syncs    *filesync.Service
 	Ledger   *ledger.Service
-	Outbox   *outbox.Outbox // needed with Ledger
+	Outbox   *outbox.Outbox
 
-	Tiles   string                      // the URL template of the map's tiles; empty for none
-	Jobs    *jobs.Runner                // with all the features, it gives metrics
-	Ready   func(context.Context) error // nil is always
+	Tiles   string // the URL template of the map's tiles; empty for none
+	Jobs    *jobs.Runner
+	Ready   func(context.Context) error // fails while the node cannot serve
 	Version string
 
 	Demo *handlers.Demo // nil outside a demo
@@ -63,49 +60,63 @@ type Options struct {
 	OpenTrigger bool
 }
 
-// Pages draws what the server itself shows to a browser. Where one is nil, the
-// browser gets the JSON error.
-type Pages struct {
-	Error func(c echo.Context, status int, message string) error
-	// SignIn draws a form that posts "token" and "next" to /signin. The problem
-	// is empty unless an attempt has just failed.
+// pages renders what the server itself shows to a browser.
+type pages struct {
+	Error  func(c echo.Context, status int, message string) error
 	SignIn func(c echo.Context, status int, next, problem string) error
 }
 
 // Server answers HTTP requests.
 type Server struct {
-	opts     Options
-	echo     *echo.Echo
-	timeouts timeouts
-
-	tokens      atomic.Pointer[[]string]
-	guesses     guesses
-	largeBodies chan struct{}
-	hub         hub
-	livePaths   map[string]bool
+	echo      *echo.Echo
+	guard     *guard
+	pages     pages
+	tokenFile string
+	timeouts  timeouts
+	log       *slog.Logger
 }
 
 type timeouts struct{ header, request, idle, stall, shutdown time.Duration }
 
 // New returns a server with all its routes.
 func New(opts Options) *Server {
-	s := &Server{
-		opts:        opts,
-		echo:        echo.New(),
-		timeouts:    timeouts{header: 10 * time.Second, request: 2 * time.Minute, idle: 2 * time.Minute, stall: time.Minute, shutdown: 5 * time.Second},
-		largeBodies: make(chan struct{}, maxLargeBodies),
+	site := handlers.Site{PublicURL: opts.PublicURL, Version: opts.Version, Tiles: opts.Tiles, Demo: opts.Demo, Submissions: opts.Submissions}
+	g := &guard{
+		publicURL: opts.PublicURL, open: len(opts.Tokens) == 0, openTrigger: opts.OpenTrigger,
+		tokens: &tokens{}, sessions: opts.Sessions, largeBodies: make(chan struct{}, maxLargeBodies),
 	}
-	s.hub, s.livePaths = hub{draw: s.draw, audiences: map[view]*audience{}}, map[string]bool{}
-	s.tokens.Store(&opts.Tokens)
+	g.tokens.valid.Store(&opts.Tokens)
+	s := &Server{
+		echo: echo.New(), guard: g, pages: pages{site.Error, site.SignIn}, tokenFile: opts.TokenFile, log: opts.Log,
+		timeouts: timeouts{header: 10 * time.Second, request: 2 * time.Minute, idle: 2 * time.Minute, stall: time.Minute, shutdown: 5 * time.Second},
+	}
 	s.echo.IPExtractor = echo.ExtractIPFromXFFHeader() // believes only proxies on private networks
 	s.echo.Logger.SetOutput(io.Discard)
 	s.echo.HTTPErrorHandler = s.reportError
 	s.echo.Pre(s.logRequest, recoverPanic, secureHeaders(opts.Tiles), trimTrailingSlash)
-	if s.isOpen() {
-		s.echo.Pre(s.requireLocal)
+	if g.open {
+		s.echo.Pre(g.requireLocal)
 	}
-	s.routes()
+
+	features := handlers.Overview{
+		Site: site, Extracts: opts.Extracts, Syncs: opts.Syncs, Jobs: opts.Jobs, Ready: opts.Ready,
+		Ledger: handlers.Ledger{Site: site, Service: opts.Ledger, Outbox: opts.Outbox},
+	}
+	form, live := signIn{g, &s.pages}, sockets{g, &hub{render: s.renderView, broadcasts: map[view]*broadcast{}}}
+	for _, route := range handlers.Routes(features, handlers.ServerHandlers{SignInPage: form.page, SignIn: form.submit, SignOut: form.signOut, Socket: live.serve}) {
+		s.add(route)
+	}
 	return s
+}
+
+// add puts a route behind the steps that each of its requests goes through, in this order.
+func (s *Server) add(route handlers.Route) {
+	steps := []echo.MiddlewareFunc{s.guard.readBody, s.guard.identify(route.Reply.Live), s.guard.enforce(route.Access)}
+	if route.Method == http.MethodGet {
+		s.echo.Match([]string{http.MethodGet, http.MethodHead}, route.Path, route.Handler, steps...)
+	} else {
+		s.echo.Add(route.Method, route.Path, route.Handler, append(steps, route.Fields.RefuseOthers)...)
+	}
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.echo.ServeHTTP(w, r) }
@@ -119,13 +130,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:           s,
 		BaseContext:       func(net.Listener) context.Context { return requests },
-		ErrorLog:          slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: s.timeouts.header,
 		ReadTimeout:       s.timeouts.request,
 		IdleTimeout:       s.timeouts.idle,
 	}
-	if s.opts.TokenFile != "" {
-		go s.followTokenFile(requests)
+	if s.tokenFile != "" {
+		go s.guard.tokens.follow(requests, s.tokenFile, s.log)
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(pacedListener{listener, s.timeouts.stall}) }()
@@ -138,7 +149,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	grace, cancelGrace := context.WithTimeout(requests, s.timeouts.shutdown)
 	defer cancelGrace()
 	if server.Shutdown(grace) != nil {
-		s.opts.Log.Warn("cutting off unfinished requests")
+		s.log.Warn("cutting off unfinished requests")
 		return server.Close()
 	}
 	return nil

@@ -26,11 +26,13 @@ const (
 	testToken = "s3cret+token"
 )
 
-// fixture is a server with routes of each kind, which echo the role and body.
+// fixture is a server with routes of each kind, which echo the role and the body's
+// field "text". It has no services, so the routes of features cannot work.
 type fixture struct {
 	*Server
-	t   *testing.T
-	log strings.Builder
+	t        *testing.T
+	log      strings.Builder
+	notReady error
 }
 
 func newFixture(t *testing.T, publicURL, token string) *fixture {
@@ -42,22 +44,29 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 	f := &fixture{t: t}
 	log := slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	sessions := auth.NewSessions(dbtest.Open(t, "", t.TempDir()))
-	f.Server = New(Options{Sessions: sessions, PublicURL: base, Tokens: strings.Fields(token), Log: log, Pages: Pages{
+	f.Server = New(Options{
+		Sessions: sessions, PublicURL: base, Tokens: strings.Fields(token), Log: log, Demo: &handlers.Demo{},
+		Ready: func(context.Context) error { return f.notReady },
+	})
+	f.pages = pages{
 		Error: func(c echo.Context, status int, message string) error { return c.HTML(status, "page: "+message) },
 		SignIn: func(c echo.Context, status int, next, problem string) error {
 			return c.HTML(status, fmt.Sprintf("form: %s (%s)", next, problem))
 		},
-	}})
-	echoBody := func(c echo.Context) error {
-		body, _ := io.ReadAll(c.Request().Body)
-		return c.String(200, fmt.Sprintf("%s:%s", c.Get(handlers.RoleKey), body))
 	}
-	anyBody := handlers.Known{AnyInBody: true}
+	echoText := func(c echo.Context) error {
+		return c.String(200, fmt.Sprintf("%s:%s", c.Get(handlers.RoleKey), handlers.BodyText(c, "text")))
+	}
 	for _, method := range []string{"GET", "POST", "DELETE"} {
-		f.public(method, "/test/public", echoBody, anyBody)
-		f.guarded(method, "/test/guarded", echoBody, anyBody)
+		for path, rule := range map[string]handlers.Access{"/test/public": handlers.Public, "/test/guarded": handlers.Admin, "/test/unruled": 0} {
+			f.add(handlers.Route{Method: method, Path: path, Access: rule, Handler: echoText, Fields: handlers.Known{AnyInBody: true}})
+		}
 	}
 	return f
+}
+
+func (f *fixture) public(method, path string, handler echo.HandlerFunc) {
+	f.add(handlers.Route{Method: method, Path: path, Access: handlers.Public, Handler: handler})
 }
 
 // call sends a request given as "METHOD /path", with headers as "Name: value".
@@ -190,7 +199,7 @@ func TestRouting(t *testing.T) {
 	f.expect(200, `{"status":200,"message":"ready"}`, "GET /healthz", "")
 	f.expect(200, "", "HEAD /healthz", "")
 	f.expect(401, "", "HEAD /test/guarded", "")
-	f.expect(200, "guest:x", "POST /test/public/", "x")
+	f.expect(200, "guest:x", "POST /test/public/", "text=x")
 	f.expect(204, "", "GET /test/a%2Fb/x/", "")
 	f.expect(404, "there is nothing at /prefix/healthz", "GET /prefix/healthz", "")
 	f.expect(405, "/healthz does not take PUT", "PUT /healthz", "")
@@ -198,7 +207,7 @@ func TestRouting(t *testing.T) {
 
 func TestBodyLimit(t *testing.T) {
 	f := newFixture(t, local, "")
-	full := strings.Repeat("x", maxBody)
+	full := "text=" + strings.Repeat("x", maxBody-len("text="))
 	for _, headers := range [][]string{nil, {"Transfer-Encoding: chunked"}} {
 		f.expect(200, "local:xxx", "POST /test/public", full, headers...)
 		f.expect(413, "limit of 8 MB", "POST /test/public", full+"x", headers...)

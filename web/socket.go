@@ -17,41 +17,42 @@ import (
 
 const (
 	heartbeat   = 10 * time.Second
-	patience    = 3 * heartbeat
+	pongTimeout = 3 * heartbeat
 	accessCheck = time.Second
 	maxPagePath = 2000
 )
 
+var (
+	errSignedOut = errors.New("signed out")
+	errNotLive   = fault.New(fault.Conflict, "that page is not a live one")
+)
+
 var upgrader = websocket.Upgrader{
 	EnableCompression: true, ReadBufferSize: 256, WriteBufferPool: &sync.Pool{},
-	CheckOrigin: func(*http.Request) bool { return true }, // socket has, with the public URL in mind
+	CheckOrigin: func(*http.Request) bool { return true }, // the route's access rule has checked it
 }
 
 // viewKey holds, in the context of a request that the hub makes, its view.
 type viewKey struct{}
 
-// live marks a page as one that a socket may show. It must be quick to draw, and
-// touch no store.
-func (s *Server) live(path string) string {
-	s.livePaths[path] = true
-	return path
+// sockets serves the websockets of live pages.
+type sockets struct {
+	guard *guard
+	hub   *hub
 }
 
-// socket sends the page that the query names, whole, and again whenever it has
+// serve sends the page that the query names, whole, and again whenever it has
 // changed. An empty message says that nothing has.
-func (s *Server) socket(c echo.Context) error {
+func (s sockets) serve(c echo.Context) error {
 	r := c.Request()
-	if s.fromOtherOrigin(r) {
-		return errOtherOrigin
-	}
 	v := view{localPage(c.QueryParam("page")), c.Get(handlers.RoleKey).(string)}
 	if len(v.page) > maxPagePath || !websocket.IsWebSocketUpgrade(r) {
 		return fault.New(fault.Invalid, "this is a websocket, whose parameter page is a path such as /tasks")
 	}
-	status, html := s.draw(r.Context(), v)
+	status, html := s.hub.render(r.Context(), v)
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return s.whyGuest(c)
+		return s.guard.refuseGuest(c)
 	case http.StatusConflict:
 		return errNotLive
 	}
@@ -69,7 +70,7 @@ func (s *Server) socket(c echo.Context) error {
 	go func() { awaitClose(conn); cancel() }()
 	err = send(ctx, conn, pages, func() error { return s.checkRole(c, v.role) })
 	if errors.Is(err, errSignedOut) {
-		// The page's script loads it again on this code. Any failure means that the browser has left.
+		// On this code the page's script reloads the page. The write fails only if the browser has left.
 		_ = conn.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.ClosePolicyViolation, err.Error()))
 	}
 	return nil
@@ -77,24 +78,20 @@ func (s *Server) socket(c echo.Context) error {
 
 // checkRole fails once the session or token with which a socket was opened has ended.
 // It asks the database, so a sign-out on any node counts.
-func (s *Server) checkRole(c echo.Context, opened string) error {
+func (s sockets) checkRole(c echo.Context, opened string) error {
 	if opened != handlers.RoleAdmin {
 		return nil
 	}
-	role, err := s.roleOf(c)
+	role, err := s.guard.roleOf(c)
 	if err == nil && role != opened {
 		return errSignedOut
 	}
 	return err
 }
 
-var errSignedOut = errors.New("signed out")
-
-var errNotLive = fault.New(fault.Conflict, "that page is not a live one")
-
 // awaitClose returns once the browser has left, or has stopped answering pings.
 func awaitClose(conn *websocket.Conn) {
-	extend := func(string) error { return conn.SetReadDeadline(time.Now().Add(patience)) }
+	extend := func(string) error { return conn.SetReadDeadline(time.Now().Add(pongTimeout)) }
 	conn.SetReadLimit(256)
 	conn.SetPongHandler(extend)
 	for err := extend(""); err == nil; {
@@ -102,7 +99,7 @@ func awaitClose(conn *websocket.Conn) {
 	}
 }
 
-func send(ctx context.Context, conn *websocket.Conn, pages watcher, checkAccess func() error) (err error) {
+func send(ctx context.Context, conn *websocket.Conn, pages subscriber, checkAccess func() error) (err error) {
 	beats, checks := time.Tick(heartbeat), time.Tick(accessCheck)
 	for err == nil {
 		select {
@@ -124,14 +121,14 @@ func send(ctx context.Context, conn *websocket.Conn, pages watcher, checkAccess 
 	return err
 }
 
-// draw asks for a page as a browser would, so that the same rules apply.
-func (s *Server) draw(ctx context.Context, v view) (int, []byte) {
+// renderView asks for a page as a browser would, so that the same rules apply.
+func (s *Server) renderView(ctx context.Context, v view) (int, []byte) {
 	r, err := http.NewRequestWithContext(context.WithValue(ctx, viewKey{}, v), http.MethodGet, "http://localhost"+v.page, http.NoBody)
 	if err != nil {
 		return http.StatusConflict, nil
 	}
 	r.Header.Set(echo.HeaderAccept, echo.MIMETextHTML)
-	reply := &drawing{header: http.Header{}}
+	reply := &bufferedReply{header: http.Header{}}
 	defer func() {
 		if cause := recover(); cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
 			panic(cause)
@@ -141,12 +138,12 @@ func (s *Server) draw(ctx context.Context, v view) (int, []byte) {
 	return reply.status, reply.Bytes()
 }
 
-// drawing is a reply kept in memory.
-type drawing struct {
+// bufferedReply is a reply kept in memory.
+type bufferedReply struct {
 	bytes.Buffer
 	header http.Header
 	status int
 }
 
-func (d *drawing) Header() http.Header    { return d.header }
-func (d *drawing) WriteHeader(status int) { d.status = status }
+func (b *bufferedReply) Header() http.Header    { return b.header }
+func (b *bufferedReply) WriteHeader(status int) { b.status = status }

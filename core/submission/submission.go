@@ -39,14 +39,14 @@ func (s *Store) Once(ctx context.Context, key string, act Action) (string, error
 	if _, err := s.db.Exec(ctx, `DELETE FROM submissions WHERE created_at < $1`, time.Now().Add(-remembered)); err != nil {
 		return "", err
 	}
-	// A browser drops its first request at the second click. What has begun must still end.
-	lasting := context.WithoutCancel(ctx)
+	// A browser drops its first request at the second click. An action that has begun must still finish.
+	detached := context.WithoutCancel(ctx)
 	for {
-		claimed, err := s.db.Exec(lasting, `INSERT INTO submissions (id, created_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, time.Now())
+		inserted, err := s.db.Exec(detached, `INSERT INTO submissions (id, created_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, time.Now())
 		if err != nil {
 			return "", err
-		} else if claimed > 0 {
-			return s.run(lasting, id, act)
+		} else if inserted > 0 {
+			return s.run(detached, id, act)
 		}
 		if result, err := s.await(ctx, id); !errors.Is(err, sql.ErrNoRows) {
 			return result, err
@@ -67,14 +67,17 @@ func (s *Store) run(ctx context.Context, id string, act Action) (string, error) 
 }
 
 // await returns the result of the first call, or sql.ErrNoRows if that failed.
-func (s *Store) await(ctx context.Context, id string) (result string, err error) {
+func (s *Store) await(ctx context.Context, id string) (string, error) {
+	type row struct {
+		Result    string
+		CreatedAt time.Time
+	}
 	for {
-		var began time.Time
-		err := s.db.QueryRow(ctx, `SELECT result, created_at FROM submissions WHERE id = $1`, id).Scan(&result, db.Time(&began))
+		first, err := db.One[row](ctx, s.db, `SELECT result, created_at FROM submissions WHERE id = $1`, id)
 		switch {
-		case err != nil || result != "":
-			return result, err
-		case time.Since(began) > maxAction: // its node died
+		case err != nil || first.Result != "":
+			return first.Result, err
+		case time.Since(first.CreatedAt) > maxAction: // its node died
 			return "", errInterrupted
 		case !retry.Sleep(ctx, pollEvery):
 			return "", ctx.Err()

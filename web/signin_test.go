@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"freshet/handlers"
 )
 
 const browser = "Accept: text/html,*/*"
@@ -51,10 +53,10 @@ func TestSignInAndOutBehindAProxy(t *testing.T) {
 func TestASessionLastsAsLongAsItsToken(t *testing.T) {
 	f := newFixture(t, local, "old")
 	before := f.signInWith("old")
-	f.tokens.Store(&[]string{"new", "old"})
+	f.guard.tokens.valid.Store(&[]string{"new", "old"})
 	f.expect(200, "admin", "GET /test/guarded", "", before)
 	withOld, withNew := f.signInWith("old"), f.signInWith("new")
-	f.tokens.Store(&[]string{"new"})
+	f.guard.tokens.valid.Store(&[]string{"new"})
 	for session, status := range map[string]int{before: 401, withOld: 401, withNew: 200} {
 		f.expect(status, "", "GET /test/guarded", "", session)
 	}
@@ -99,7 +101,7 @@ func FuzzLocalPage(f *testing.F) {
 		page := localPage(address)
 		u, err := url.Parse(page)
 		if err != nil || page[0] != '/' || strings.HasPrefix(page, "//") || strings.ContainsAny(page, "\\\t\r\n") ||
-			strings.Contains(u.Path+"/", "/../") || u.Query().Has(tokenParameter) {
+			strings.Contains(u.Path+"/", "/../") || u.Query().Has(handlers.TokenField) {
 			t.Errorf("%q gave %q", address, page)
 		}
 	})

@@ -5,11 +5,10 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"net/url"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
+
+	"freshet/handlers"
 )
 
 func TestNeedsToken(t *testing.T) {
@@ -92,20 +91,24 @@ func TestAnotherSiteReadsTheReplyOnlyIfItSendsAToken(t *testing.T) {
 }
 
 func TestTokenIsFoundInEveryPlace(t *testing.T) {
-	const multipart = "--b\r\nContent-Disposition: form-data; name=\"apikey\"\r\n\r\nTOKEN\r\n--b--\r\n"
+	const multipart = "--b\r\nContent-Disposition: form-data; name=\"apikey\"\r\n\r\nTOKEN\r\n--b\r\nContent-Disposition: form-data; name=text\r\n\r\nkept\r\n--b--\r\n"
 	f := newFixture(t, local, testToken)
 	for _, place := range []struct{ line, body, header string }{
 		{"GET /test/guarded", "", "Authorization: Bearer TOKEN"},
 		{"GET /test/guarded", "", "Authorization: bearer  TOKEN"},
 		{"GET /test/guarded?apikey=TOKEN", "", "Authorization: Basic proxy"},
-		{"POST /test/guarded", "a=50%;b&apikey=TOKEN\n", "Content-Type: application/x-www-form-urlencoded"},
-		{"DELETE /test/guarded", "id=5&apikey=TOKEN", "Content-Type: application/x-www-form-urlencoded"},
-		{"POST /test/guarded", `{"id": 5, "apikey": "TOKEN"}`, "Content-Type: application/json"},
-		{"POST /test/guarded", "\ufeff {\"apikey\": \"TOKEN\"}", "Content-Type: application/x-www-form-urlencoded"},
+		{"POST /test/guarded", "a=50%;b&text=kept&apikey=TOKEN\n", "Content-Type: application/x-www-form-urlencoded"},
+		{"DELETE /test/guarded", "text=kept&apikey=TOKEN", "Content-Type: application/x-www-form-urlencoded"},
+		{"POST /test/guarded", `{"id": 5, "text": "kept", "apikey": "TOKEN"}`, "Content-Type: application/json"},
+		{"POST /test/guarded", "\ufeff {\"apikey\": \"TOKEN\", \"text\": \"kept\"}", "Content-Type: application/x-www-form-urlencoded"},
 		{"POST /test/guarded", multipart, "Content-Type: multipart/form-data; boundary=b"},
 	} {
 		right := strings.NewReplacer("TOKEN", testToken).Replace
-		f.expect(200, "admin:"+right(place.body), right(place.line), right(place.body), right(place.header))
+		want := "admin:"
+		if place.body != "" {
+			want += "kept"
+		}
+		f.expect(200, want, right(place.line), right(place.body), right(place.header))
 		wrong := strings.NewReplacer("TOKEN", testToken+"x").Replace
 		f.expect(401, "not the admin token", wrong(place.line), wrong(place.body), wrong(place.header))
 	}
@@ -122,21 +125,35 @@ func TestWithATokenAnyHostOrOriginMayCall(t *testing.T) {
 	f.expect(200, "admin", "POST /test/guarded", "", "Authorization: Bearer "+testToken, "Origin: http://other.example")
 }
 
-func TestLoadTokens(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "admin-token")
-	tokens, made, err := LoadTokens(path)
-	if info, _ := os.Stat(path); err != nil || !made || len(tokens[0]) < 26 || info.Mode().Perm() != 0o600 {
-		t.Fatalf("got %q, %v, %v", tokens, made, err)
-	}
-	if again, made, err := LoadTokens(path); !slices.Equal(again, tokens) || made || err != nil {
-		t.Errorf("the second time gave %q, %v, %v", again, made, err)
-	}
-	for content, want := range map[string]string{"\ufeff typed \r\n": "typed", "new\r\n\r\nold": "new old", " \n": ""} {
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if got, _, err := LoadTokens(path); strings.Join(got, " ") != want || (err != nil) != (want == "") {
-			t.Errorf("%q gave %q, %v", content, got, err)
+func TestARouteWithNoRuleIsRefused(t *testing.T) {
+	for _, token := range []string{"", testToken} {
+		for _, method := range []string{"GET", "POST"} {
+			newFixture(t, local, token).expect(403, "no access rule", method+" /test/unruled", "", "Authorization: Bearer "+token)
 		}
 	}
+	for _, route := range handlers.Routes(handlers.Overview{Site: handlers.Site{Demo: &handlers.Demo{}}}, handlers.ServerHandlers{}) {
+		if route.Access == 0 {
+			t.Errorf("%s %s has no access rule", route.Method, route.Path)
+		}
+	}
+}
+
+func TestTheTokenInADamagedBodyGetsTheRealCause(t *testing.T) {
+	f, many := newFixture(t, local, testToken), strings.Repeat("&path=a", 201)
+	f.expect(413, "200 fields", "POST /api/syncs", "apikey="+testToken+many)
+	f.expect(413, "200 fields", "POST /api/syncs", many+"&apikey="+testToken)
+	cut := "--b\r\nContent-Disposition: form-data; name=apikey\r\n\r\n" + testToken + "\r\n--b\r\nContent-Disposition: form-data; name=path\r\n\r\nhalf"
+	f.expect(400, "not a whole multipart form", "POST /api/syncs", cut, "Content-Type: multipart/form-data; boundary=b")
+}
+
+func TestTextIsDecodedAsItEnters(t *testing.T) {
+	const utf16 = "\xff\xfeh\x00\xe9\x00"
+	f := newFixture(t, local, "")
+	for _, body := range []string{
+		"\ufefftext=hé", "text=%EF%BB%BFhé", "text=" + url.QueryEscape(utf16), `{"text":"\ufeffhé"}`, "\xff\xfet\x00e\x00x\x00t\x00=\x00" + utf16[2:],
+	} {
+		f.expect(200, "local:hé", "POST /test/public", body)
+	}
+	upload := "--b\r\nContent-Disposition: form-data; name=text; filename=a.txt\r\n\r\n" + utf16 + "\r\n--b--\r\n"
+	f.expect(200, "local:hé", "POST /test/public", upload, "Content-Type: multipart/form-data; boundary=b")
 }

@@ -1,0 +1,184 @@
+package handlers
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+)
+
+// Route is one line of the table from which the router, the access checks, the
+// refusal of unknown fields and the OpenAPI document are all made.
+//
+// A GET also answers HEAD. It must change nothing, because a link on any site can
+// make a signed-in browser send it.
+type Route struct {
+	Method, Path string
+	Access       Access
+	Handler      echo.HandlerFunc
+	Fields       Known
+	Reply        Reply
+}
+
+// Access says who may call a route. Package web enforces it, and refuses every
+// request to a route that has no rule.
+type Access int
+
+// The access rules.
+const (
+	Public     Access = iota + 1 // anyone
+	AnyOrigin                    // anyone, and the pages of other sites may read the reply
+	SameOrigin                   // anyone except the pages of other sites
+	Admin                        // needs the token, if the server has one
+	Trigger                      // Admin, or SameOrigin if Store Trigger's routes have been opened
+)
+
+// Reply says what a route sends.
+type Reply struct {
+	// Live marks a page that a websocket may show. It must be quick to render, and
+	// touch no store.
+	Live bool
+
+	// The rest is for OpenAPI, which lists the routes that have a summary.
+	Tag, Summary string
+	Status       int
+	Example      any // a value of the type that is sent as JSON, or a mediaType
+}
+
+// ServerHandlers are those that package web supplies, since they need its state.
+type ServerHandlers struct{ SignInPage, SignIn, SignOut, Socket echo.HandlerFunc }
+
+// Routes returns everything that the server answers.
+func Routes(all Overview, server ServerHandlers) []Route {
+	const get, post, patch, del = http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete
+	var (
+		extracts, syncs, ledger = Extracts{all.Site, all.Extracts}, Syncs{all.Site, all.Syncs}, all.Ledger
+		docs                    = &apiDocs{Site: all.Site}
+
+		none        = Known{}
+		plain, live = Reply{}, Reply{Live: true}
+	)
+	routes := []Route{
+		{post, "/api/tasks", Admin, extracts.Create, inBody(taskFields...).require("name", "coverage"), api("Tasks", "Add a task", taskJSON{})},
+		{get, "/api/tasks", AnyOrigin, extracts.List, inQuery("id", "name"), api("Tasks", "List the tasks", []taskJSON{})},
+		{get, "/api/tasks/:id", AnyOrigin, extracts.Get, none, api("Tasks", "Get a task as an array of one; the id may also be id=2 or name=town", []taskJSON{})},
+		{patch, "/api/tasks/:id", Admin, extracts.Change, inBody(taskFields...).document(taskFields[1:]...), api("Tasks", "Change a task", taskJSON{})},
+		{post, "/api/tasks/:id/update", Admin, extracts.Update, none, api("Tasks", "Have a task ask the feed at once", taskJSON{})},
+		{del, "/api/tasks/:id", Admin, extracts.Delete, none, api("Tasks", "Delete a task", outcome{})},
+		{del, "/api/tasks", Admin, extracts.Delete, inBodyOrQuery("id").require("id"), api("Tasks", "Delete a task", outcome{})},
+		{get, "/api/tasks/:id/versions", AnyOrigin, extracts.Versions, inPagedQuery(), api("Tasks", "List a task's versions, newest first", []versionJSON{})},
+		{get, "/api/taskstats", AnyOrigin, extracts.Stats, inPagedQuery("taskID"), api("Tasks", "List the times of builds and updates, newest first", []runJSON{})},
+		{get, "/api/areas", AnyOrigin, extracts.Areas, inQuery("id"), api("Tasks", "Get simplified outlines as GeoJSON", collectionJSON{})},
+		{get, "/api/regions", AnyOrigin, extracts.Regions, inQuery("q"), api("Tasks", "Search Geofabrik's regions", []regionJSON{})},
+
+		{get, "/data/LICENSE.txt", AnyOrigin, Licence, none, plain},
+		{get, "/data/:file", AnyOrigin, extracts.Download, none, plain},
+		{get, "/replication/:id", AnyOrigin, extracts.Feed, none, plain},
+		{get, "/replication/:id/*", AnyOrigin, extracts.Feed, none, plain},
+		{get, "/replication/:id/changes.osc.gz", AnyOrigin, extracts.Changes, inQuery("from").require("from"), api("Feeds", changesSummary, mediaType(diffType))},
+
+		// A POST takes all of a task's fields, so that one body serves to estimate a task and to add it.
+		{post, "/api/estimate", Admin, extracts.Estimate, inBodyOrQuery(taskFields...).document("coverage", "sources").require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
+		{get, "/api/estimate", Admin, extracts.Estimate, inQuery("coverage", "sources").require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
+
+		{get, "/tasks", Public, extracts.ListPage, none, live},
+		{post, "/tasks", Admin, extracts.SubmitNew, inBody(taskFormFields...), plain},
+		{get, "/tasks/new", Admin, extracts.NewPage, none, plain},
+		{get, "/tasks/areas.svg", Public, extracts.AreasPicture, none, plain},
+		{get, "/tasks/:id", Public, extracts.Page, none, live},
+		{get, "/tasks/:id/edit", Admin, extracts.EditPage, none, plain},
+		{post, "/tasks/:id/edit", Admin, extracts.SubmitEdit, inBody(taskFormFields...), plain},
+		{post, "/tasks/:id/update", Admin, extracts.SubmitUpdate, none, plain},
+		{post, "/tasks/:id/pause", Admin, extracts.SubmitPause, none, plain},
+		{post, "/tasks/:id/resume", Admin, extracts.SubmitResume, none, plain},
+		{get, "/tasks/:id/delete", Admin, extracts.DeletePage, none, plain},
+		{post, "/tasks/:id/delete", Admin, extracts.SubmitDelete, none, plain},
+
+		{post, "/api/syncs", Admin, syncs.Create, inBody(syncFields...).require("path"), api("Syncs", "Start a sync", syncJSON{})},
+		{get, "/api/syncs", Admin, syncs.List, inPagedQuery("status"), api("Syncs", "List the syncs, newest first", []syncJSON{})},
+		{get, "/api/syncs/:id", Admin, syncs.Get, none, api("Syncs", "Get a sync", syncJSON{})},
+		{get, "/api/syncs/:id/tasks", Admin, syncs.Tasks, inPagedQuery(), api("Syncs", "List a sync's tasks", []batchJSON{})},
+		{get, "/api/syncs/:id/failures", Admin, syncs.Failures, inPagedQuery(), api("Syncs", "List the files that did not arrive", []failureJSON{})},
+		{get, "/api/syncs/:id/failures.csv", Admin, syncs.FailuresCSV, none, plain},
+		{post, "/api/syncs/:id/cancel", Admin, syncs.Cancel, none, api("Syncs", "Abort a sync", syncJSON{})},
+		{post, "/api/syncs/:id/retry", Admin, syncs.Retry, none, api("Syncs", "Take up what is left of a sync", syncJSON{})},
+		{get, "/api/stores", Admin, syncs.Stores, none, api("Syncs", "List the stores", []storeJSON{})},
+		{get, "/api/stores/:name", Admin, syncs.Browse, inQuery("path"), api("Syncs", "List the first entries of a folder", folderJSON{})},
+
+		{post, "/ingestion", Trigger, syncs.Ingest, IngestionFields, api("Store Trigger", "Copy a model", triggeredJSON{}).created()},
+		{post, "/jobOperations/ingestion", Trigger, syncs.Ingest, IngestionFields, api("Store Trigger", "Copy a model", triggeredJSON{}).created()},
+		{post, "/jobOperations/delete", Trigger, syncs.DeleteModel, DeletionFields, api("Store Trigger", "Delete a model", triggeredJSON{}).created()},
+		{get, "/jobStatus/:id", Trigger, syncs.JobStatus, none, api("Store Trigger", "Say how far a job has come", progressJSON{})},
+
+		{get, "/syncs", Admin, syncs.ListPage, none, live},
+		{post, "/syncs", Admin, syncs.SubmitNew, inBody(syncFormFields...), plain},
+		{get, "/syncs/new", Admin, syncs.NewPage, none, plain},
+		{get, "/syncs/:id", Admin, syncs.Page, none, live},
+		{post, "/syncs/:id/cancel", Admin, syncs.SubmitCancel, none, plain},
+		{post, "/syncs/:id/retry", Admin, syncs.SubmitRetry, none, plain},
+
+		{get, "/api/deployments/summary", Admin, ledger.Summary, none, api("Ledger", "Count the ledger", summaryJSON{})},
+		{get, "/api/deployments", Admin, ledger.List, inPagedQuery("state", "type", "q", "before"), api("Ledger", "List deployments, newest first", []deploymentJSON{})},
+		{get, "/api/deployments/:id", Admin, ledger.Get, none, api("Ledger", "Get a deployment with its history", detailJSON{})},
+		{post, "/api/deployments/:id/replay", Admin, ledger.Replay, inBodyOrQuery("seen"), api("Ledger", "Try or publish a deployment again", detailJSON{})},
+		{post, "/api/deployments/replay", Admin, ledger.ReplayParked, none, api("Ledger", "Try every parked deployment again", replayedJSON{})},
+		{get, "/api/catalysts", Admin, ledger.Catalysts, none, api("Ledger", "Say how each catalyst is doing", []catalystJSON{})},
+		{get, "/api/destinations", Admin, ledger.Destinations, none, api("Ledger", "Say how each destination is doing", []destinationJSON{})},
+		{get, "/api/destinations/:name/parked", Admin, ledger.ParkedMessages, inPagedQuery(), api("Ledger", "List a destination's parked messages", []deliveryJSON{})},
+		{post, "/api/destinations/:name/retry", Admin, ledger.RetryDestination, none, api("Ledger", "Probe a destination, and replay its parked announcements", replayedJSON{})},
+
+		{get, "/deployments", Admin, ledger.ListPage, none, live},
+		{get, "/deployments/:id", Admin, ledger.Page, none, live},
+		// The parameter "again" only tells one of the page's buttons from the other.
+		{post, "/deployments/:id/replay", Admin, ledger.SubmitReplay, Known{Body: []string{"seen"}, Query: []string{"seen", "again"}}, plain},
+		{post, "/deployments/replay", Admin, ledger.SubmitReplayParked, none, plain},
+		{get, "/destinations/:name", Admin, ledger.DestinationPage, none, live},
+		{post, "/destinations/:name/retry", Admin, ledger.SubmitRetryDestination, none, plain},
+
+		{get, "/healthz", Public, all.ifReady(alwaysOK("ready")), none, api("Operations", "Say whether this node is ready", outcome{})},
+		{get, "/liveness", Public, alwaysOK("alive"), none, api("Operations", "Say that this node is alive", outcome{})},
+		// These four answer as the services that Freshet replaces do.
+		{get, "/ping", Public, alwaysText("/ping"), none, plain},
+		{get, "/health/live", Public, alwaysText("alive"), none, plain},
+		{get, "/health/ready", Public, all.ifReady(healthPasses), none, plain},
+		{get, "/health/startup", Public, all.ifReady(healthPasses), none, plain},
+
+		{get, "/metrics", Admin, all.Metrics(), none, plain},
+		{get, "/api/nodes", Admin, all.Nodes, none, api("Nodes", "List the nodes, the leader first", []nodeJSON{})},
+		{get, "/api/openapi.json", AnyOrigin, docs.send, none, api("Operations", "Get this document", map[string]any{})},
+		{get, "/docs", Public, docs.page, none, plain},
+
+		{get, "/", Public, all.Page, none, live},
+		{get, "/static/*", Public, Static, none, plain},
+		{get, "/ws", SameOrigin, server.Socket, none, plain},
+		{get, "/signin", Public, server.SignInPage, none, plain},
+		{post, "/signin", SameOrigin, server.SignIn, inBody("token", "next"), plain},
+		{post, "/signout", SameOrigin, server.SignOut, none, plain},
+	}
+	if all.Demo != nil {
+		routes = append(routes, Route{post, "/demo/topic", Admin, ledger.SwitchTopic, inBody("on"), plain})
+	}
+	docs.routes = routes
+	return routes
+}
+
+const (
+	estimateSummary = "Say what an area would download"
+	changesSummary  = "Get a task's diffs after a version as one; the header " + versionHeader + " names the version that it leads to"
+)
+
+// The fields of Store Trigger's requests. It lets the rest of a catalog record come along with a deletion.
+var (
+	IngestionFields = inBody("modelId", "pathToTileset", "modelName", "tilesetFilename", "metadata").require("modelId", "tilesetFilename", "metadata")
+	DeletionFields  = Known{Body: deletionNames, Required: deletionNames, AnyInBody: true}
+
+	deletionNames = []string{"modelId", "productId", "productVersion", "productName", "productType", "producerName"}
+)
+
+func api(tag, summary string, example any) Reply {
+	return Reply{Tag: tag, Summary: summary, Status: http.StatusOK, Example: example}
+}
+
+func (r Reply) created() Reply {
+	r.Status = http.StatusCreated
+	return r
+}

@@ -78,11 +78,13 @@ endif
 generate:
 	$(GO) tool templ generate
 
-# make bench WORLD=FOLDER [SMALLER_WORLD=FOLDER] [BENCH=PATTERN]
+# make bench [BENCH=PATTERN] [WORLD=FOLDER] [SMALLER_WORLD=FOLDER]
+# A world that is not given is built in the user's cache folder. With CI set, a benchmark
+# that lacks something fails and names it; go test would skip it in silence.
 # Paths are made absolute because go test runs in the package's folder.
 absolute = $(if $(filter /%,$(firstword $(1))),,$(CURDIR)/)$(1)
 
 bench: map
 	$(if $(WORLD),FRESHET_BENCH_WORLD='$(call absolute,$(WORLD))') \
 	$(if $(SMALLER_WORLD),FRESHET_BENCH_SMALLER_WORLD='$(call absolute,$(SMALLER_WORLD))') \
-	$(GO) test -tags '$(TAGS)' ./e2e -run '^$$' -bench '$(value BENCH)' -benchtime 1x -timeout 0
+	CI=1 $(GO) test -tags '$(TAGS)' ./e2e -run '^$$' -bench '$(value BENCH)' -benchtime 1x -timeout 0

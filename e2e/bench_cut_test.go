@@ -15,7 +15,7 @@ import (
 
 // BenchmarkCut cuts with no index built beforehand, beside both peers.
 func BenchmarkCut(b *testing.B) {
-	w := benchWorld(b, "FRESHET_BENCH_WORLD")
+	w := benchWorld(b)
 	b.Run("town", func(b *testing.B) { benchmarkCut(b, w.source(), w.towns(1)[0].file(b)) })
 	b.Run("country", func(b *testing.B) { benchmarkCut(b, w.source(), w.country().file(b)) })
 }

@@ -17,7 +17,7 @@ const foreignDiffs, foreignPerDiff = 4000, 3000
 // BenchmarkOverlay updates the country above 12 million changes to the rest of
 // the planet, and above none.
 func BenchmarkOverlay(b *testing.B) {
-	w := benchWorld(b, "FRESHET_BENCH_WORLD")
+	w := benchWorld(b)
 	want := osmiumCut(b, osmiumApply(b, w.source(), w.diffs(w.Diffs)...), w.country(), completeWays)
 	var empty time.Duration
 	b.Run("empty", func(b *testing.B) { empty = benchmarkOverlay(b, w, 0, want) })

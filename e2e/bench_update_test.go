@@ -13,7 +13,7 @@ import (
 // task's showing it, beside osmium, which does not clip, and beside the floor
 // for any new file: a copy, synced.
 func BenchmarkUpdateCountry(b *testing.B) {
-	w := benchWorld(b, "FRESHET_BENCH_WORLD")
+	w := benchWorld(b)
 	up := w.host(b)
 	s := serve(b, up)
 	tasks, _ := s.firstCuts(w.country())
@@ -40,7 +40,7 @@ func BenchmarkUpdateCountry(b *testing.B) {
 // BenchmarkUpdateTowns times a diff for 100 towns, from the first of their 100
 // requests, beside osmium's applying it to their source.
 func BenchmarkUpdateTowns(b *testing.B) {
-	w := benchWorld(b, "FRESHET_BENCH_WORLD")
+	w := benchWorld(b)
 	run := runTowns(b, w, 100)
 	byOsmium := measure(b, "osmium", "apply-changes", w.source(), w.diff(1), "-o", outFile(b))
 	byOsmium.report(b, "osmium")
@@ -49,7 +49,7 @@ func BenchmarkUpdateTowns(b *testing.B) {
 
 // BenchmarkGrowth shows what more data and more tasks cost.
 func BenchmarkGrowth(b *testing.B) {
-	smaller, larger := benchWorld(b, "FRESHET_BENCH_SMALLER_WORLD"), benchWorld(b, "FRESHET_BENCH_WORLD")
+	smaller, larger := smallerBenchWorld(b), benchWorld(b)
 	var base, moreData, moreTasks townsRun
 	b.Run("smaller-world-10-towns", func(b *testing.B) { base = runTowns(b, smaller, 10) })
 	b.Run("larger-world-10-towns", func(b *testing.B) {

@@ -16,7 +16,7 @@ const wearUpdates, wearEdits = 1000, 30
 
 // BenchmarkWear compares a town's file after 1,000 updates with a fresh cut.
 func BenchmarkWear(b *testing.B) {
-	w := benchWorld(b, "FRESHET_BENCH_WORLD")
+	w := benchWorld(b)
 	up, town, dir := w.host(b), w.towns(1)[0], b.TempDir()
 	m := newMapper(b, w, shape{wavy(town.bounds(), 1.4, 0)})
 	var diffs []string

@@ -3,8 +3,8 @@
 //
 // Geofabrik and the planet feed are played by a server on loopback. Its data is
 // a world: a folder made by osmworld.py out of real edit history. The tests
-// build a small one; the benchmarks take theirs from FRESHET_BENCH_WORLD and
-// FRESHET_BENCH_SMALLER_WORLD, need Linux, and report speed without asserting it.
+// build a small one. The benchmarks build larger ones, as docs/performance.md
+// describes; they need Linux, and report speed without asserting it.
 //
 // Syncs run between folders, MinIO and a stand-in Job Manager. Their benchmarks
 // need no world; FRESHET_BENCH_FILES sets the size of the model, by default 100,000.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,17 +14,6 @@ import (
 )
 
 const megabyte = 1e6
-
-// benchWorld opens the world that a variable names, and gives osmium all CPUs.
-func benchWorld(b *testing.B, variable string) *world {
-	b.Helper()
-	dir := os.Getenv(variable)
-	if dir == "" {
-		b.Skipf("needs %s: run make bench WORLD=FOLDER SMALLER_WORLD=FOLDER, with folders made by osmworld.py", variable)
-	}
-	b.Setenv("OSMIUM_POOL_THREADS", strconv.Itoa(runtime.NumCPU()))
-	return openWorld(b, dir)
-}
 
 // town is most of one tile.
 func (w *world) town(tile int, phase float64) shape {

@@ -3,7 +3,6 @@ package standin
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +17,8 @@ const firstSnapshotTime = 1_577_836_800_000
 // Catalyst plays a Decentraland content server, with the real one's faults.
 // Its /snapshots answers 503 until Snapshot is first called.
 type Catalyst struct {
+	catalystFaults
+
 	mu        sync.Mutex
 	files     map[string]func() []byte
 	snapshots []*listedSnapshot
@@ -26,9 +27,6 @@ type Catalyst struct {
 	denied    map[string]bool
 	pageSize  int
 	gzip      bool
-	breaks    []*catalystBreak
-	hook      CatalystHook
-	requests  map[string]int
 }
 
 type listedSnapshot struct {
@@ -44,7 +42,7 @@ type listedSnapshot struct {
 
 // NewCatalyst returns one with no entities.
 func NewCatalyst() *Catalyst {
-	return &Catalyst{files: map[string]func() []byte{}, denied: map[string]bool{}, requests: map[string]int{}, pageSize: 500}
+	return &Catalyst{files: map[string]func() []byte{}, denied: map[string]bool{}, pageSize: 500, catalystFaults: catalystFaults{requests: map[string]int{}}}
 }
 
 // Deploy announces entities in the pointer changes, all at the present time.
@@ -187,16 +185,4 @@ func (c *Catalyst) SetGzip(on bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.gzip = on
-}
-
-// Requests returns how many requests there were for paths that hold the text.
-func (c *Catalyst) Requests(text string) (count int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for path, n := range c.requests {
-		if strings.Contains(path, text) {
-			count += n
-		}
-	}
-	return count
 }

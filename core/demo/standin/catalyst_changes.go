@@ -146,7 +146,9 @@ func appendDeltas(to []byte, page []change) []byte {
 		if i > 0 {
 			to = append(to, ',')
 		}
-		if to = append(to, row.row...); row.row == "" {
+		if row.row != "" {
+			to = append(to, row.row...)
+		} else {
 			to = row.entity.appendDelta(to, row.number, row.localTime)
 		}
 	}

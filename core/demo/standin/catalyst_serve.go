@@ -24,6 +24,14 @@ type CatalystFault struct {
 // CatalystHook chooses the fault of a request. Hooks run concurrently and may block.
 type CatalystHook func(r *http.Request) CatalystFault
 
+// catalystFaults counts a Catalyst's requests, and chooses what goes wrong with each.
+type catalystFaults struct {
+	mu       sync.Mutex
+	breaks   []*catalystBreak
+	hook     CatalystHook
+	requests map[string]int
+}
+
 type catalystBreak struct {
 	text   string
 	fault  CatalystFault
@@ -31,7 +39,7 @@ type catalystBreak struct {
 }
 
 // Break gives a fault to every request whose path holds the text, until mended.
-func (c *Catalyst) Break(text string, fault CatalystFault) (mend func()) {
+func (c *catalystFaults) Break(text string, fault CatalystFault) (mend func()) {
 	broken := &catalystBreak{text, fault, make(chan struct{})}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -45,10 +53,22 @@ func (c *Catalyst) Break(text string, fault CatalystFault) (mend func()) {
 }
 
 // Intercept asks hook about each request that no Break covers. Nil removes it.
-func (c *Catalyst) Intercept(hook CatalystHook) {
+func (c *catalystFaults) Intercept(hook CatalystHook) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.hook = hook
+}
+
+// Requests returns how many requests there were for paths that hold the text.
+func (c *catalystFaults) Requests(text string) (count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for path, n := range c.requests {
+		if strings.Contains(path, text) {
+			count += n
+		}
+	}
+	return count
 }
 
 func (c *Catalyst) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -72,8 +92,8 @@ func (c *Catalyst) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body)
 }
 
-// faultOf counts a request, and sits out its stall.
-func (c *Catalyst) faultOf(r *http.Request) CatalystFault {
+// faultOf counts a request, and waits while it is stalled.
+func (c *catalystFaults) faultOf(r *http.Request) CatalystFault {
 	broken, hook := c.arrive(r.URL.Path)
 	if broken.mended == nil && hook != nil {
 		broken.fault = hook(r)
@@ -88,7 +108,7 @@ func (c *Catalyst) faultOf(r *http.Request) CatalystFault {
 	return broken.fault
 }
 
-func (c *Catalyst) arrive(path string) (catalystBreak, CatalystHook) {
+func (c *catalystFaults) arrive(path string) (catalystBreak, CatalystHook) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.requests[path]++

@@ -33,6 +33,7 @@ type JobManager struct {
 
 	mu             sync.Mutex
 	jobs           []*Job
+	byID           map[string]*Job
 	hooks          map[string]func(nth int) Fault
 	requests       map[string]int
 	inFlight, peak int // of CreateTask
@@ -64,7 +65,7 @@ type action func(job *Job, r *http.Request, body []byte) answer
 
 // NewJobManager returns one with no jobs.
 func NewJobManager() *JobManager {
-	m := &JobManager{mux: http.NewServeMux(), hooks: map[string]func(int) Fault{}, requests: map[string]int{}}
+	m := &JobManager{mux: http.NewServeMux(), byID: map[string]*Job{}, hooks: map[string]func(int) Fault{}, requests: map[string]int{}}
 	for route, act := range map[string]action{
 		CreateJob: m.createJob, FindJobs: m.findJobs, GetJob: known(getJob), UpdateJob: known(updateJob),
 		AbortJob: known(abortJob), ResetJob: resetJob,
@@ -144,8 +145,8 @@ func (m *JobManager) arrive(route string) Fault {
 	return hook(nth)
 }
 
-// work ends the request's flight before its client can hear of it, so that the
-// peak never overstates.
+// work stops counting the request as in flight before its client gets the reply, so
+// that the peak is never too high.
 func (m *JobManager) work(r *http.Request, route string, body []byte, fault Fault, act action) (int, []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -155,20 +156,11 @@ func (m *JobManager) work(r *http.Request, route string, body []byte, fault Faul
 	a := refusal(fault.Refuse, "refused by the stand-in")
 	if fault.Refuse == 0 {
 		if a = checkRequest(r, body); a.status == 0 {
-			a = act(m.job(r.PathValue("jobId")), r, body)
+			a = act(m.byID[r.PathValue("jobId")], r, body)
 		}
 	}
 	reply, _ := json.Marshal(a.body) // of plain values and checked JSON
 	return a.status, reply
-}
-
-func (m *JobManager) job(id string) *Job {
-	for _, job := range m.jobs {
-		if job.ID == id {
-			return job
-		}
-	}
-	return nil
 }
 
 func known(act action) action {

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // Job is a JobManager's job. Its raw JSON is shared between copies and is only to be read.
@@ -66,7 +68,8 @@ func (j *Job) view(withTasks bool) Job {
 	}
 	v.TaskCount, v.PendingTasks, v.InProgressTasks = len(j.Tasks), count["Pending"], count["In-Progress"]
 	v.CompletedTasks, v.FailedTasks, v.ExpiredTasks, v.AbortedTasks = count["Completed"], count["Failed"], count["Expired"], count["Aborted"]
-	if v.Tasks, v.Updates = nil, slices.Clone(j.Updates); withTasks {
+	v.Tasks, v.Updates = nil, slices.Clone(j.Updates)
+	if withTasks {
 		v.Tasks = slices.Clone(j.Tasks)
 	}
 	return v
@@ -77,7 +80,7 @@ func (m *JobManager) createJob(_ *Job, _ *http.Request, body []byte) answer {
 	request := struct {
 		Job
 		Tasks []json.RawMessage `json:"tasks"`
-	}{Job: Job{ID: newUUID(), Status: "Pending", Priority: 1000, Created: now, Updated: now, Body: body}}
+	}{Job: Job{ID: uuid.NewString(), Status: "Pending", Priority: 1000, Created: now, Updated: now, Body: body}}
 	if err := newJob.read(body, &request); err != nil {
 		return badBody(err)
 	}
@@ -89,7 +92,7 @@ func (m *JobManager) createJob(_ *Job, _ *http.Request, body []byte) answer {
 	if job.active() && slices.ContainsFunc(m.jobs, func(other *Job) bool { return other.active() && other.identity() == job.identity() }) {
 		return refusal(http.StatusConflict, "an active job has this resource, version and type")
 	}
-	m.jobs = append(m.jobs, job)
+	m.jobs, m.byID[job.ID] = append(m.jobs, job), job
 	return answer{http.StatusCreated, map[string]any{"id": job.ID, "taskIds": job.add(tasks)}}
 }
 

@@ -2,7 +2,6 @@ package standin
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,13 +35,6 @@ var (
 	maxLengths = map[string]int{"resourceId": 300, "version": 30, "type": 255}
 	uuidForm   = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
-
-func newUUID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // never fails
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
 
 // checkRequest returns the zero answer if nothing is wrong that would be on any route.
 func checkRequest(r *http.Request, body []byte) answer {

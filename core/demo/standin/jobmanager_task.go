@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // Task is a task of a JobManager's job.
@@ -38,7 +40,7 @@ func (t Task) Paths() []string {
 func (j *Job) readTasks(bodies []json.RawMessage) ([]Task, error) {
 	tasks, now := make([]Task, len(bodies)), time.Now().UTC()
 	for i, body := range bodies {
-		tasks[i] = Task{ID: newUUID(), JobID: j.ID, Status: "Pending", Resettable: true, Created: now, Updated: now, Body: body}
+		tasks[i] = Task{ID: uuid.NewString(), JobID: j.ID, Status: "Pending", Resettable: true, Created: now, Updated: now, Body: body}
 		if err := newTask.read(body, &tasks[i]); err != nil {
 			return nil, err
 		}

@@ -5,6 +5,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/google/uuid"
 )
 
 // Tests of a client prove little unless the stand-in refuses what the real one does.
@@ -22,7 +24,7 @@ func TestJobManagerIsStrict(t *testing.T) {
 		{"POST", "/jobs", job + `,"tasks":[{"type":"t"}]}`, 400},
 		{"POST", "/jobs/find", `{"statuses":["pending"]}`, 400},
 		{"GET", "/jobs/7", ``, 400},
-		{"GET", "/jobs/" + newUUID(), ``, 404},
+		{"GET", "/jobs/" + uuid.NewString(), ``, 404},
 		{"PUT", "/jobs/ID", `{"percentage":null}`, 400},
 		{"POST", "/jobs/ID/tasks", task + `,"number":1}`, 400},
 		{"POST", "/jobs/ID/tasks", task + `,"description":"\u0000"}`, 400},

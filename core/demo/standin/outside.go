@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"freshet/core/osm"
+	"freshet/core/retry"
 )
 
 // The regions of an Outside.
@@ -15,7 +16,7 @@ const (
 	WorldRegion = "generated-world"
 )
 
-// Outside is every server that Freshet talks to, on one address and busy by itself.
+// Outside is every server that Freshet talks to, on one address. Run makes its data change.
 type Outside struct {
 	http.Handler
 	// The ARNs of the ledger's topics.
@@ -69,18 +70,14 @@ func madeNow(first, count int) []*Entity {
 // TopicOn reports whether the deployment topic takes messages.
 func (o *Outside) TopicOn() bool { return !o.topicOff.Load() }
 
-// SetTopic switches it.
+// SetTopic switches the deployment topic on or off.
 func (o *Outside) SetTopic(on bool) { o.topicOff.Store(!on) }
 
 // Run deploys an entity every second and edits the town every third, until ctx ends.
 func (o *Outside) Run(ctx context.Context) {
-	for second := 1; ; second++ {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
-		if o.catalyst.Deploy(madeNow(firstEntities+second, 1)...); second%3 == 0 {
+	for second := 1; retry.Sleep(ctx, time.Second); second++ {
+		o.catalyst.Deploy(madeNow(firstEntities+second, 1)...)
+		if second%3 == 0 {
 			o.planet.CommitNow(o.town.Edit()...)
 		}
 		if second%secondsPerDay == 0 {

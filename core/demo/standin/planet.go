@@ -80,7 +80,8 @@ func (p *Planet) CommitAfter(wait time.Duration, edits ...model.Object) replicat
 	now := p.feeds[0].head.Time.Add(wait)
 	for i := range p.feeds {
 		f := &p.feeds[i]
-		if f.pending = append(f.pending, edits...); now.Sub(f.head.Time) >= f.period {
+		f.pending = append(f.pending, edits...)
+		if now.Sub(f.head.Time) >= f.period {
 			f.head = replication.State{Sequence: f.head.Sequence + 1, Time: now.Truncate(f.period)}
 			p.publish(f.path, f.head, f.pending)
 			f.pending = nil

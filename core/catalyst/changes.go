@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"freshet/core/fetch"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -57,7 +59,7 @@ func (c *Client) Changes(ctx context.Context, server string, from Cursor) (Page,
 	address := join(server, "/pointer-changes")
 	page, err := c.page(ctx, address, from, pageSize)
 	if err != nil {
-		return Page{}, failure(ctx, address, err)
+		return Page{}, fetch.Explain(ctx, address, err)
 	}
 	return page, nil
 }

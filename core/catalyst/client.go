@@ -11,11 +11,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
-	"freshet/core/fault"
 	"freshet/core/fetch"
 )
 
@@ -48,7 +46,7 @@ type Client struct {
 func NewClient(userAgent string) *Client {
 	transport := newTransport()
 	return &Client{
-		files:  &http.Client{Transport: transport, CheckRedirect: limitRedirects},
+		files:  &http.Client{Transport: transport, CheckRedirect: fetch.LimitRedirects},
 		lists:  &http.Client{Transport: transport, CheckRedirect: refuseRedirects},
 		header: http.Header{"User-Agent": {userAgent}, "Accept-Encoding": {"gzip"}},
 		limits: limits{
@@ -58,16 +56,16 @@ func NewClient(userAgent string) *Client {
 	}
 }
 
-// lack marks an error that asking the same server again will not cure.
-type lack struct{ error }
+// noCopyError marks an error that asking the same server again will not cure.
+type noCopyError struct{ error }
 
-func (l lack) Unwrap() error { return l.error }
+func (e noCopyError) Unwrap() error { return e.error }
 
 // Lacks reports whether err shows that the server has no good copy of a file:
 // it answered 404 or 410, or sent other content or too much of it. Any other
 // failure says nothing about the file.
 func Lacks(err error) bool {
-	_, ok := errors.AsType[lack](err)
+	_, ok := errors.AsType[noCopyError](err)
 	return ok
 }
 
@@ -80,7 +78,7 @@ func (c *Client) Download(ctx context.Context, server, hash string, limit int64,
 	address := join(server, "/contents/"+hash)
 	body, err := c.get(ctx, c.files, address, c.limits.firstFileByte, limit)
 	if err != nil {
-		return 0, failure(ctx, address, err)
+		return 0, fetch.Explain(ctx, address, err)
 	}
 	defer body.Close()
 	sum := digestFor(hash)
@@ -92,7 +90,7 @@ func (c *Client) Download(ctx context.Context, server, hash string, limit int64,
 		err = sum.check(hash)
 	}
 	if err != nil {
-		return size, failure(ctx, address, err)
+		return size, fetch.Explain(ctx, address, err)
 	}
 	return size, nil
 }
@@ -111,17 +109,3 @@ func (c *Client) getJSON(ctx context.Context, address string, value any) error {
 }
 
 func join(server, path string) string { return strings.TrimRight(server, "/") + path }
-
-// failure words the error of a request. It is no fault if the caller gave up.
-func failure(ctx context.Context, address string, err error) error {
-	if ctx.Err() != nil {
-		return fmt.Errorf("fetch %s: %w", fetch.Redact(address), context.Cause(ctx))
-	}
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err // the wrapper shows the user name
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errBrokenOff // which no reader can take for the end of its input
-	}
-	return fault.New(fault.Unavailable, "fetch %s: %w", fetch.Redact(address), err)
-}

@@ -184,8 +184,8 @@ func TestConnectionOutlastsFilesAndRefusals(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	for round := range 6 {
-		content.SetGzip(round%2 == 0)
+	for i := range 6 {
+		content.SetGzip(i%2 == 0)
 		content.HoldFile(helloBaf, []byte("hello world"))
 		check(t, downloadHello(t, client, server.URL+standin.CatalystPath))
 		content.Forget(helloBaf)

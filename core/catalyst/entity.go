@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"freshet/core/textio"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -32,7 +34,7 @@ type contentItem struct {
 // ParseEntity reads an entity file. A content item with no valid hash is an
 // error, since that file could never be stored. Metadata may have any shape.
 func ParseEntity(file []byte) (Entity, error) {
-	file = bytes.TrimSpace(bytes.TrimPrefix(file, []byte(byteOrderMark)))
+	file = bytes.TrimSpace(textio.Decode(file))
 	if len(file) > MaxEntity {
 		return Entity{}, fmt.Errorf("%w of %d bytes", errTooLarge, MaxEntity)
 	}

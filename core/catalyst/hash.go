@@ -52,7 +52,7 @@ func Verify(hash string, content io.Reader) error {
 	return d.check(hash)
 }
 
-func notAHash(text string) error { return lack{fmt.Errorf("%.80q is not a content hash", text)} }
+func notAHash(text string) error { return noCopyError{fmt.Errorf("%.80q is not a content hash", text)} }
 
 // digest computes a hash from a stream. Qm… is the SHA-256 of the whole file,
 // unlike in IPFS; baf… is the CID of a balanced UnixFS tree with raw leaves.
@@ -113,7 +113,7 @@ func (d *digest) finish() string {
 
 func (d *digest) check(want string) error {
 	if got := d.finish(); got != want {
-		return lack{fmt.Errorf("the content has the wrong hash, %s", got)}
+		return noCopyError{fmt.Errorf("the content has the wrong hash, %s", got)}
 	}
 	return nil
 }

@@ -11,10 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const (
-	byteOrderMark = "\ufeff"
-	maxAhead      = 24 * time.Hour // of our clock, for any timestamp
-)
+// maxAhead is how far any timestamp may be ahead of our clock.
+const maxAhead = 24 * time.Hour
 
 // likeJavaScript accepts what JSON.parse does. Names are case-sensitive.
 var likeJavaScript = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

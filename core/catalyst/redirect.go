@@ -11,28 +11,16 @@ import (
 	"freshet/core/fetch"
 )
 
-const (
-	maxRedirects = 10
-	idlePerHost  = 128
-)
+const idlePerHost = 128
 
 var (
-	errRedirected   = errors.New("the server redirects; set its URL to the one it has moved to")
-	errRedirectLoop = errors.New("the server redirects in a loop")
-	errPrivate      = errors.New("the server redirects to another host with a private address")
+	errRedirected = errors.New("the server redirects; set its URL to the one it has moved to")
+	errPrivate    = errors.New("the server redirects to another host with a private address")
 
 	carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
 )
 
 func refuseRedirects(*http.Request, []*http.Request) error { return errRedirected }
-
-func limitRedirects(next *http.Request, via []*http.Request) error {
-	if len(via) > maxRedirects {
-		return errRedirectLoop
-	}
-	next.Header.Del("Referer")
-	return nil
-}
 
 // transport keeps a server from steering us into our own network. The address
 // is checked as it is dialled, so a name cannot change its meaning in between.

@@ -10,6 +10,9 @@ import (
 	"io"
 	"slices"
 
+	"freshet/core/fetch"
+	"freshet/core/textio"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -34,7 +37,7 @@ type Snapshot struct {
 func (c *Client) Snapshots(ctx context.Context, server string) (list []Snapshot, invalid []error, err error) {
 	address, entries := join(server, "/snapshots"), capped[jsontext.Value]{limit: maxSnapshots}
 	if err := c.getJSON(ctx, address, &entries); err != nil {
-		return nil, nil, failure(ctx, address, err)
+		return nil, nil, fetch.Explain(ctx, address, err)
 	}
 	list, invalid = snapshotsOf(entries.items)
 	return list, invalid, nil
@@ -82,7 +85,7 @@ func parseSnapshot(text []byte) (Snapshot, error) {
 // ReadSnapshot calls visit for each row of a snapshot file, and invalid for each
 // bad line, counted from 1. It stops only when reading or visit fails.
 func ReadSnapshot(file io.Reader, visit func(Deployment) error, invalid func(line int, err error)) error {
-	in := bufio.NewReaderSize(file, 64<<10)
+	in := bufio.NewReader(textio.NewReader(bufio.NewReaderSize(file, 64<<10)))
 	for number, last := 1, false; !last; number++ {
 		line, err := readLine(in)
 		if last = errors.Is(err, io.EOF); err != nil && !last {
@@ -92,7 +95,7 @@ func ReadSnapshot(file io.Reader, visit func(Deployment) error, invalid func(lin
 			invalid(number, errLongLine)
 			continue
 		}
-		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark)))
+		line = bytes.TrimSpace(line)
 		if len(line) == 0 || bytes.HasPrefix(line, []byte("###")) {
 			continue
 		}

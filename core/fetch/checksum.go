@@ -9,11 +9,12 @@ import (
 	"strings"
 
 	"freshet/core/fault"
+	"freshet/core/textio"
 )
 
 const maxChecksumFile = 4 << 10
 
-var md5Pattern = regexp.MustCompile(`^\x{FEFF}?\s*([[:xdigit:]]{32})(\s|$)`)
+var md5Pattern = regexp.MustCompile(`^\s*([[:xdigit:]]{32})(\s|$)`)
 
 // checksum returns the MD5 published beside the first of the files that has one, and
 // whether that is a later one.
@@ -31,7 +32,7 @@ func (c *Client) checksum(ctx context.Context, files ...string) (sum string, bor
 		if err != nil && fault.CodeOf(err) != fault.TooLarge {
 			return "", false, err
 		}
-		match := md5Pattern.FindSubmatch(text)
+		match := md5Pattern.FindSubmatch(textio.Decode(text))
 		if match == nil {
 			return "", false, fault.New(fault.Unavailable, "fetch %s: it holds no MD5 checksum", Redact(sidecar.String()))
 		}

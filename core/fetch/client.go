@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"freshet/core/fault"
+	"freshet/core/retry"
 )
 
 const (
@@ -24,13 +25,13 @@ const (
 	maxRedirects = 10
 )
 
-// Client is safe for concurrent use. Its manners hold for the requests made
+// Client is safe for concurrent use. Its limits apply only to the requests made
 // through it, so a program should share one.
 type Client struct {
-	http      *http.Client
-	userAgent string
-	downloads chan struct{}     // holds a value during a download
-	misfits   map[string]string // by URL, the last file and checksum that disagreed; guarded by downloads
+	http       *http.Client
+	userAgent  string
+	downloads  chan struct{}     // holds a value during a download
+	mismatches map[string]string // by URL, the last file and checksum that disagreed; guarded by downloads
 
 	stallLimit, retryPause time.Duration
 }
@@ -40,8 +41,8 @@ func New(userAgent string) *Client {
 	transport := NewTransport(8)
 	transport.DisableCompression = true
 	return &Client{
-		http:      &http.Client{Transport: newGate(transport), CheckRedirect: checkRedirect},
-		userAgent: userAgent, downloads: make(chan struct{}, 1), misfits: map[string]string{},
+		http:      &http.Client{Transport: newGate(transport), CheckRedirect: LimitRedirects},
+		userAgent: userAgent, downloads: make(chan struct{}, 1), mismatches: map[string]string{},
 		stallLimit: stallLimit, retryPause: retryPause,
 	}
 }
@@ -55,7 +56,8 @@ func NewTransport(idlePerHost int) *http.Transport {
 	return transport
 }
 
-func checkRedirect(next *http.Request, via []*http.Request) error {
+// LimitRedirects is a CheckRedirect for an http.Client. It ends a loop, and sends no Referer.
+func LimitRedirects(next *http.Request, via []*http.Request) error {
 	if len(via) > maxRedirects {
 		return errRedirectLoop
 	}
@@ -119,21 +121,11 @@ func (c *Client) request(ctx context.Context, method, url string, header http.He
 	request.Header.Set("Accept-Encoding", "identity")
 
 	reply, err := c.send(request)
-	if err != nil && transient(err) && c.pause(ctx) {
+	if err != nil && transient(err) && retry.Sleep(ctx, c.retryPause) {
 		reply, err = c.send(request)
 	}
 	if err != nil {
-		return nil, failure(ctx, url, err)
+		return nil, Explain(ctx, url, err)
 	}
 	return reply, nil
-}
-
-// pause waits before a retry, and reports whether one is still wanted.
-func (c *Client) pause(ctx context.Context) bool {
-	select {
-	case <-time.After(c.retryPause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"freshet/core/fault"
+	"freshet/core/retry"
 )
 
 // maxResumes bounds how often one call takes up a transfer that broke off.
@@ -48,7 +49,7 @@ func (c *Client) Download(ctx context.Context, d Download) error {
 		return err
 	}
 	// The checksum of "latest" can be another day's for hours.
-	if borrowed && c.misfits[d.URL] == resolved+sum {
+	if borrowed && c.mismatches[d.URL] == resolved+sum {
 		return fault.New(fault.Unavailable, "download %s: waiting for a checksum of its own, since it did not match the only one published", Redact(resolved))
 	}
 	t := transfer{Download: d, client: c, resolved: resolved, size: size, part: findPartial(d.Path, sum, size)}
@@ -63,7 +64,7 @@ func (c *Client) Download(ctx context.Context, d Download) error {
 		return err
 	}
 	if got := t.part.sum(); got != sum {
-		c.misfits[d.URL] = resolved + sum
+		c.mismatches[d.URL] = resolved + sum
 		return t.discard(fmt.Sprintf("its MD5 checksum is %s, but %s is published", got, sum))
 	}
 	return t.part.keep()
@@ -87,7 +88,7 @@ func (t *transfer) begin(have int64) error {
 func (t *transfer) run(ctx context.Context) error {
 	for resumes := 0; t.part.have != t.size; resumes++ {
 		resumable, err := t.attempt(ctx)
-		if err == nil || !resumable || resumes == maxResumes || !t.client.pause(ctx) {
+		if err == nil || !resumable || resumes == maxResumes || !retry.Sleep(ctx, t.client.retryPause) {
 			return err
 		}
 	}
@@ -142,7 +143,7 @@ func (t *transfer) copy(ctx context.Context, body io.Reader) error {
 		return err
 	}
 	if t.part.have < t.size {
-		return failure(ctx, t.resolved, errBrokenOff)
+		return Explain(ctx, t.resolved, errBrokenOff)
 	}
 	return nil
 }

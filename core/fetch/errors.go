@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"time"
 
+	"freshet/core/deadline"
 	"freshet/core/fault"
 )
 
@@ -17,7 +18,6 @@ var ErrNotFound = errors.New("not found")
 
 var (
 	errRedirectLoop = errors.New("the server redirects in a loop")
-	errStalled      = errors.New("the server stopped sending")
 	errBrokenOff    = errors.New("the transfer broke off")
 )
 
@@ -79,11 +79,11 @@ func transient(err error) bool {
 	if r, ok := errors.AsType[*refusal](err); ok {
 		return r.wait == 0 && r.status >= http.StatusInternalServerError && r.status != http.StatusNotImplemented
 	}
-	return !errors.Is(err, errRedirectLoop) && !errors.Is(err, errStalled)
+	return !errors.Is(err, errRedirectLoop) && !errors.Is(err, deadline.ErrStalled)
 }
 
-// failure words the error of a request. It is no fault if the caller gave up.
-func failure(ctx context.Context, address string, err error) error {
+// Explain words the error of a request. It is no fault if the caller gave up.
+func Explain(ctx context.Context, address string, err error) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("fetch %s: %w", Redact(address), context.Cause(ctx))
 	}

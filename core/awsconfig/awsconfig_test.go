@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -27,6 +28,13 @@ func TestAServerThatPrefersHTTP2IsReachedThroughTheTunedDialer(t *testing.T) {
 	if err := os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	for _, variable := range os.Environ() { // such as the caller's profile, or a FIPS endpoint
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, "")
+		}
+	}
+	t.Setenv("AWS_CONFIG_FILE", os.DevNull)
+	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
 	t.Setenv("AWS_CA_BUNDLE", bundle)
 	t.Setenv("AWS_DEFAULTS_MODE", "standard")
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")

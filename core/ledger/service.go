@@ -82,7 +82,7 @@ func New(ctx context.Context, cfg Config, database *db.DB, box *outbox.Outbox, r
 	if len(cfg.Servers) > 0 {
 		runner.OnLeader("refresh the ledger's journal", min(cfg.Backoff, time.Second), s.journal.refresh)
 	}
-	box.OnSettled(Event, s.stamp)
+	box.OnResults(Event, s.stamp)
 	runner.OnLeader("forget old throughput", time.Hour, s.forgetMinutes)
 	for _, server := range cfg.Servers {
 		s.followers = append(s.followers, s.follow(server, runner))

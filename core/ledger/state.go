@@ -80,7 +80,7 @@ func count(ctx context.Context, tx *db.Tx, state State, change int64) error {
 }
 
 // stamp follows the outbox, in the transaction that records its results.
-func (s *Service) stamp(ctx context.Context, tx *db.Tx, settled outbox.Settled) error {
+func (s *Service) stamp(ctx context.Context, tx *db.Tx, settled outbox.Results) error {
 	for id, reason := range settled.Parked {
 		if _, err := move(ctx, tx, oneOf("entity_id", []string{id}), Publishing, Parked, `reason = %s`, db.Text(reason)); err != nil {
 			return err

@@ -18,9 +18,9 @@ func (o *Outbox) Announce(ctx context.Context, tx *db.Tx, m Message) error {
 		return nil
 	}
 	var deliveries []Delivery
-	for _, c := range o.couriers {
-		if slices.Contains(c.to.Events, m.Event) {
-			deliveries = append(deliveries, Delivery{c.to.Name, m})
+	for _, s := range o.senders {
+		if slices.Contains(s.to.Events, m.Event) {
+			deliveries = append(deliveries, Delivery{s.to.Name, m})
 		}
 	}
 	return o.Add(ctx, tx, deliveries...)
@@ -32,16 +32,16 @@ func (o *Outbox) Add(ctx context.Context, tx *db.Tx, deliveries ...Delivery) err
 		return nil
 	}
 	deliveries = withoutReplaced(deliveries)
-	changes := tally{}
+	changes := counterChanges{}
 	for _, d := range deliveries {
 		changes.add(d.Destination, Waiting, 1)
 	}
 	for name := range changes {
-		c := o.courier(name)
-		if c == nil {
+		s := o.sender(name)
+		if s == nil {
 			return fmt.Errorf("add a delivery: no destination is named %q", name)
 		}
-		tx.AfterCommit(c.tick.Wake)
+		tx.AfterCommit(s.tick.Wake)
 	}
 	if err := add(ctx, tx, deliveries, changes); err != nil {
 		return fmt.Errorf("add deliveries: %w", err)
@@ -49,7 +49,7 @@ func (o *Outbox) Add(ctx context.Context, tx *db.Tx, deliveries ...Delivery) err
 	return nil
 }
 
-func add(ctx context.Context, tx *db.Tx, deliveries []Delivery, changes tally) error {
+func add(ctx context.Context, tx *db.Tx, deliveries []Delivery, changes counterChanges) error {
 	if err := tx.Lock(ctx, lockName); err != nil {
 		return err
 	}
@@ -86,8 +86,8 @@ func withoutReplaced(deliveries []Delivery) []Delivery {
 }
 
 // dropUnsent may take a delivery that is on its way. That one still goes first,
-// because a courier ends one round before it reads the next.
-func dropUnsent(ctx context.Context, tx *db.Tx, d Delivery, changes tally) error {
+// because a sender ends one pass before it reads the next.
+func dropUnsent(ctx context.Context, tx *db.Tx, d Delivery, changes counterChanges) error {
 	states, err := db.All[State](ctx, tx, `DELETE FROM outbox_deliveries
 		WHERE subject = $1 AND event = $2 AND destination = $3 AND state <> 'sent' RETURNING state`,
 		db.Text(d.Subject), d.Event, d.Destination)

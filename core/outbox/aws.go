@@ -8,18 +8,18 @@ import (
 	"strings"
 	"sync"
 
-	"freshet/core/awsconfig"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+
+	"freshet/core/awsconfig"
 )
 
 const (
-	awsBatchLength = 10
-	awsInFlight    = 16
-	awsMaxBytes    = 1 << 20
-	snsMaxBytes    = 256 << 10
-	attributeType  = "String"
+	awsPerRequest = 10
+	awsInFlight   = 16
+	awsMaxBytes   = 1 << 20
+	snsMaxBytes   = 256 << 10
+	attributeType = "String"
 )
 
 // lazyClient returns a function that makes an AWS client at its first use, and
@@ -52,20 +52,20 @@ func loadAWS(ctx context.Context, d Destination, region, userAgent string) (aws.
 }
 
 // fifoIDs returns the group and the deduplication id, which only FIFO takes.
-func fifoIDs(p *parcel, fifo bool) (group, deduplication *string) {
+func fifoIDs(m *pendingMessage, fifo bool) (group, deduplication *string) {
 	if !fifo {
 		return nil, nil
 	}
-	return new(token(p.Subject)), new(token(p.ID))
+	return new(safeID(m.Subject)), new(safeID(m.ID))
 }
 
 func entryID(position int) *string { return new(strconv.Itoa(position)) }
 
-// answers holds the results in a batch's reply, by entry id.
+// answers holds the results in a request's reply, by entry id.
 type answers map[string]result
 
-func (a answers) assign(batch []*parcel) {
-	for i, p := range batch {
-		p.result = cmp.Or(a[*entryID(i)], result{deferred, "the reply did not mention the message"})
+func (a answers) assign(messages []*pendingMessage) {
+	for i, m := range messages {
+		m.result = cmp.Or(a[*entryID(i)], result{deferred, "the reply did not mention the message"})
 	}
 }

@@ -19,18 +19,18 @@ var (
 
 // checkForAWS holds a topic to the rules of a queue as well, because SNS accepts
 // some messages that it then cannot hand to one.
-func checkForAWS(p *parcel) error {
-	if len(p.Body) == 0 {
+func checkForAWS(m *pendingMessage) error {
+	if len(m.Body) == 0 {
 		return errors.New("the message is empty")
 	}
-	if !utf8.Valid(p.Body) {
+	if !utf8.Valid(m.Body) {
 		return errors.New("the message is not valid UTF-8")
 	}
-	if i := bytes.IndexFunc(p.Body, forbidden); i >= 0 {
-		r, _ := utf8.DecodeRune(p.Body[i:])
+	if i := bytes.IndexFunc(m.Body, forbidden); i >= 0 {
+		r, _ := utf8.DecodeRune(m.Body[i:])
 		return fmt.Errorf("the message holds the character %U, which SQS forbids", r)
 	}
-	for name, value := range p.Attributes {
+	for name, value := range m.Attributes {
 		if err := checkAttribute(name, value); err != nil {
 			return fmt.Errorf("the attribute %q %w", name, err)
 		}

@@ -28,24 +28,24 @@ var (
 // to be about the messages is about the destination, which loses nothing.
 func requestResult(err error) result {
 	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok && reply.HTTPStatusCode() == http.StatusRequestEntityTooLarge {
-		return because(refused, "the request is too large (HTTP 413)")
+		return newResult(refused, "the request is too large (HTTP 413)")
 	}
 	api, ok := errors.AsType[smithy.APIError](err)
 	if !ok {
 		return unanswered(err)
 	}
-	code, text, v := api.ErrorCode(), api.ErrorMessage(), stopped
+	code, text, v := api.ErrorCode(), api.ErrorMessage(), unavailable
 	switch parameter := parameterCode.MatchString(code); {
 	case addressWords.MatchString(text):
 	case contentCode.MatchString(code), parameter && contentWords.MatchString(text):
 		v = refused
 	case parameter:
-		v = doubted
+		v = unexplained
 	}
 	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		return because(v, "%s (HTTP %d): %s", code, reply.HTTPStatusCode(), text)
+		return newResult(v, "%s (HTTP %d): %s", code, reply.HTTPStatusCode(), text)
 	}
-	return because(v, "%s: %s", code, text)
+	return newResult(v, "%s: %s", code, text)
 }
 
 // entryResult classes a failure inside a successful reply.
@@ -53,23 +53,23 @@ func entryResult(code, text *string, senderFault bool) result {
 	v := deferred
 	switch {
 	case accessCode.MatchString(aws.ToString(code)), senderFault && addressWords.MatchString(aws.ToString(text)):
-		v = stopped
+		v = unavailable
 	case senderFault:
 		v = refused
 	}
-	return because(v, "%s: %s", aws.ToString(code), aws.ToString(text))
+	return newResult(v, "%s: %s", aws.ToString(code), aws.ToString(text))
 }
 
 // unanswered leaves out the URL, which for a webhook may hold a secret.
 func unanswered(err error) result {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return because(stopped, "no answer in time")
+		return newResult(unavailable, "no answer in time")
 	}
 	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
 		err = operation.Err
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
-		return because(stopped, "no answer: %v", request.Err)
+		return newResult(unavailable, "no answer: %v", request.Err)
 	}
-	return because(stopped, "%v", err)
+	return newResult(unavailable, "%v", err)
 }

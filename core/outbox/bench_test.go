@@ -9,8 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/cluster/clustertest"
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
+	"freshet/core/testenv"
 )
 
 // BenchmarkBacklog adds subjects for two topics and then sends them. The
@@ -24,7 +26,7 @@ func BenchmarkBacklog(b *testing.B) {
 					if kind == "postgres" {
 						databaseURL = dbtest.PostgresURL(b)
 					}
-					backlog(b, newRig(b, dbtest.Open(b, databaseURL, b.TempDir())), subjects)
+					backlog(b, newRig(b, clustertest.Open(b, databaseURL, b.TempDir())), subjects)
 				}
 			})
 		}
@@ -35,7 +37,7 @@ func backlog(b *testing.B, r *rig, subjects int) {
 	r.config.Backoff = time.Second
 	r.sns.CountOnly()
 	r.open(r.topic("one"), r.topic("two"))
-	r.OnSettled(event, func(context.Context, *db.Tx, Settled) error { return nil })
+	r.OnResults(event, func(context.Context, *db.Tx, Results) error { return nil })
 	timed := func(unit string, scale time.Duration, work func()) {
 		began := time.Now()
 		work()
@@ -44,9 +46,10 @@ func backlog(b *testing.B, r *rig, subjects int) {
 	timed("add-s", time.Second, func() { fillBacklog(r, subjects) })
 	timed("status-ms", time.Millisecond, func() { r.status("one") })
 	timed("send-s", time.Second, func() {
-		for r.run(); r.status("one").Waiting+r.status("two").Waiting > 0; {
-			time.Sleep(20 * time.Millisecond)
-		}
+		r.run()
+		testenv.Eventually(b, func() string {
+			return testenv.Unless(r.status("one").Waiting+r.status("two").Waiting == 0, "a backlog is left")
+		})
 	})
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)

@@ -6,11 +6,11 @@ import (
 	"freshet/core/db"
 )
 
-// tally is a transaction's changes to the counters of each destination, which
+// counterChanges is a transaction's changes to the counters of each destination, which
 // spare Statuses from counting rows.
-type tally map[string]struct{ waiting, parked int64 }
+type counterChanges map[string]struct{ waiting, parked int64 }
 
-func (t tally) add(destination string, state State, n int64) {
+func (t counterChanges) add(destination string, state State, n int64) {
 	counts := t[destination]
 	switch state {
 	case Waiting:
@@ -21,12 +21,12 @@ func (t tally) add(destination string, state State, n int64) {
 	t[destination] = counts
 }
 
-func (t tally) move(destination string, from, to State, n int64) {
+func (t counterChanges) move(destination string, from, to State, n int64) {
 	t.add(destination, from, -n)
 	t.add(destination, to, n)
 }
 
-func (t tally) save(ctx context.Context, tx *db.Tx) error {
+func (t counterChanges) save(ctx context.Context, tx *db.Tx) error {
 	var rows [][]any
 	for name, counts := range t {
 		rows = append(rows, []any{name, counts.waiting, counts.parked})

@@ -22,7 +22,7 @@ type Destination struct {
 	// URL, and the keys are looked for where the AWS tools look.
 	Endpoint, Region, AccessKeyID, SecretAccessKey string
 
-	// MaxBytes limits a message with its attributes, and a batch. If it is 0, the
+	// MaxBytes limits a message with its attributes, and a request. If it is 0, the
 	// limit is 256 KiB for SNS, 1 MiB for SQS and none for a webhook.
 	MaxBytes int
 }
@@ -73,7 +73,7 @@ func (d Destination) checkWebhook() error {
 		return errors.New("webhook must be an http:// or https:// URL")
 	case d.Secret == "":
 		return errors.New("a webhook needs a secret to sign its requests")
-	case len(signingKey(d.Secret)) == 0:
+	case newSigner(d.Secret) == nil:
 		return errors.New("a secret that starts with whsec_ must go on in base64")
 	case d.Endpoint+d.Region+d.AccessKeyID+d.SecretAccessKey != "":
 		return errors.New("an endpoint, a region and keys are for sns and sqs, not for a webhook")
@@ -120,12 +120,12 @@ func origin(text string) string {
 	return u.Scheme + "://" + u.Host
 }
 
-func (d Destination) link(userAgent string) link {
+func (d Destination) transport(userAgent string) transport {
 	switch {
 	case d.SNS != "":
-		return topicLink(d, userAgent)
+		return topicTransport(d, userAgent)
 	case d.SQS != "":
-		return queueLink(d, userAgent)
+		return queueTransport(d, userAgent)
 	}
-	return webhookLink(d, userAgent)
+	return webhookTransport(d, userAgent)
 }

@@ -2,84 +2,67 @@ package outbox
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"freshet/core/db"
 )
 
-const roundBytes = 4 << 20
+const bytesPerPass = 4 << 20
 
 // load reads the deliveries that have been due longest. It keeps no position,
 // so it cannot pass over a row.
-func (c *courier) load(ctx context.Context) ([]*parcel, error) {
-	limit := c.link.batchLength
-	if c.open {
-		limit *= c.link.inFlight * roundWaves
+func (s *sender) load(ctx context.Context) ([]*pendingMessage, error) {
+	limit := s.transport.perRequest
+	if s.healthy {
+		limit *= s.transport.inFlight * wavesPerPass
 	}
 	where := `destination = $1 AND state = 'waiting' AND due_at <= $2`
-	if c.link.ordered {
+	if s.transport.ordered {
 		where += ` AND NOT EXISTS (SELECT 1 FROM outbox_deliveries e
 			WHERE e.subject = d.subject AND e.destination = d.destination AND e.id < d.id AND e.` + isWaiting + `)`
 	}
-	parcels, err := db.AllFunc(ctx, c.outbox.db, scanParcel, `SELECT id, event, subject, message_id, size, attempts
-		FROM outbox_deliveries d WHERE `+where+` ORDER BY due_at, id LIMIT $3`, c.to.Name, time.Now(), limit)
-	if err == nil && len(parcels) > 0 {
-		parcels, err = c.fill(ctx, withinBytes(parcels))
+	due, err := db.All[pendingMessage](ctx, s.db, `SELECT id AS row_id, event, subject, message_id AS id, size, attempts
+		FROM outbox_deliveries d WHERE `+where+` ORDER BY due_at, d.id LIMIT $3`, s.to.Name, time.Now(), limit)
+	if err != nil || len(due) == 0 {
+		return nil, err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("read the deliveries that are due: %w", err)
+	var messages []*pendingMessage
+	for i, size := 0, 0; i < len(due) && size < bytesPerPass; i++ {
+		messages, size = append(messages, &due[i]), size+due[i].Size
 	}
-	return parcels, nil
+	return s.withBodies(ctx, messages)
 }
 
-func scanParcel(row db.Scanner) (*parcel, error) {
-	p := &parcel{}
-	return p, row.Scan(&p.row, &p.Event, &p.Subject, &p.ID, &p.size, &p.attempts)
-}
-
-func withinBytes(parcels []*parcel) []*parcel {
-	total := 0
-	for i, p := range parcels {
-		if total += p.size; total >= roundBytes {
-			return parcels[:i+1]
-		}
+// withBodies leaves out a message that has been replaced since its row was read.
+func (s *sender) withBodies(ctx context.Context, messages []*pendingMessage) ([]*pendingMessage, error) {
+	bodies, err := db.All[struct {
+		Delivery   int64
+		Attributes string
+		Body       []byte
+	}](ctx, s.db, `SELECT delivery, attributes, body FROM outbox_bodies WHERE delivery IN (`+db.List(0, len(messages))+`)`, rowsOf(messages)...)
+	empty := byRow(messages)
+	for i := 0; err == nil && i < len(bodies); i++ {
+		m := empty[bodies[i].Delivery]
+		delete(empty, m.RowID)
+		m.Body = bodies[i].Body
+		m.Attributes, err = decodeAttributes(bodies[i].Attributes)
 	}
-	return parcels
+	return slices.DeleteFunc(messages, func(m *pendingMessage) bool { return empty[m.RowID] != nil }), err
 }
 
-// fill reads the bodies, and leaves out a parcel that was replaced meanwhile.
-func (c *courier) fill(ctx context.Context, parcels []*parcel) ([]*parcel, error) {
-	empty := byRow(parcels)
-	list, args := in(rowsOf(parcels))
-	_, err := db.AllFunc(ctx, c.outbox.db, func(row db.Scanner) (id int64, err error) {
-		var attributes string
-		var body []byte
-		if err := row.Scan(&id, &attributes, &body); err != nil {
-			return id, err
-		}
-		p := empty[id]
-		delete(empty, id)
-		p.Body = body
-		p.Attributes, err = decodeAttributes(attributes)
-		return id, err
-	}, `SELECT delivery, attributes, body FROM outbox_bodies WHERE delivery IN `+list, args...)
-	return slices.DeleteFunc(parcels, func(p *parcel) bool { return empty[p.row] != nil }), err
-}
-
-func byRow(parcels []*parcel) map[int64]*parcel {
-	index := make(map[int64]*parcel, len(parcels))
-	for _, p := range parcels {
-		index[p.row] = p
+func byRow(messages []*pendingMessage) map[int64]*pendingMessage {
+	index := make(map[int64]*pendingMessage, len(messages))
+	for _, m := range messages {
+		index[m.RowID] = m
 	}
 	return index
 }
 
-func rowsOf(parcels []*parcel) []int64 {
-	rows := make([]int64, len(parcels))
-	for i, p := range parcels {
-		rows[i] = p.row
+func rowsOf(messages []*pendingMessage) []any {
+	rows := make([]any, len(messages))
+	for i, m := range messages {
+		rows[i] = m.RowID
 	}
 	return rows
 }

@@ -35,8 +35,7 @@ func TestAgainstMoto(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			clustertest.Each(t, func(t *testing.T, node *cluster.Node) {
-				database := node.DB
-				test(t, newRig(t, database), moto, strings.ReplaceAll(t.Name(), "/", "-"))
+				test(t, newRig(t, node), moto, strings.ReplaceAll(t.Name(), "/", "-"))
 			})
 		})
 	}
@@ -49,12 +48,12 @@ func atMoto(moto *outboxtest.Server, arn, queueURL string) Destination {
 func topicToQueue(t *testing.T, r *rig, moto *outboxtest.Server, name string) {
 	to, queue := atMoto(moto, "arn:aws:sns:us-east-1:123456789012:"+name, ""), moto.Queue(t, name)
 	all := append(names(24), `{"a":"<é & 😀>+"}`)
-	batch := messages(all...)
-	for i := range batch {
-		batch[i].Attributes = map[string]string{"priority": "1"}
+	outgoing := messages(all...)
+	for i := range outgoing {
+		outgoing[i].Attributes = map[string]string{"priority": "1"}
 	}
 	r.start(to)
-	r.add("to", batch...)
+	r.add("to", outgoing...)
 	if s := r.paused("to"); !strings.Contains(s.Error, "NotFound") {
 		t.Errorf("status: %+v", s)
 	}
@@ -97,10 +96,10 @@ func fifoQueue(t *testing.T, r *rig, moto *outboxtest.Server, name string) {
 func directQueue(t *testing.T, r *rig, moto *outboxtest.Server, name string) {
 	to, all := atMoto(moto, "", moto.Endpoint+"/123456789012/"+name), append(names(24), "é\t😀")
 	to.Endpoint = "" // the queue's URL says where it is
-	batch := messages(all...)
-	batch[0].Attributes = map[string]string{"priority": "1"}
+	outgoing := messages(all...)
+	outgoing[0].Attributes = map[string]string{"priority": "1"}
 	r.start(to)
-	r.add("to", batch...)
+	r.add("to", outgoing...)
 	if s := r.paused("to"); !strings.Contains(s.Error, "does not exist") || s.Parked != 0 {
 		t.Errorf("status: %+v", s)
 	}

@@ -7,7 +7,8 @@
 // destination until a probe gets through.
 //
 // Every transaction that changes an unsent delivery holds the lock "outbox".
-// A caller whose transaction also locks rows of its own takes that lock first.
+// A caller whose transaction also locks rows of its own takes that lock first,
+// as Transact does.
 package outbox
 
 import (
@@ -20,6 +21,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/fault"
 	"freshet/core/jobs"
+	"freshet/core/retry"
 )
 
 const (
@@ -66,69 +68,82 @@ const (
 	Parked  State = "parked"
 )
 
-// Settled is what a group of results means for the subjects of one event.
-type Settled struct {
+// Results is what one pass of a sender means for the subjects of one event.
+type Results struct {
 	Sent   []string          // subjects with no unsent delivery left anywhere
 	Parked map[string]string // subjects with a newly parked one, and "destination: reason"
 }
+
+// Listener hears of results in the transaction that records them.
+type Listener func(context.Context, *db.Tx, Results) error
 
 // Outbox holds the deliveries and sends them. It is safe for concurrent use.
 type Outbox struct {
 	cfg       Config
 	db        *db.DB
-	couriers  []*courier
-	onSettled map[string]func(context.Context, *db.Tx, Settled) error
+	senders   []*sender
+	listeners map[string]Listener
 }
 
 // New adds a tick for each destination to the runner. No host is contacted
 // until there is a message for it.
 func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Outbox, error) {
 	cfg.Keep, cfg.Backoff = cmp.Or(cfg.Keep, defaultKeep), cmp.Or(cfg.Backoff, time.Second)
-	o := &Outbox{cfg: cfg, db: database, onSettled: map[string]func(context.Context, *db.Tx, Settled) error{}}
+	o := &Outbox{cfg: cfg, db: database, listeners: map[string]Listener{}}
 	for _, d := range cfg.Destinations {
 		if err := d.Check(); err != nil {
 			return nil, err
 		}
-		if d = d.trimmed(); o.courier(d.Name) != nil {
+		d = d.trimmed()
+		if o.sender(d.Name) != nil {
 			return nil, fault.New(fault.Invalid, "two destinations are named %q", d.Name)
 		}
-		o.couriers = append(o.couriers, &courier{
-			outbox: o, to: d, link: d.link(cfg.UserAgent), log: log.With("destination", d.Name),
+		o.senders = append(o.senders, &sender{
+			to: d, transport: d.transport(cfg.UserAgent), db: database, listeners: o.listeners,
+			backoff: retry.Backoff{First: cfg.Backoff, Longest: maxBackoff}, log: log.With("destination", d.Name),
 		})
 	}
-	for _, c := range o.couriers {
-		c.tick = runner.OnLeader("deliver to "+c.to.Name, min(cfg.Backoff, time.Second), c.run)
+	for _, s := range o.senders {
+		s.tick = runner.OnLeader("deliver to "+s.to.Name, min(cfg.Backoff, time.Second), s.run)
 	}
 	runner.OnLeader("prune deliveries", min(cfg.Keep, time.Minute), o.prune)
 	return o, nil
 }
 
-// OnSettled has f called in each transaction that records results for the
+// OnResults has f called in each transaction that records results for the
 // event. If f fails the results are recorded later, and not sent again. Call it
 // before the runner starts.
-func (o *Outbox) OnSettled(event string, f func(ctx context.Context, tx *db.Tx, s Settled) error) {
-	o.onSettled[event] = f
+func (o *Outbox) OnResults(event string, f Listener) { o.listeners[event] = f }
+
+// Transact runs work in a transaction that holds the outbox's lock from its start.
+func Transact(ctx context.Context, database *db.DB, work func(*db.Tx) error) error {
+	return database.Tx(ctx, func(tx *db.Tx) error {
+		if err := tx.Lock(ctx, lockName); err != nil {
+			return err
+		}
+		return work(tx)
+	})
 }
 
 // Wants reports whether any destination subscribes to the event. A nil Outbox
 // has none.
 func (o *Outbox) Wants(event string) bool {
-	return o != nil && slices.ContainsFunc(o.couriers, func(c *courier) bool { return slices.Contains(c.to.Events, event) })
+	return o != nil && slices.ContainsFunc(o.senders, func(s *sender) bool { return slices.Contains(s.to.Events, event) })
 }
 
 // Probe tries a paused destination now.
 func (o *Outbox) Probe(ctx context.Context, name string) error {
-	c := o.courier(name)
-	if c == nil {
+	s := o.sender(name)
+	if s == nil {
 		return unknown(name)
 	}
-	return o.db.Tx(ctx, func(tx *db.Tx) error { return c.hurry(ctx, tx) })
+	return o.db.Tx(ctx, func(tx *db.Tx) error { return s.requestProbe(ctx, tx) })
 }
 
-func (o *Outbox) courier(name string) *courier {
-	for _, c := range o.couriers {
-		if c.to.Name == name {
-			return c
+func (o *Outbox) sender(name string) *sender {
+	for _, s := range o.senders {
+		if s.to.Name == name {
+			return s
 		}
 	}
 	return nil
@@ -136,15 +151,6 @@ func (o *Outbox) courier(name string) *courier {
 
 func unknown(name string) error {
 	return fault.New(fault.NotFound, "no destination is named %q", name)
-}
-
-// backoff is the wait after a failure that follows so many others.
-func (o *Outbox) backoff(earlier int) time.Duration {
-	wait := o.cfg.Backoff
-	for ; earlier > 0 && wait < maxBackoff; earlier-- {
-		wait *= 2
-	}
-	return min(wait, maxBackoff)
 }
 
 // prune works in small steps, because on SQLite each holds up every other write.
@@ -156,13 +162,4 @@ func (o *Outbox) prune(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// in returns "(...)" for the values, and the arguments with them at the end.
-func in[T any](values []T, args ...any) (string, []any) {
-	list := "(" + db.List(len(args), len(values)) + ")"
-	for _, value := range values {
-		args = append(args, value)
-	}
-	return list, args
 }

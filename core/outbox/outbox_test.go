@@ -8,9 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/cluster/clustertest"
 	"freshet/core/db"
-	"freshet/core/db/dbtest"
 	"freshet/core/demo/standin"
+	"freshet/core/testenv"
 )
 
 func TestAnnounceReachesSubscribersOnlyIfItCommits(t *testing.T) {
@@ -44,7 +45,7 @@ func TestNilOutboxHasNoSubscribers(t *testing.T) {
 	}
 }
 
-func TestSubjectSettlesOnceWhenEveryDestinationHasIt(t *testing.T) {
+func TestSubjectIsReportedOnceWhenEveryDestinationHasIt(t *testing.T) {
 	each(t, func(t *testing.T, r *rig) {
 		all := names(1100)
 		r.open(r.topic("one"), r.topic("two"), r.missingTopic("late"))
@@ -55,14 +56,14 @@ func TestSubjectSettlesOnceWhenEveryDestinationHasIt(t *testing.T) {
 		r.drained("one")
 		r.drained("two")
 		r.stop()
-		sent, _ := r.settled()
-		same(t, "settled", sent, all[1:]...)
+		sent, _ := r.results()
+		same(t, "reported", sent, all[1:]...)
 
 		r.start(r.topic("late"))
 		r.drained("late")
 		r.stop()
-		sent, _ = r.settled()
-		same(t, "settled", sent, all...)
+		sent, _ = r.results()
+		same(t, "reported", sent, all...)
 	})
 }
 
@@ -71,7 +72,7 @@ func TestFailureToRecordRepeatsNoMessage(t *testing.T) {
 		topic := r.topic("topic")
 		r.open(topic)
 		var calls atomic.Int64
-		r.OnSettled(event, func(context.Context, *db.Tx, Settled) error {
+		r.OnResults(event, func(context.Context, *db.Tx, Results) error {
 			if calls.Add(1) <= 3 {
 				return errors.New("the disk is full")
 			}
@@ -105,20 +106,20 @@ func TestStaleAttemptCannotUndoASentRow(t *testing.T) {
 		topic := r.topic("topic")
 		r.open(topic)
 		r.add("topic", message("a", "a"))
-		stale := r.couriers[0]
-		parcels, err := stale.load(t.Context())
+		stale := r.senders[0]
+		loaded, err := stale.load(t.Context())
 		r.must(err)
 		r.start(topic)
 		r.drained("topic")
 		want := r.history("a")
 
-		for _, v := range []verdict{refused, deferred, stopped, accepted} {
-			parcels[0].result = result{v, "stale"}
-			r.must(stale.record(t.Context(), &round{parcels: parcels}))
+		for _, v := range []verdict{refused, deferred, unavailable, accepted} {
+			loaded[0].result = result{v, "stale"}
+			r.must(stale.record(t.Context(), &pass{messages: loaded}))
 			same(t, "history", r.history("a"), want...)
 		}
 		r.stop()
-		sent, parked := r.settled()
+		sent, parked := r.results()
 		if s := r.drained("topic"); want[0].State != Sent || len(sent) != 1 || len(parked) != 0 {
 			t.Errorf("sent %v, parked %v, %+v", sent, parked, s)
 		}
@@ -138,7 +139,7 @@ func TestVersionsBehindAnOutageCollapseToTheNewest(t *testing.T) {
 		r.start(topic, r.missingTopic("elsewhere"))
 		r.add("elsewhere", version("a", "a1"))
 		r.add("topic", version("a", "a1\x00"), version("b", "b1"), other)
-		r.await("parked version", func() bool { return r.status("topic").Parked == 1 })
+		testenv.Eventually(r.t, func() string { return testenv.Unless(r.status("topic").Parked == 1, "no parked version") })
 		r.add("topic", version("a", "a2"))
 		r.add("topic", version("a", "a3"), version("a", "a4"))
 		if s := r.paused("topic"); s.Waiting != 3 || s.Parked != 0 || r.status("elsewhere").Waiting != 1 {
@@ -196,13 +197,8 @@ func TestOnlySentRowsArePruned(t *testing.T) {
 }
 
 func TestDestinationWithNoKeysPauses(t *testing.T) {
-	for _, name := range []string{
-		"AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE",
-		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-	} {
-		t.Setenv(name, "")
-	}
-	r := newRig(t, dbtest.Open(t, "", t.TempDir()))
+	t.Parallel()
+	r := newRig(t, clustertest.Open(t, "", t.TempDir()))
 	topic := r.topic("topic")
 	topic.AccessKeyID, topic.SecretAccessKey = "", ""
 	r.start(topic)

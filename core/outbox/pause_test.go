@@ -10,8 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/cluster/clustertest"
 	"freshet/core/demo/standin"
 	"freshet/core/fault"
+	"freshet/core/testenv"
 )
 
 func (r *rig) refuseRequests(f standin.SNSFault) {
@@ -21,7 +23,7 @@ func (r *rig) refuseRequests(f standin.SNSFault) {
 func (r *rig) moreRequests(n int) {
 	r.t.Helper()
 	n += r.sns.Requests()
-	r.await("further requests", func() bool { return r.sns.Requests() >= n })
+	testenv.Eventually(r.t, func() string { return testenv.Unless(r.sns.Requests() >= n, "no further requests") })
 }
 
 func TestMissingTopicLosesNothingAndRepeatsNothingOnTheOther(t *testing.T) {
@@ -84,7 +86,7 @@ func TestFaultOfTheTopicPausesAndUsesNoAttempt(t *testing.T) {
 	})
 }
 
-func TestTopicMendedWhileABatchIsSplitParksNothing(t *testing.T) {
+func TestTopicMendedWhileARequestIsSplitParksNothing(t *testing.T) {
 	each(t, func(t *testing.T, r *rig) {
 		topic := r.topic("topic")
 		r.sns.Intercept(standin.SNSHooks{Request: func(string, []standin.SNSMessage) standin.SNSFault {
@@ -117,7 +119,9 @@ func TestCorrectedAddressGetsTheWaitingMessages(t *testing.T) {
 		defer server.Close()
 		unreachable.Endpoint = server.URL
 		r.start(unreachable)
-		r.await("new reason", func() bool { return strings.Contains(r.status("topic").Error, "certificate") })
+		testenv.Eventually(r.t, func() string {
+			return testenv.Unless(strings.Contains(r.status("topic").Error, "certificate"), "no new reason")
+		})
 
 		r.start(right)
 		r.drained("topic")
@@ -145,10 +149,13 @@ func TestProbeTriesAtOnceWithOneRequest(t *testing.T) {
 }
 
 func TestBackoffDoublesUpTo30Seconds(t *testing.T) {
-	o := &Outbox{cfg: Config{Backoff: time.Second}}
+	t.Parallel()
+	r := newRig(t, clustertest.Open(t, "", t.TempDir()))
+	r.config.Backoff = time.Second
+	r.open(r.topic("topic"))
 	var seconds []float64
-	for _, earlier := range []int{0, 1, 2, 4, 5, 1 << 30} {
-		seconds = append(seconds, o.backoff(earlier).Seconds())
+	for _, failures := range []int{1, 2, 3, 5, 6, 1 << 30} {
+		seconds = append(seconds, r.senders[0].backoff.After(failures).Seconds())
 	}
 	same(t, "waits", seconds, 1, 2, 4, 16, 30, 30)
 }

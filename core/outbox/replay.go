@@ -22,8 +22,7 @@ func (o *Outbox) Replay(ctx context.Context, tx *db.Tx, event string, subjects .
 	slices.Sort(stored)
 	var total int64
 	for some := range slices.Chunk(slices.Compact(stored), listLength) {
-		list, args := in(some, event)
-		n, err := o.revive(ctx, tx, `event = $1 AND state <> 'sent' AND subject IN `+list, args)
+		n, err := o.requeue(ctx, tx, `event = $1 AND state <> 'sent' AND subject IN (`+db.List(1, len(some))+`)`, event, some)
 		if err != nil {
 			return 0, fmt.Errorf("replay deliveries: %w", err)
 		}
@@ -35,19 +34,15 @@ func (o *Outbox) Replay(ctx context.Context, tx *db.Tx, event string, subjects .
 // ReplayParked does the same for a destination's parked deliveries of the
 // events, or of every event if none is named.
 func (o *Outbox) ReplayParked(ctx context.Context, destination string, events ...string) (n int64, err error) {
-	if o.courier(destination) == nil {
+	if o.sender(destination) == nil {
 		return 0, unknown(destination)
 	}
 	where := `destination = $1 AND state = 'parked' AND sent_at IS NULL`
-	list, args := in(events, destination)
 	if len(events) > 0 {
-		where += ` AND event IN ` + list
+		where += ` AND event IN (` + db.List(1, len(events)) + `)`
 	}
-	err = o.db.Tx(ctx, func(tx *db.Tx) error {
-		if err := tx.Lock(ctx, lockName); err != nil {
-			return err
-		}
-		n, err = o.revive(ctx, tx, where, args)
+	err = Transact(ctx, o.db, func(tx *db.Tx) error {
+		n, err = o.requeue(ctx, tx, where, destination, events)
 		return err
 	})
 	if err != nil {
@@ -56,25 +51,26 @@ func (o *Outbox) ReplayParked(ctx context.Context, destination string, events ..
 	return n, nil
 }
 
-// revive needs the lock, so that it changes the rows that it has counted.
-func (o *Outbox) revive(ctx context.Context, tx *db.Tx, where string, args []any) (int64, error) {
-	type group struct {
-		destination string
-		state       State
-		rows        int64
+// requeue needs the lock, so that it changes the rows that it has counted. The
+// condition's arguments are first and then the rest.
+func (o *Outbox) requeue(ctx context.Context, tx *db.Tx, where, first string, rest []string) (int64, error) {
+	args := []any{first}
+	for _, arg := range rest {
+		args = append(args, arg)
 	}
-	groups, err := db.AllFunc(ctx, tx, func(row db.Scanner) (g group, err error) {
-		err = row.Scan(&g.destination, &g.state, &g.rows)
-		return g, err
-	}, `SELECT destination, state, COUNT(*) FROM outbox_deliveries WHERE `+where+` GROUP BY destination, state`, args...)
+	groups, err := db.All[struct {
+		Destination string
+		State       State
+		Total       int64
+	}](ctx, tx, `SELECT destination, state, COUNT(*) AS total FROM outbox_deliveries WHERE `+where+` GROUP BY destination, state`, args...)
 	if err != nil {
 		return 0, err
 	}
-	changes := tally{}
+	changes := counterChanges{}
 	for _, g := range groups {
-		changes.move(g.destination, g.state, Waiting, g.rows)
-		if c := o.courier(g.destination); c != nil {
-			if err := c.hurry(ctx, tx); err != nil {
+		changes.move(g.Destination, g.State, Waiting, g.Total)
+		if s := o.sender(g.Destination); s != nil {
+			if err := s.requestProbe(ctx, tx); err != nil {
 				return 0, err
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/demo/standin"
 	"freshet/core/fault"
+	"freshet/core/testenv"
 )
 
 // spoilEntries fails the entries with a body so many times, and returns a
@@ -67,9 +68,9 @@ func TestEntryThatKeepsFailingWaitsAloneUntilReplayed(t *testing.T) {
 		r.spoilEntries("bad", 1, serverFault)
 		r.start(topic)
 		r.add("topic", messages("bad", "a")...)
-		r.await("attempt", func() bool { return r.history("bad")[0].Attempts == 1 })
+		testenv.Eventually(r.t, func() string { return testenv.Unless(r.history("bad")[0].Attempts == 1, "no attempt") })
 		r.add("topic", messages("b")...)
-		r.await("later message", func() bool { return r.history("b")[0].State == Sent })
+		testenv.Eventually(r.t, func() string { return testenv.Unless(r.history("b")[0].State == Sent, "no later message") })
 		if d, s := r.history("bad")[0], r.status("topic"); d.State != Waiting || d.Error != "InternalError: try again" || !s.PausedSince.IsZero() {
 			t.Errorf("%+v, %+v", d, s)
 		}
@@ -81,7 +82,7 @@ func TestEntryThatKeepsFailingWaitsAloneUntilReplayed(t *testing.T) {
 	})
 }
 
-func TestBatchesArePackedByBytesAndAnOversizedMessageBlocksNothing(t *testing.T) {
+func TestRequestsArePackedByBytesAndAnOversizedMessageBlocksNothing(t *testing.T) {
 	each(t, func(t *testing.T, r *rig) {
 		topic := r.topic("topic")
 		r.start(topic)
@@ -97,7 +98,7 @@ func TestBatchesArePackedByBytesAndAnOversizedMessageBlocksNothing(t *testing.T)
 		if s := r.drained("topic"); s.Parked != 1 || r.sns.Requests() != 4 || r.sns.Count(topic.SNS) != 20 {
 			t.Errorf("%d requests, %d messages, %+v", r.sns.Requests(), r.sns.Count(topic.SNS), s)
 		}
-		if _, parked := r.settled(); parked["huge"] != "topic: the message has 300000 bytes, over the limit of 262144" {
+		if _, parked := r.results(); parked["huge"] != "topic: the message has 300000 bytes, over the limit of 262144" {
 			t.Errorf("parked: %v", parked)
 		}
 	})
@@ -155,7 +156,7 @@ func TestMessageThatAWSWouldDropIsParkedWithoutARequest(t *testing.T) {
 	})
 }
 
-func TestRefusedBatchIsSplitUntilTheBadMessageIsAlone(t *testing.T) {
+func TestRefusedRequestIsSplitUntilTheBadMessageIsAlone(t *testing.T) {
 	each(t, func(t *testing.T, r *rig) {
 		topic := r.topic("topic")
 		r.start(topic)
@@ -198,8 +199,8 @@ func TestParkedMessagesAreSentWhenReplayed(t *testing.T) {
 			r.drained("topic")
 		}
 		same(t, "messages", r.bodies(topic), "first", "second", "other")
-		sent, _ := r.settled()
-		same(t, "settled", sent, "first", "second")
+		sent, _ := r.results()
+		same(t, "reported", sent, "first", "second")
 		if _, err := r.ReplayParked(t.Context(), "none"); fault.CodeOf(err) != fault.NotFound {
 			t.Errorf("replay at an unknown name: %v", err)
 		}

@@ -8,22 +8,28 @@ import (
 	"net/http/httptest"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"freshet/core/cluster"
+	"freshet/core/cluster/clustertest"
 	"freshet/core/db"
-	"freshet/core/db/dbtest"
+	"freshet/core/demo/standin"
 	"freshet/core/jobs"
-	"freshet/standin"
+	"freshet/core/testenv"
 )
 
-const (
-	event    = "thing happened"
-	patience = 30 * time.Second
-)
+const event = "thing happened"
 
+// TestMain keeps the caller's AWS settings, such as an endpoint, from the tests.
 func TestMain(m *testing.M) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			os.Unsetenv(name)
+		}
+	}
 	for name, value := range map[string]string{
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 	} {
@@ -36,6 +42,7 @@ func TestMain(m *testing.M) {
 type rig struct {
 	*Outbox
 	t        testing.TB
+	node     *cluster.Node
 	database *db.DB
 	config   Config
 	sns      *standin.SNS
@@ -51,11 +58,11 @@ type rig struct {
 func each(t *testing.T, test func(t *testing.T, r *rig)) {
 	t.Helper()
 	t.Parallel()
-	dbtest.Each(t, func(t *testing.T, database *db.DB) { test(t, newRig(t, database)) })
+	clustertest.Each(t, func(t *testing.T, node *cluster.Node) { test(t, newRig(t, node)) })
 }
 
-func newRig(tb testing.TB, database *db.DB) *rig {
-	r := &rig{t: tb, database: database, sns: standin.NewSNS(), stop: func() {}, parked: map[string]string{}}
+func newRig(tb testing.TB, node *cluster.Node) *rig {
+	r := &rig{t: tb, node: node, database: node.DB, sns: standin.NewSNS(), stop: func() {}, parked: map[string]string{}}
 	r.config = Config{Backoff: 10 * time.Millisecond, UserAgent: "freshet/test"}
 	server := httptest.NewServer(r.sns)
 	r.endpoint = server.URL
@@ -82,15 +89,15 @@ func (r *rig) open(destinations ...Destination) {
 	r.stop()
 	log := slog.New(slog.DiscardHandler)
 	var err error
-	r.runner, err = jobs.New(r.t.Context(), r.database, log)
+	r.runner, err = jobs.New(r.t.Context(), r.node, log)
 	r.must(err)
 	r.config.Destinations = destinations
 	r.Outbox, err = New(r.config, r.database, r.runner, log)
 	r.must(err)
-	r.OnSettled(event, r.note)
+	r.OnResults(event, r.note)
 }
 
-func (r *rig) note(_ context.Context, tx *db.Tx, s Settled) error {
+func (r *rig) note(_ context.Context, tx *db.Tx, s Results) error {
 	tx.AfterCommit(func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -100,7 +107,7 @@ func (r *rig) note(_ context.Context, tx *db.Tx, s Settled) error {
 	return nil
 }
 
-func (r *rig) settled() (sent []string, parked map[string]string) {
+func (r *rig) results() (sent []string, parked map[string]string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Sorted(slices.Values(r.sent)), maps.Clone(r.parked)
@@ -169,25 +176,18 @@ func (r *rig) history(subject string) []Record {
 
 func (r *rig) count(from string) int64 {
 	r.t.Helper()
-	n, err := db.One(r.t.Context(), r.database, db.Value[int64], `SELECT COUNT(*) FROM `+from)
+	n, err := db.One[int64](r.t.Context(), r.database, `SELECT COUNT(*) FROM `+from)
 	r.must(err)
 	return n
-}
-
-func (r *rig) await(what string, done func() bool) {
-	r.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			statuses, _ := r.Statuses(r.t.Context())
-			r.t.Fatalf("still no %s: %+v", what, statuses)
-		}
-	}
 }
 
 // drained waits until nothing waits, and holds the counters against the rows.
 func (r *rig) drained(name string) Status {
 	r.t.Helper()
-	r.await("empty backlog at "+name, func() bool { return r.status(name).Waiting == 0 })
+	testenv.Eventually(r.t, func() string {
+		s := r.status(name)
+		return testenv.Unless(s.Waiting == 0, "a backlog is left: %+v", s)
+	})
 	s, rows := r.status(name), `outbox_deliveries WHERE destination = '`+name+`' AND state = `
 	if waiting, parked := r.count(rows+`'waiting'`), r.count(rows+`'parked'`); waiting != 0 || parked != s.Parked {
 		r.t.Fatalf("%d rows wait and %d are parked, but the status is %+v", waiting, parked, s)
@@ -197,7 +197,7 @@ func (r *rig) drained(name string) Status {
 
 func (r *rig) paused(name string) Status {
 	r.t.Helper()
-	r.await("pause of "+name, func() bool { return !r.status(name).PausedSince.IsZero() })
+	testenv.Eventually(r.t, func() string { return testenv.Unless(!r.status(name).PausedSince.IsZero(), "%s is not paused", name) })
 	return r.status(name)
 }
 

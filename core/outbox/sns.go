@@ -16,31 +16,31 @@ type topic struct {
 	client func(context.Context) (*sns.Client, error)
 }
 
-func topicLink(d Destination, userAgent string) link {
+func topicTransport(d Destination, userAgent string) transport {
 	t := topic{arn: d.SNS, fifo: strings.HasSuffix(d.SNS, ".fifo")}
 	t.client = lazyClient(d, topicARN.FindStringSubmatch(d.SNS)[1], userAgent, func(cfg aws.Config) *sns.Client {
 		return sns.NewFromConfig(cfg, func(o *sns.Options) {
-			o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the courier retries
+			o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the sender retries
 			if d.Endpoint != "" {
 				o.BaseEndpoint = &d.Endpoint
 			}
 		})
 	})
-	return link{
+	return transport{
 		kind: "sns", target: d.SNS, ordered: t.fifo,
-		batchLength: awsBatchLength, maxBytes: cmp.Or(d.MaxBytes, snsMaxBytes), inFlight: awsInFlight,
+		perRequest: awsPerRequest, maxBytes: cmp.Or(d.MaxBytes, snsMaxBytes), inFlight: awsInFlight,
 		check: checkForAWS, send: t.send,
 	}
 }
 
-func (t topic) send(ctx context.Context, batch []*parcel) result {
+func (t topic) send(ctx context.Context, messages []*pendingMessage) result {
 	client, err := t.client(ctx)
 	if err != nil {
 		return unanswered(err)
 	}
 	request := &sns.PublishBatchInput{TopicArn: &t.arn}
-	for i, p := range batch {
-		request.PublishBatchRequestEntries = append(request.PublishBatchRequestEntries, t.entry(i, p))
+	for i, m := range messages {
+		request.PublishBatchRequestEntries = append(request.PublishBatchRequestEntries, t.entry(i, m))
 	}
 	reply, err := client.PublishBatch(ctx, request)
 	if err != nil {
@@ -53,17 +53,17 @@ func (t topic) send(ctx context.Context, batch []*parcel) result {
 	for _, entry := range reply.Failed {
 		results[aws.ToString(entry.Id)] = entryResult(entry.Code, entry.Message, entry.SenderFault)
 	}
-	results.assign(batch)
+	results.assign(messages)
 	return result{}
 }
 
-func (t topic) entry(position int, p *parcel) types.PublishBatchRequestEntry {
-	entry := types.PublishBatchRequestEntry{Id: entryID(position), Message: new(string(p.Body))}
-	entry.MessageGroupId, entry.MessageDeduplicationId = fifoIDs(p, t.fifo)
-	if len(p.Attributes) > 0 {
-		entry.MessageAttributes = make(map[string]types.MessageAttributeValue, len(p.Attributes))
+func (t topic) entry(position int, m *pendingMessage) types.PublishBatchRequestEntry {
+	entry := types.PublishBatchRequestEntry{Id: entryID(position), Message: new(string(m.Body))}
+	entry.MessageGroupId, entry.MessageDeduplicationId = fifoIDs(m, t.fifo)
+	if len(m.Attributes) > 0 {
+		entry.MessageAttributes = make(map[string]types.MessageAttributeValue, len(m.Attributes))
 	}
-	for name, value := range p.Attributes {
+	for name, value := range m.Attributes {
 		entry.MessageAttributes[name] = types.MessageAttributeValue{DataType: new(attributeType), StringValue: &value}
 	}
 	return entry

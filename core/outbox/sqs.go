@@ -22,12 +22,12 @@ type queue struct {
 	client func(context.Context) (*sqs.Client, error)
 }
 
-func queueLink(d Destination, userAgent string) link {
+func queueTransport(d Destination, userAgent string) transport {
 	q := queue{url: strings.TrimRight(d.SQS, "/")}
 	q.fifo = strings.HasSuffix(q.url, ".fifo")
 	q.client = lazyClient(d, queueRegion(d.SQS), userAgent, func(cfg aws.Config) *sqs.Client {
 		return sqs.NewFromConfig(cfg, func(o *sqs.Options) {
-			o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the courier retries
+			o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the sender retries
 			// Left alone, the SDK would go to AWS whichever host the URL names. Told of
 			// AWS's own, it could not use the FIPS or dual-stack one.
 			if !awsQueueHost.MatchString(webURL(d.SQS).Host) && o.BaseEndpoint == nil {
@@ -38,9 +38,9 @@ func queueLink(d Destination, userAgent string) link {
 			}
 		})
 	})
-	return link{
+	return transport{
 		kind: "sqs", target: d.SQS, ordered: q.fifo,
-		batchLength: awsBatchLength, maxBytes: cmp.Or(d.MaxBytes, awsMaxBytes), inFlight: awsInFlight,
+		perRequest: awsPerRequest, maxBytes: cmp.Or(d.MaxBytes, awsMaxBytes), inFlight: awsInFlight,
 		check: checkForAWS, send: q.send,
 	}
 }
@@ -52,14 +52,14 @@ func queueRegion(queueURL string) string {
 	return ""
 }
 
-func (q queue) send(ctx context.Context, batch []*parcel) result {
+func (q queue) send(ctx context.Context, messages []*pendingMessage) result {
 	client, err := q.client(ctx)
 	if err != nil {
 		return unanswered(err)
 	}
 	request := &sqs.SendMessageBatchInput{QueueUrl: &q.url}
-	for i, p := range batch {
-		request.Entries = append(request.Entries, q.entry(i, p))
+	for i, m := range messages {
+		request.Entries = append(request.Entries, q.entry(i, m))
 	}
 	reply, err := client.SendMessageBatch(ctx, request)
 	if err != nil {
@@ -72,17 +72,17 @@ func (q queue) send(ctx context.Context, batch []*parcel) result {
 	for _, entry := range reply.Failed {
 		results[aws.ToString(entry.Id)] = entryResult(entry.Code, entry.Message, entry.SenderFault)
 	}
-	results.assign(batch)
+	results.assign(messages)
 	return result{}
 }
 
-func (q queue) entry(position int, p *parcel) types.SendMessageBatchRequestEntry {
-	entry := types.SendMessageBatchRequestEntry{Id: entryID(position), MessageBody: new(string(p.Body))}
-	entry.MessageGroupId, entry.MessageDeduplicationId = fifoIDs(p, q.fifo)
-	if len(p.Attributes) > 0 {
-		entry.MessageAttributes = make(map[string]types.MessageAttributeValue, len(p.Attributes))
+func (q queue) entry(position int, m *pendingMessage) types.SendMessageBatchRequestEntry {
+	entry := types.SendMessageBatchRequestEntry{Id: entryID(position), MessageBody: new(string(m.Body))}
+	entry.MessageGroupId, entry.MessageDeduplicationId = fifoIDs(m, q.fifo)
+	if len(m.Attributes) > 0 {
+		entry.MessageAttributes = make(map[string]types.MessageAttributeValue, len(m.Attributes))
 	}
-	for name, value := range p.Attributes {
+	for name, value := range m.Attributes {
 		entry.MessageAttributes[name] = types.MessageAttributeValue{DataType: new(attributeType), StringValue: &value}
 	}
 	return entry

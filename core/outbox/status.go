@@ -16,7 +16,7 @@ const notConfigured = "this destination is no longer configured"
 type Record struct {
 	Destination, Event, Subject, MessageID string
 	State                                  State
-	Attempts                               int    // a fault of the destination is none
+	Attempts                               int    // a fault of the destination does not count as one
 	Error                                  string // why it is parked or still waits
 	Created, Tried, Sent                   time.Time
 }
@@ -45,49 +45,46 @@ func (o *Outbox) Parked(ctx context.Context, destination string, page db.Page) (
 		db.Text(destination), page.Limit, page.Offset)
 }
 
+// records gives a pause as the reason of every delivery behind it, tried or not.
 func (o *Outbox) records(ctx context.Context, where string, args ...any) ([]Record, error) {
-	records, err := db.AllFunc(ctx, o.db, o.scanRecord, `SELECT destination, event, subject, message_id, state, attempts, error,
-		created_at, tried_at, sent_at, (SELECT p.error FROM outbox_destinations p WHERE p.name = destination)
-		FROM outbox_deliveries WHERE `+where, args...)
+	records, err := db.All[Record](ctx, o.db, `SELECT destination, event, subject, message_id, state, attempts,
+		COALESCE((SELECT m.error FROM outbox_destinations m WHERE m.name = d.destination AND m.error <> '' AND d.state = 'waiting'), d.error) AS error,
+		created_at AS created, tried_at AS tried, sent_at AS sent FROM outbox_deliveries d WHERE `+where, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read deliveries: %w", err)
 	}
+	for i, r := range records {
+		if r.State == Waiting && o.sender(r.Destination) == nil {
+			records[i].Error = notConfigured
+		}
+	}
 	return records, nil
-}
-
-// scanRecord gives a pause as the reason of every delivery behind it, tried or not.
-func (o *Outbox) scanRecord(row db.Scanner) (r Record, err error) {
-	var pause string
-	err = row.Scan(&r.Destination, &r.Event, &r.Subject, &r.MessageID, &r.State, &r.Attempts, &r.Error,
-		&r.Created, &r.Tried, &r.Sent, &pause)
-	if o.courier(r.Destination) == nil {
-		pause = notConfigured
-	}
-	if r.State == Waiting && pause != "" {
-		r.Error = pause
-	}
-	return r, err
 }
 
 // Statuses returns the configured destinations in their order, and then any
 // other that has unsent deliveries. Its cost does not grow with their number.
 func (o *Outbox) Statuses(ctx context.Context) ([]Status, error) {
-	stored, err := db.AllFunc(ctx, o.db, o.scanStatus, `SELECT name, waiting, parked, paused_at, error, last_sent_at,
-		`+firstUnsent(Waiting)+`, `+firstUnsent(Parked)+` FROM outbox_destinations ORDER BY name`)
+	rows, err := db.All[struct {
+		Status
+		OldestParked time.Time
+	}](ctx, o.db, `SELECT name, waiting, parked, paused_at AS paused_since, error, last_sent_at AS last_sent,
+		`+firstUnsent(Waiting)+` AS oldest, `+firstUnsent(Parked)+` AS oldest_parked FROM outbox_destinations ORDER BY name`)
 	if err != nil {
 		return nil, fmt.Errorf("read the destinations: %w", err)
 	}
-	statuses := make([]Status, len(o.couriers))
-	for _, s := range stored {
-		if i := slices.Index(o.couriers, o.courier(s.Name)); i >= 0 {
-			statuses[i] = s
-		} else if s.Waiting+s.Parked > 0 {
-			statuses = append(statuses, s)
+	statuses := make([]Status, len(o.senders))
+	for _, row := range rows {
+		if i := slices.Index(o.senders, o.sender(row.Name)); i >= 0 {
+			statuses[i] = row.Status
+		} else if row.Waiting+row.Parked > 0 {
+			// When it was removed is not known, only since when it has had unsent deliveries.
+			row.PausedSince, row.Error = cmp.Or(row.PausedSince, row.Oldest, row.OldestParked), notConfigured
+			statuses = append(statuses, row.Status)
 		}
 	}
-	for i, c := range o.couriers {
-		s := &statuses[i]
-		s.Name, s.Kind, s.Target, s.Events = c.to.Name, c.link.kind, c.link.target, slices.Clone(c.to.Events)
+	for i, s := range o.senders {
+		status := &statuses[i]
+		status.Name, status.Kind, status.Target, status.Events = s.to.Name, s.transport.kind, s.transport.target, slices.Clone(s.to.Events)
 	}
 	return statuses, nil
 }
@@ -95,14 +92,4 @@ func (o *Outbox) Statuses(ctx context.Context) ([]Status, error) {
 func firstUnsent(state State) string {
 	return `(SELECT created_at FROM outbox_deliveries
 		WHERE destination = name AND state = '` + string(state) + `' AND sent_at IS NULL ORDER BY created_at LIMIT 1)`
-}
-
-func (o *Outbox) scanStatus(row db.Scanner) (s Status, err error) {
-	var oldestParked time.Time
-	err = row.Scan(&s.Name, &s.Waiting, &s.Parked, &s.PausedSince, &s.Error, &s.LastSent, &s.Oldest, &oldestParked)
-	if o.courier(s.Name) == nil {
-		// When it was removed is not known, only since when it has owed something.
-		s.PausedSince, s.Error = cmp.Or(s.PausedSince, s.Oldest, oldestParked), notConfigured
-	}
-	return s, err
 }

@@ -16,27 +16,27 @@ const (
 	maxReasonLength = 400
 )
 
-// link is the way to one destination.
-type link struct {
+// transport makes the requests to one destination, and knows its limits.
+type transport struct {
 	kind, target string
 	ordered      bool // a message waits for the earlier ones of its subject
-	batchLength  int
+	perRequest   int
 	maxBytes     int
 	inFlight     int
 
 	// check says why a message can never be sent. It may be nil.
-	check func(*parcel) error
+	check func(*pendingMessage) error
 	// send makes one request. It gives a result for the whole of it, or else
-	// returns the zero result and sets each parcel's.
-	send func(context.Context, []*parcel) result
+	// returns the zero result and sets each message's.
+	send func(context.Context, []*pendingMessage) result
 }
 
-// parcel is a delivery on its way.
-type parcel struct {
+// pendingMessage is a delivery that is being sent.
+type pendingMessage struct {
 	Message
-	row      int64
-	attempts int
-	size     int // as the destination counts it
+	RowID    int64
+	Attempts int
+	Size     int // as the destination counts it
 	result
 }
 
@@ -49,17 +49,17 @@ type result struct {
 type verdict int
 
 const (
-	untried  verdict = iota
-	accepted         // the destination has it
-	deferred         // it failed alone, and may pass later
-	refused          // it can never pass
-	doubted          // refused, with no word on whether it or the destination is wrong
-	stopped          // the destination is at fault
+	untried     verdict = iota
+	accepted            // the destination has it
+	deferred            // it failed alone, and may pass later
+	refused             // it can never pass
+	unexplained         // refused, with no word on whether it or the destination is wrong
+	unavailable         // the destination is at fault
 )
 
-// because keeps the start of a reason's first line. The rest of an AWS error
+// newResult keeps the start of a reason's first line. The rest of an AWS error
 // can quote the request, session token and all.
-func because(v verdict, format string, args ...any) result {
+func newResult(v verdict, format string, args ...any) result {
 	reason, _, _ := strings.Cut(fmt.Sprintf(format, args...), "\n")
 	if len(reason) > maxReasonLength {
 		reason = strings.ToValidUTF8(reason[:maxReasonLength], "") + "…"
@@ -67,67 +67,67 @@ func because(v verdict, format string, args ...any) result {
 	return result{v, db.Text(reason)}
 }
 
-// pack refuses what cannot be sent, and puts the rest in batches.
-func (l link) pack(parcels []*parcel) (batches [][]*parcel) {
+// pack refuses what cannot be sent, and divides the rest into requests.
+func (t transport) pack(messages []*pendingMessage) (requests [][]*pendingMessage) {
 	room := 0
-	for _, p := range parcels {
-		if err := l.admit(p); err != nil {
-			p.result = because(refused, "%v", err)
+	for _, m := range messages {
+		if err := t.admit(m); err != nil {
+			m.result = newResult(refused, "%v", err)
 			continue
 		}
-		if len(batches) == 0 || p.size > room || len(batches[len(batches)-1]) == l.batchLength {
-			batches, room = append(batches, nil), l.maxBytes
+		if len(requests) == 0 || m.Size > room || len(requests[len(requests)-1]) == t.perRequest {
+			requests, room = append(requests, nil), t.maxBytes
 		}
-		last := &batches[len(batches)-1]
-		*last, room = append(*last, p), room-p.size
+		last := &requests[len(requests)-1]
+		*last, room = append(*last, m), room-m.Size
 	}
-	return batches
+	return requests
 }
 
-func (l link) admit(p *parcel) error {
-	if l.check != nil {
-		if err := l.check(p); err != nil {
+func (t transport) admit(m *pendingMessage) error {
+	if t.check != nil {
+		if err := t.check(m); err != nil {
 			return err
 		}
-		p.size += attributeBytes(p.Attributes)
+		m.Size += attributeBytes(m.Attributes)
 	}
-	if p.size > l.maxBytes {
-		return fmt.Errorf("the message has %d bytes, over the limit of %d", p.size, l.maxBytes)
+	if m.Size > t.maxBytes {
+		return fmt.Errorf("the message has %d bytes, over the limit of %d", m.Size, t.maxBytes)
 	}
 	return nil
 }
 
-// deliver sets the result of each parcel. A batch that is refused whole is
-// split, so that one bad message does not sink the others.
-func (l link) deliver(ctx context.Context, batch []*parcel) {
-	whole := l.request(ctx, batch)
+// deliver sets the result of each message. A request that is refused whole is
+// split, so that one bad message does not fail the others.
+func (t transport) deliver(ctx context.Context, messages []*pendingMessage) {
+	whole := t.trySend(ctx, messages)
 	switch {
 	case whole.verdict == untried:
-	case (whole.verdict == refused || whole.verdict == doubted) && len(batch) > 1:
-		l.deliver(ctx, batch[:len(batch)/2])
-		l.deliver(ctx, batch[len(batch)/2:])
+	case (whole.verdict == refused || whole.verdict == unexplained) && len(messages) > 1:
+		t.deliver(ctx, messages[:len(messages)/2])
+		t.deliver(ctx, messages[len(messages)/2:])
 	default:
-		for _, p := range batch {
-			p.result = whole
+		for _, m := range messages {
+			m.result = whole
 		}
 	}
 }
 
-// request takes a panic for a fault of the destination, which keeps the messages.
-func (l link) request(ctx context.Context, batch []*parcel) (whole result) {
+// trySend takes a panic for a fault of the destination, which keeps the messages.
+func (t transport) trySend(ctx context.Context, messages []*pendingMessage) (whole result) {
 	err := func() (err error) {
 		defer fault.Recover(&err)
-		whole = l.send(ctx, batch)
+		whole = t.send(ctx, messages)
 		return nil
 	}()
 	if err != nil {
-		return because(stopped, "%v", err)
+		return newResult(unavailable, "%v", err)
 	}
 	return whole
 }
 
-// token returns id if it is short and all visible ASCII, or else its hash.
-func token(id string) string {
+// safeID returns id if it is short and all visible ASCII, or else its hash.
+func safeID(id string) string {
 	if id == "" || len(id) > maxIDLength || strings.ContainsFunc(id, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return hashed(id)
 	}

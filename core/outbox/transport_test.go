@@ -7,10 +7,10 @@ import (
 )
 
 func TestAPanicWhileSendingKeepsTheMessages(t *testing.T) {
-	batch := []*parcel{{}, {}}
-	link{send: func(context.Context, []*parcel) result { panic("bug") }}.deliver(t.Context(), batch)
-	for _, p := range batch {
-		if p.verdict != stopped || !strings.Contains(p.reason, "bug") {
+	pending := []*pendingMessage{{}, {}}
+	transport{send: func(context.Context, []*pendingMessage) result { panic("bug") }}.deliver(t.Context(), pending)
+	for _, p := range pending {
+		if p.verdict != unavailable || !strings.Contains(p.reason, "bug") {
 			t.Errorf("the result is %+v", p.result)
 		}
 	}

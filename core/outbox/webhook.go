@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
 	"io"
 	"math"
@@ -13,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"freshet/core/fetch"
 )
@@ -25,41 +25,44 @@ const (
 // webhook posts and signs as the Standard Webhooks convention says.
 type webhook struct {
 	url, userAgent string
-	key            []byte
+	signer         *standardwebhooks.Webhook
 	client         *http.Client
 }
 
-func webhookLink(d Destination, userAgent string) link {
-	w := webhook{url: d.Webhook, userAgent: userAgent, key: signingKey(d.Secret), client: &http.Client{
+func webhookTransport(d Destination, userAgent string) transport {
+	w := webhook{url: d.Webhook, userAgent: userAgent, signer: newSigner(d.Secret), client: &http.Client{
 		Transport:     fetch.NewTransport(webhookInFlight),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	return link{
+	return transport{
 		kind: "webhook", target: origin(d.Webhook), ordered: true,
-		batchLength: 1, maxBytes: cmp.Or(d.MaxBytes, math.MaxInt), inFlight: webhookInFlight,
+		perRequest: 1, maxBytes: cmp.Or(d.MaxBytes, math.MaxInt), inFlight: webhookInFlight,
 		send: w.send,
 	}
 }
 
-// signingKey is empty for a whsec_ secret that is not base64.
-func signingKey(secret string) []byte {
-	encoded, ok := strings.CutPrefix(strings.TrimSpace(secret), "whsec_")
-	if !ok {
-		return []byte(secret)
+// newSigner returns nil for a whsec_ secret that is empty or not base64. It does not use
+// the library's NewWebhook, which takes every secret for base64 and insists on padding.
+func newSigner(secret string) *standardwebhooks.Webhook {
+	key := []byte(secret)
+	if encoded, ok := strings.CutPrefix(strings.TrimSpace(secret), "whsec_"); ok {
+		var err error
+		if key, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=")); err != nil {
+			return nil
+		}
 	}
-	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
-	if err != nil {
-		return nil
-	}
-	return key
+	signer, _ := standardwebhooks.NewWebhookRaw(key) // nil for an empty key
+	return signer
 }
 
-func (w webhook) send(ctx context.Context, batch []*parcel) result {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(batch[0].Body))
+func (w webhook) send(ctx context.Context, messages []*pendingMessage) result {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(messages[0].Body))
+	if err == nil {
+		err = w.sign(request.Header, messages[0].Message, time.Now())
+	}
 	if err != nil {
 		return unanswered(err)
 	}
-	w.sign(request.Header, batch[0].Message, time.Now())
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", w.userAgent)
 	reply, err := w.client.Do(request)
@@ -71,30 +74,29 @@ func (w webhook) send(ctx context.Context, batch []*parcel) result {
 	return statusResult(reply.StatusCode)
 }
 
-func (w webhook) sign(header http.Header, m Message, now time.Time) {
-	id, timestamp := token(m.ID), strconv.FormatInt(now.Unix(), 10)
+func (w webhook) sign(header http.Header, m Message, now time.Time) error {
+	id := safeID(m.ID)
 	if strings.Contains(id, ".") { // it would blur the parts of the signed text
 		id = hashed(id)
 	}
-	mac := hmac.New(sha256.New, w.key)
-	mac.Write([]byte(id + "." + timestamp + "."))
-	mac.Write(m.Body)
-	header.Set("Webhook-Id", id)
-	header.Set("Webhook-Timestamp", timestamp)
-	header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	signature, err := w.signer.Sign(id, now, m.Body)
+	header.Set(standardwebhooks.HeaderWebhookID, id)
+	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	return err
 }
 
 // statusResult does not blame the message for a 400, which is also how many
 // receivers answer a wrong signature.
 func statusResult(status int) result {
-	v := stopped
+	v := unavailable
 	switch {
 	case status/100 == 2:
 		return result{verdict: accepted}
 	case status == http.StatusRequestEntityTooLarge, status == http.StatusUnprocessableEntity:
 		v = refused
 	case status/100 == 3:
-		return because(stopped, "the webhook answered %d, and redirects are not followed", status)
+		return newResult(unavailable, "the webhook answered %d, and redirects are not followed", status)
 	}
-	return because(v, "the webhook answered %d %s", status, http.StatusText(status))
+	return newResult(v, "the webhook answered %d %s", status, http.StatusText(status))
 }

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"freshet/core/testenv"
 )
 
 // receiver serves a webhook that checks signatures and answers as told. It also
@@ -52,11 +54,15 @@ func (r *rig) receiver(answer func(body string) int) (Destination, func() []stri
 
 // The example is the one that the convention's libraries test with.
 func TestSignatureFollowsStandardWebhooks(t *testing.T) {
-	header := http.Header{}
-	webhook{key: signingKey("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw")}.sign(header,
-		Message{ID: "msg_p5jXN8AQM9LWM0D4loKWxJek", Body: []byte(`{"test": 2432232314}`)}, time.Unix(1614265330, 0))
-	if got := header.Get("webhook-signature"); got != "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=" {
-		t.Error(got)
+	const encoded = "MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
+	plain, _ := base64.StdEncoding.DecodeString(encoded)
+	for _, secret := range []string{"whsec_" + encoded, " whsec_" + encoded + "==\n", string(plain)} {
+		header := http.Header{}
+		err := webhook{signer: newSigner(secret)}.sign(header,
+			Message{ID: "msg_p5jXN8AQM9LWM0D4loKWxJek", Body: []byte(`{"test": 2432232314}`)}, time.Unix(1614265330, 0))
+		if got := header.Get("webhook-signature"); err != nil || got != "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=" {
+			t.Errorf("%q gave %s, %v", secret, got, err)
+		}
 	}
 }
 
@@ -71,9 +77,9 @@ func TestWebhookPausesOnAnyStatusThatDoesNotBlameTheMessage(t *testing.T) {
 		}
 		for _, code := range []int{302, 307, 400, 401, 404, 410, 429, 503} {
 			status.Store(int64(code))
-			r.await("pause for "+strconv.Itoa(code), func() bool {
+			testenv.Eventually(t, func() string {
 				r.must(r.Probe(t.Context(), "hook"))
-				return strings.Contains(r.status("hook").Error, strconv.Itoa(code))
+				return testenv.Unless(strings.Contains(r.status("hook").Error, strconv.Itoa(code)), "no pause for %d", code)
 			})
 		}
 		status.Store(http.StatusNoContent)
@@ -92,7 +98,7 @@ func TestMessageThatAWebhookRefusesOrFailsOnBlocksNoOther(t *testing.T) {
 		r.start(hook)
 		odd := message("a.b", "202")
 		r.add("hook", append(messages("500", "413", "422", "200"), odd)...)
-		r.await("progress", func() bool { return r.status("hook").Waiting == 1 })
+		testenv.Eventually(r.t, func() string { return testenv.Unless(r.status("hook").Waiting == 1, "no progress") })
 		same(t, "messages", sorted(taken()), sorted([]string{"200-200 200", hashed(odd.ID) + " 202"})...)
 		if s, d := r.status("hook"), r.history("500")[0]; s.Parked != 2 || d.State != Waiting || d.Attempts != 0 {
 			t.Errorf("%+v, %+v", s, d)

@@ -64,7 +64,7 @@ func TestLedgerRetriesFromItsTableWithoutTheFeed(t *testing.T) {
 	l.mustPublish(all...)
 }
 
-func TestLedgersAgeFilterDropsNothingThatIsClaimed(t *testing.T) {
+func TestLedgersAgeFilterDropsNothingThatHasARow(t *testing.T) {
 	t.Parallel()
 	l := newLedger(t, 1)
 	old, sending, fetching := scene(0).At(time.Now().Add(-2*time.Hour)), scene(1).At(time.Now().Add(-time.Hour/2)), scene(2).At(time.Now().Add(-time.Hour/2))

@@ -124,7 +124,7 @@ func (l *ledger) awaitRow(id, state, reason string) (row ledgerRow) {
 		return testenv.Unless(row.State == state && strings.Contains(row.Reason, reason), "want %s with %q; got %d %s", state, reason, r.status, r.body)
 	})
 	if (row.PublishedAt != nil) != (state == "published") {
-		l.tb.Errorf("a %s row has the stamp %v", state, row.PublishedAt)
+		l.tb.Errorf("a %s row has the time of publishing %v", state, row.PublishedAt)
 	}
 	return row
 }

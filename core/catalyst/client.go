@@ -6,6 +6,7 @@
 package catalyst
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"freshet/core/fetch"
 )
@@ -102,10 +105,8 @@ func (c *Client) getJSON(ctx context.Context, address string, value any) error {
 		return err
 	}
 	defer body.Close()
-	if err = decodeStream(body, value); body.err != nil {
-		return body.err
-	}
-	return err
+	err = plain(json.UnmarshalRead(body, value, likeJavaScript))
+	return cmp.Or(body.err, err)
 }
 
 func join(server, path string) string { return strings.TrimRight(server, "/") + path }

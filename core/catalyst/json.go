@@ -3,7 +3,6 @@ package catalyst
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"time"
 
@@ -19,10 +18,6 @@ var likeJavaScript = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsonte
 
 func decode(text []byte, value any) error {
 	return plain(json.Unmarshal(text, value, likeJavaScript))
-}
-
-func decodeStream(text io.Reader, value any) error {
-	return plain(json.UnmarshalRead(text, value, likeJavaScript))
 }
 
 // plain words a decoder's error without Go's types.

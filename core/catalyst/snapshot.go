@@ -39,13 +39,8 @@ func (c *Client) Snapshots(ctx context.Context, server string) (list []Snapshot,
 	if err := c.getJSON(ctx, address, &entries); err != nil {
 		return nil, nil, fetch.Explain(ctx, address, err)
 	}
-	list, invalid = snapshotsOf(entries.items)
-	return list, invalid, nil
-}
-
-func snapshotsOf(entries []jsontext.Value) (list []Snapshot, invalid []error) {
 	places := map[string]int{}
-	for i, entry := range entries {
+	for i, entry := range entries.items {
 		snapshot, err := parseSnapshot(entry)
 		if err != nil {
 			invalid = append(invalid, fmt.Errorf("snapshot %d of the list: %w", i+1, err))
@@ -56,7 +51,7 @@ func snapshotsOf(entries []jsontext.Value) (list []Snapshot, invalid []error) {
 		}
 	}
 	slices.SortStableFunc(list, func(a, b Snapshot) int { return cmp.Compare(a.End, b.End) })
-	return list, invalid
+	return list, invalid, nil
 }
 
 func parseSnapshot(text []byte) (Snapshot, error) {

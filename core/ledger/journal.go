@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
+	"freshet/core/cluster"
 	"freshet/core/db"
 	"freshet/core/store"
 )
@@ -22,13 +24,18 @@ const (
 //
 // A deployment is in the journal before its entity file is in the store, and leaves it
 // only after it is published. One file covers a page of deployments, so the cost is a
-// few requests for each batch. A file is never overwritten, and is removed only after a
+// few requests for each page. A file is never overwritten, and is removed only after a
 // commit has replaced it, so a node that was given up cannot spoil the journal.
 type journal struct {
-	ledger *Service
+	db    *db.DB
+	node  *cluster.Node
+	store *contentStore
+	queue *downloadQueue
+	space *space
+	log   *slog.Logger
 
 	writing  sync.Mutex
-	loadedAt atomic.Int64 // the runner's LeadingSince at the last load, in nanoseconds
+	loadedAt atomic.Int64 // the node's LeadingSince at the last load, in nanoseconds
 }
 
 // cover returns once the deployment is in the journal.
@@ -45,7 +52,7 @@ func (j *journal) cover(ctx context.Context, number int64) error {
 }
 
 func (j *journal) covers(ctx context.Context, number int64) (bool, error) {
-	return db.One[bool](ctx, j.ledger.db, `SELECT EXISTS (SELECT 1 FROM ledger_journal WHERE page = $1 AND last_number >= $2)`, number/pageSize, number)
+	return db.One[bool](ctx, j.db, `SELECT EXISTS (SELECT 1 FROM ledger_journal WHERE page = $1 AND last_number >= $2)`, number/pageSize, number)
 }
 
 // add is cover for the holder of the lock.
@@ -69,7 +76,7 @@ func (j *journal) refresh(ctx context.Context) error {
 	if err := j.load(ctx); err != nil {
 		return err
 	}
-	pages, err := db.All[int64](ctx, j.ledger.db, `SELECT page FROM ledger_journal WHERE changes > 0`)
+	pages, err := db.All[int64](ctx, j.db, `SELECT page FROM ledger_journal WHERE changes > 0`)
 	for i := 0; err == nil && i < len(pages); i++ {
 		err = j.refreshPage(ctx, pages[i])
 	}
@@ -84,38 +91,39 @@ func (j *journal) refreshPage(ctx context.Context, page int64) error {
 
 // writePage replaces a page's file, or removes it if the page has nothing unpublished.
 func (j *journal) writePage(ctx context.Context, page int64) error {
-	var old string
-	var changes int64
-	err := j.ledger.db.QueryRow(ctx, `SELECT COALESCE(MAX(name), ''), COALESCE(MAX(changes), 0) FROM ledger_journal WHERE page = $1`, page).Scan(&old, &changes)
+	old, err := db.One[struct {
+		Name    string
+		Changes int64
+	}](ctx, j.db, `SELECT COALESCE(MAX(name), '') AS name, COALESCE(MAX(changes), 0) AS changes FROM ledger_journal WHERE page = $1`, page)
 	if err != nil {
 		return err
 	}
-	file, name := &spill{open: j.ledger.scratch}, rand.Text()
+	file, name := &spill{space: j.space, unlimited: true}, rand.Text()
 	defer file.close()
-	last, err := encodePage(ctx, j.ledger.db, page, file)
+	last, err := encodePage(ctx, j.db, page, file)
 	if err != nil {
 		return err
 	}
 	if last == 0 {
-		_, err = j.ledger.db.Exec(ctx, `DELETE FROM ledger_journal WHERE page = $1`, page)
+		_, err = j.db.Exec(ctx, `DELETE FROM ledger_journal WHERE page = $1`, page)
 	} else if err = j.put(ctx, name, file); err == nil {
-		_, err = j.ledger.db.Exec(ctx, `INSERT INTO ledger_journal (page, name, last_number) VALUES ($1, $2, $3)
-			ON CONFLICT (page) DO UPDATE SET name = $2, last_number = $3, changes = ledger_journal.changes - $4`, page, name, last, changes)
+		_, err = j.db.Exec(ctx, `INSERT INTO ledger_journal (page, name, last_number) VALUES ($1, $2, $3)
+			ON CONFLICT (page) DO UPDATE SET name = $2, last_number = $3, changes = ledger_journal.changes - $4`, page, name, last, old.Changes)
 	}
-	if err == nil && old != "" {
-		j.remove(ctx, old)
+	if err == nil && old.Name != "" {
+		j.remove(ctx, old.Name)
 	}
 	return err
 }
 
 func (j *journal) put(ctx context.Context, name string, file *spill) error {
-	batch, err := j.ledger.vault.begin(ctx, "journal")
+	files, err := j.store.begin(ctx, "journal")
 	if err != nil {
 		return err
 	}
-	defer batch.Close()
+	defer files.Close()
 	path := journalFile(name)
-	if err := cmp.Or(batch.Put(ctx, path, file.reader(), store.Info{Size: file.size}), batch.Commit(ctx)[path]); err != nil {
+	if err := cmp.Or(files.Put(ctx, path, file.reader(), store.Info{Size: file.size}), files.Commit(ctx)[path]); err != nil {
 		return fmt.Errorf("write the journal in the ledger's store: %w", err)
 	}
 	return nil
@@ -124,8 +132,8 @@ func (j *journal) put(ctx context.Context, name string, file *spill) error {
 // remove leaves what it cannot remove to the next load. Such a file loses nothing: at
 // worst its deployments are published again after a restore.
 func (j *journal) remove(ctx context.Context, name string) {
-	if err := j.ledger.vault.RemoveAll(ctx, journalFolder+"/"+name); err != nil && ctx.Err() == nil {
-		j.ledger.log.Warn("an outdated file of the ledger's journal could not be removed", "error", err)
+	if err := j.store.RemoveAll(ctx, journalFolder+"/"+name); err != nil && ctx.Err() == nil {
+		j.log.Warn("an outdated file of the ledger's journal could not be removed", "error", err)
 	}
 }
 

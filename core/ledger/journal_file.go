@@ -3,12 +3,12 @@ package ledger
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"freshet/core/catalyst"
 	"freshet/core/db"
@@ -31,21 +31,23 @@ type journalEntry struct {
 }
 
 // encodePage writes a page's deployments that have never been published, and returns
-// the number of the last, or 0 if there is none.
+// the number of the last, or 0 if there is none. It holds one row at a time, since each
+// may have megabytes.
 func encodePage(ctx context.Context, q db.Querier, page int64, to io.Writer) (last int64, err error) {
-	encoder := json.NewEncoder(to)
-	_, err = db.AllFunc(ctx, q, func(row db.Scanner) (none struct{}, err error) {
-		e := journalEntry{Version: journalVersion}
-		var servers string
-		if err := row.Scan(&last, &e.ID, &e.Type, &e.Time, &servers, &e.Snapshot, &e.Row); err != nil {
-			return none, err
-		}
-		e.Servers = strings.Split(servers, "\n")
-		return none, encoder.Encode(e)
-	}, `SELECT d.number, d.entity_id, d.entity_type, d.entity_timestamp, a.servers, a.snapshot, a.body
+	rows, err := q.Query(ctx, `SELECT d.number, d.entity_id, d.entity_type, d.entity_timestamp, a.servers, a.snapshot, a.body
 		FROM deployments d JOIN deployment_announcements a ON a.number = d.number
 		WHERE d.number >= $1 AND d.number < $2 AND d.published_at IS NULL AND d.round = 0 ORDER BY d.number`, page*pageSize, (page+1)*pageSize)
-	return last, err
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	for encoder := json.NewEncoder(to); err == nil && rows.Next(); {
+		e := journalEntry{Version: journalVersion}
+		if err = rows.Scan(&last, &e.ID, &e.Type, &e.Time, (*serverList)(&e.Servers), &e.Snapshot, &e.Row); err == nil {
+			err = encoder.Encode(e)
+		}
+	}
+	return last, cmp.Or(err, rows.Err())
 }
 
 // decodeJournal reads a whole file. It goes on past a bad line, and then returns the

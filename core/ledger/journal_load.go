@@ -1,22 +1,21 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"slices"
 
 	"freshet/core/catalyst"
 	"freshet/core/db"
+	"freshet/core/outbox"
 )
 
 // load makes the database and the journal agree, once each time that this node leads.
 // After a restore either may have what the other lacks.
 func (j *journal) load(ctx context.Context) error {
-	since := j.ledger.runner.Node.LeadingSince().UnixNano()
+	since := j.node.LeadingSince().UnixNano()
 	if j.loadedAt.Load() == since {
 		return nil
 	}
@@ -33,31 +32,31 @@ func (j *journal) load(ctx context.Context) error {
 }
 
 func (j *journal) reconcile(ctx context.Context) error {
-	if err := j.ledger.loadLookalikes(ctx); err != nil {
+	if err := j.loadLookalikes(ctx); err != nil {
 		return err
 	}
 	unknown, err := j.compare(ctx)
 	for i := 0; err == nil && i < len(unknown); i++ {
 		if err = j.recoverFile(ctx, unknown[i]); errors.Is(err, errBadJournal) {
-			j.ledger.log.Error("a file of the ledger's journal was not read whole, and is left in place", "file", journalFile(unknown[i]), "error", err)
+			j.log.Error("a file of the ledger's journal was not read whole, and is left in place", "file", journalFile(unknown[i]), "error", err)
 			err = nil
 		}
 	}
 	if err != nil {
 		return err
 	}
-	// Those that are waiting for a first attempt are added by their lanes.
+	// Those that are waiting for a first attempt are added by their fetchers.
 	return j.addAll(ctx, stranded.and(`round = 0 AND (state <> %s OR reason <> '') AND `+hasMessage, Waiting))
 }
 
-// compare forgets the pages whose files are gone, and returns the files that no page names.
+// compare deletes the pages whose files are gone, and returns the files that no page names.
 func (j *journal) compare(ctx context.Context) (unknown []string, err error) {
-	names, err := j.ledger.vault.names(ctx, journalFolder)
+	names, err := j.store.names(ctx, journalFolder)
 	if err != nil {
 		return nil, err
 	}
 	// The transaction also proves that this node still led when it listed the files.
-	err = j.ledger.db.Tx(ctx, func(tx *db.Tx) error {
+	err = j.db.Tx(ctx, func(tx *db.Tx) error {
 		known, err := db.All[string](ctx, tx, `SELECT name FROM ledger_journal`)
 		slices.Sort(known)
 		for _, name := range known {
@@ -79,7 +78,7 @@ func (j *journal) recoverFile(ctx context.Context, name string) error {
 		return readErr
 	}
 	for some := range slices.Chunk(entries, pageSize) {
-		ids, err := j.claim(ctx, some)
+		ids, err := j.restoreRows(ctx, some)
 		if err == nil {
 			err = j.addAll(ctx, oneOf("entity_id", ids).and(stranded.where))
 		}
@@ -94,12 +93,12 @@ func (j *journal) recoverFile(ctx context.Context, name string) error {
 }
 
 func (j *journal) read(ctx context.Context, name string) ([]journalEntry, error) {
-	batch, err := j.ledger.vault.begin(ctx, "journal")
+	files, err := j.store.begin(ctx, "journal")
 	if err != nil {
 		return nil, err
 	}
-	defer batch.Close()
-	file, _, err := batch.Open(ctx, journalFile(name))
+	defer files.Close()
+	file, _, err := files.Open(ctx, journalFile(name))
 	if errors.Is(err, fs.ErrNotExist) { // its writer was killed
 		return nil, nil
 	} else if err != nil {
@@ -109,17 +108,17 @@ func (j *journal) read(ctx context.Context, name string) ([]journalEntry, error)
 	return decodeJournal(file)
 }
 
-// claim passes over the age filter and the store, since these were claimed before.
-func (j *journal) claim(ctx context.Context, entries []journalEntry) (ids []string, err error) {
-	s := j.ledger
-	err = s.change(ctx, func(tx *db.Tx) error {
+// restoreRows skips the intake's checks of age and of the store, since these deployments
+// have passed them before.
+func (j *journal) restoreRows(ctx context.Context, entries []journalEntry) (ids []string, err error) {
+	err = outbox.Transact(ctx, j.db, func(tx *db.Tx) error {
 		for _, e := range entries {
-			server := s.cfg.Servers[0]
-			if slices.Contains(s.cfg.Servers, e.Servers[0]) {
+			server := j.queue.servers[0]
+			if slices.Contains(j.queue.servers, e.Servers[0]) {
 				server = e.Servers[0]
 			}
-			d, from := e.deployment(), origin{servers: e.Servers, snapshot: e.Snapshot, fetchers: []string{server}}
-			if err := s.record(ctx, tx, from, []catalyst.Deployment{d}, news{d.ID: d}); err != nil {
+			d, from := e.deployment(), origin{servers: e.Servers, snapshot: e.Snapshot, downloadFrom: []string{server}}
+			if err := j.queue.add(ctx, tx, from, []catalyst.Deployment{d}, deploymentsByID{d.ID: d}); err != nil {
 				return err
 			}
 			ids = append(ids, d.ID)
@@ -131,25 +130,9 @@ func (j *journal) claim(ctx context.Context, entries []journalEntry) (ids []stri
 
 func (j *journal) addAll(ctx context.Context, rows selection) error {
 	size, args := rows.bind(`%s`, pageSize)
-	lasts, err := db.All[int64](ctx, j.ledger.db, `SELECT MAX(number) FROM deployments WHERE `+rows.where+` GROUP BY number / `+size, args...)
+	lasts, err := db.All[int64](ctx, j.db, `SELECT MAX(number) FROM deployments WHERE `+rows.where+` GROUP BY number / `+size, args...)
 	for i := 0; err == nil && i < len(lasts); i++ {
 		err = j.add(ctx, lasts[i])
 	}
 	return err
-}
-
-// names returns the entries of a folder, sorted. A missing folder has none.
-func (v *vault) names(ctx context.Context, folder string) (names []string, err error) {
-	batch, err := v.begin(ctx, "lookup") // makes sure of the bucket
-	if err != nil {
-		return nil, err
-	}
-	children, _, err := v.Browse(ctx, folder, math.MaxInt)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	for _, child := range children {
-		names = append(names, child.Name)
-	}
-	return names, cmp.Or(err, batch.Close())
 }

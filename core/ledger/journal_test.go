@@ -3,7 +3,6 @@ package ledger
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -11,20 +10,22 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/cluster/clustertest"
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
 	"freshet/core/demo/standin"
 	"freshet/core/store"
+	"freshet/core/testenv"
 )
 
 // loseDatabase stops the ledger, and gives it an empty database for its next start.
 func (r *rig) loseDatabase() {
 	r.stop()
 	url := ""
-	if r.database.IsPostgres() {
+	if r.node.DB.IsPostgres() {
 		url = dbtest.PostgresURL(r)
 	}
-	r.database = dbtest.Open(r, url, r.TempDir())
+	r.node = clustertest.Open(r, url, r.TempDir())
 }
 
 // useFolder gives the ledger a store that the test can look into.
@@ -36,14 +37,18 @@ func (r *rig) useFolder() string {
 
 func (r *rig) awaitState(state State, count int) {
 	r.Helper()
-	r.await(fmt.Sprint(count), func() string {
-		return fmt.Sprint(len(must(r.List(r.Context(), Filter{State: string(state)}, db.Page{Limit: 1000}))))
+	testenv.Eventually(r, func() string {
+		got := len(must(r.List(r.Context(), Filter{State: string(state)}, db.Page{Limit: 1000})))
+		return testenv.Unless(got == count, "%d are %s, want %d", got, state, count)
 	})
 }
 
 func (r *rig) awaitJournalFiles(count int) {
 	r.Helper()
-	r.await(fmt.Sprint(count), func() string { return fmt.Sprint(len(must(r.vault.names(r.Context(), journalFolder)))) })
+	testenv.Eventually(r, func() string {
+		got := len(must(r.contents().names(r.Context(), journalFolder)))
+		return testenv.Unless(got == count, "the journal has %d files, want %d", got, count)
+	})
 }
 
 func TestWhatWasStoredAndNotPublishedOutlivesTheDatabase(t *testing.T) {
@@ -89,9 +94,11 @@ func TestRowsFromBeforeTheJournalAreAddedToIt(t *testing.T) {
 		r.awaitState(Publishing, 1)
 		r.stop()
 		must(0, os.RemoveAll(filepath.Join(dir, journalFolder)))
-		must(r.database.Exec(r.Context(), `DELETE FROM ledger_journal`))
+		must(r.node.DB.Exec(r.Context(), `DELETE FROM ledger_journal`))
 		r.start()
-		r.await("true", func() string { return fmt.Sprint(must(r.journal.covers(r.Context(), 1))) })
+		testenv.Eventually(r, func() string {
+			return testenv.Unless(must((&journal{db: r.node.DB}).covers(r.Context(), 1)), "the journal lacks the row")
+		})
 
 		r.loseDatabase()
 		r.sns.CreateTopic("one")
@@ -124,10 +131,10 @@ func TestABackupFromBeforeTheJournalDistrustsOnlyWhatWasStoredSince(t *testing.T
 		r.stop()
 		taken := time.Now()
 		for e, stored := range map[*standin.Entity]time.Time{inherited: taken.Add(-time.Minute), since: taken.Add(time.Minute)} {
-			path := filepath.Join(dir, r.vault.path(e.ID))
+			path := filepath.Join(dir, r.contents().path(e.ID))
 			must(0, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, e.File(), 0o600), os.Chtimes(path, stored, stored)))
 		}
-		must(0, r.database.Tx(r.Context(), func(tx *db.Tx) error { return DistrustStore(r.Context(), tx, taken, taken.Add(time.Hour)) }))
+		must(0, r.node.DB.Tx(r.Context(), func(tx *db.Tx) error { return DistrustStore(r.Context(), tx, taken, taken.Add(time.Hour)) }))
 		r.a.Deploy(inherited, since)
 		r.start()
 		r.expect(2, 0, 0, 2, 2)
@@ -173,9 +180,9 @@ func TestNothingIsStoredBelowMinFreeDisk(t *testing.T) {
 		r.a.Deploy(scene(1))
 		r.b.Snapshot(scene(2))
 		r.start()
-		r.await("2", func() string {
-			refused := `SELECT COUNT(*) FROM catalysts WHERE snapshots_error LIKE '%min-free-disk%'`
-			return fmt.Sprint(must(db.One[int](r.Context(), r.database, refused)))
+		testenv.Eventually(r, func() string {
+			refused := must(db.One[int](r.Context(), r.node.DB, `SELECT COUNT(*) FROM catalysts WHERE snapshots_error LIKE '%min-free-disk%'`))
+			return testenv.Unless(refused == 2, "%d catalysts lack space", refused)
 		})
 		if entries := must(os.ReadDir(dir)); len(entries) > 0 || !strings.Contains(must(r.Catalysts(r.Context()))[0].Error, "too little disk space") {
 			r.Errorf("the store has %v, and the catalysts are %v", entries, must(r.Catalysts(r.Context())))
@@ -195,7 +202,7 @@ func FuzzDecodeJournal(f *testing.F) {
 		}
 		for _, e := range entries {
 			if d := e.deployment(); d.ID == "" || len(d.Raw) == 0 || len(e.Servers) == 0 {
-				t.Errorf("%+v cannot be claimed", e)
+				t.Errorf("%+v cannot get a row", e)
 			}
 		}
 	})

@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,11 +11,13 @@ import (
 	"time"
 
 	"freshet/core/catalyst"
+	"freshet/core/cluster/clustertest"
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
 	"freshet/core/demo/standin"
 	"freshet/core/fault"
 	"freshet/core/store"
+	"freshet/core/testenv"
 )
 
 func TestEachEntityIsPublishedOnceHoweverOftenAnnounced(t *testing.T) {
@@ -26,9 +29,9 @@ func TestEachEntityIsPublishedOnceHoweverOftenAnnounced(t *testing.T) {
 		}
 		r.start()
 		r.expect(3, 0, 0, 2, 3)
-		batch := must(r.vault.begin(r.Context(), "test"))
-		defer batch.Close()
-		body, _, err := batch.Open(r.Context(), r.vault.path(large.Content[0]))
+		files := must(r.contents().begin(r.Context(), "test"))
+		defer files.Close()
+		body, _, err := files.Open(r.Context(), r.contents().path(large.Content[0]))
 		if must(0, err); catalyst.Verify(large.Content[0], body) != nil || body.Close() != nil {
 			r.Error("the large file is damaged")
 		}
@@ -46,14 +49,18 @@ func TestWithNoTopicDeploymentsAreHeldUntilThereIsOne(t *testing.T) {
 		r.config.Topics = nil
 		r.a.Deploy(scene(1), standin.NewEntity(2, "profile", 0, 0))
 		r.start()
-		r.await("2", func() string {
-			return fmt.Sprint(len(must(r.List(r.Context(), Filter{State: "HELD"}, db.Page{Limit: 9}))))
-		})
+		r.awaitState(Held, 2)
+		if got := must(r.List(r.Context(), Filter{State: "HELD"}, db.Page{Limit: 9})); len(got) != 2 {
+			r.Errorf("%d are held", len(got))
+		}
 		r.a.Break("/", standin.CatalystFault{Status: http.StatusBadGateway})
 		r.config.Topics = []string{DeploymentTopic}
 		r.start()
 		r.expect(2, 0, 0, 1, 0)
-		r.await("true", func() string { return fmt.Sprint(strings.Contains(fmt.Sprint(must(r.Catalysts(r.Context()))), "502")) })
+		testenv.Eventually(r, func() string {
+			all := fmt.Sprint(must(r.Catalysts(r.Context())))
+			return testenv.Unless(strings.Contains(all, "502"), "the catalysts are %s", all)
+		})
 	})
 }
 
@@ -102,20 +109,20 @@ func TestReplayRepeatsNothingUnlessAllWasPublished(t *testing.T) {
 		r.start()
 		r.expect(0, 1, 1, 1, 0)
 		r.sns.Intercept(standin.SNSHooks{})
-		must(r.Replay(r.Context(), strings.ToUpper(e.ID)))
+		must(r.ReplaySeen(r.Context(), strings.ToUpper(e.ID), math.MaxInt64))
 		r.expect(1, 0, 0, 1, 1)
 		r.a.Forget(e.Hashes()...)
-		must(r.Replay(r.Context(), e.ID))
+		must(r.ReplaySeen(r.Context(), e.ID, math.MaxInt64))
 		r.expect(1, 0, 0, 2, 2)
 	})
 }
 
 func (r *rig) plant(key string, content []byte) {
-	v := newVault(r.config.Store)
-	batch := must(v.begin(r.Context(), "plant"))
-	defer batch.Close()
-	must(0, batch.Put(r.Context(), v.path(key), bytes.NewReader(content), store.Info{Size: int64(len(content))}))
-	if failed := batch.Commit(r.Context()); len(failed) > 0 {
+	v := r.contents()
+	files := must(v.begin(r.Context(), "plant"))
+	defer files.Close()
+	must(0, files.Put(r.Context(), v.path(key), bytes.NewReader(content), store.Info{Size: int64(len(content))}))
+	if failed := files.Commit(r.Context()); len(failed) > 0 {
 		r.Fatal(failed)
 	}
 }
@@ -137,11 +144,11 @@ func TestOnlyWhatWasStoredBeforeTheLedgerCountsAsProcessed(t *testing.T) {
 	})
 }
 
-func TestAgeFilterSparesWhatIsClaimed(t *testing.T) {
+func TestAgeFilterSparesWhatHasARow(t *testing.T) {
 	each(t, func(r *rig) {
-		claimed := scene(1).At(time.Now().Add(-time.Hour))
-		mend := r.a.Break(claimed.ID, standin.CatalystFault{Status: http.StatusTooManyRequests})
-		r.a.Deploy(claimed)
+		admitted := scene(1).At(time.Now().Add(-time.Hour))
+		mend := r.a.Break(admitted.ID, standin.CatalystFault{Status: http.StatusTooManyRequests})
+		r.a.Deploy(admitted)
 		r.start()
 		r.expect(0, 1, 0, 0, 0)
 		r.config.MaxAge = time.Minute
@@ -158,10 +165,9 @@ func TestLateFailureLeavesAFinishedRowAlone(t *testing.T) {
 		r.a.Deploy(e)
 		r.start()
 		r.expect(1, 0, 0, 1, 1)
-		stale, late := &lane{Service: r.Service, server: r.config.Servers[0]}, pending{number: r.detail(e).Number}
-		must(0, r.change(r.Context(), func(tx *db.Tx) error {
-			return stale.settle(r.Context(), tx, []outcome{{pending: late, err: hopeless{http.ErrAbortHandler}}, {pending: late}})
-		}))
+		stale := &recorder{server: r.config.Servers[0], db: r.db, queue: r.queue, outbox: r.outbox, log: r.log}
+		late := pendingDeployment{Number: r.detail(e).Number}
+		must(0, stale.commit(r.Context(), []outcome{{late, nil, permanentError{http.ErrAbortHandler}}, {late, nil, nil}}))
 		if d := r.detail(e); d.State != Published || d.Reason != "" {
 			r.Errorf("detail: %+v", d)
 		}
@@ -187,9 +193,9 @@ func TestSearch(t *testing.T) {
 
 func TestUpstreamsTablesAreTakenOver(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, dbtest.Open(t, dbtest.PostgresURL(t), t.TempDir()))
+	r := newRig(t, clustertest.Open(t, dbtest.PostgresURL(t), t.TempDir()))
 	done, left, finishedLater, marked := scene(1), scene(2), scene(3), scene(4)
-	exec := func(query string, args ...any) { must(r.database.Exec(t.Context(), query, args...)) }
+	exec := func(query string, args ...any) { must(r.node.DB.Exec(t.Context(), query, args...)) }
 	exec(`CREATE TABLE processed_entities (entity_id text PRIMARY KEY, entity_type text, entity_timestamp bigint, published_at timestamptz, created_at timestamptz DEFAULT now())`)
 	exec(`CREATE TABLE processed_snapshots (snapshot_hash text PRIMARY KEY, created_at timestamptz DEFAULT now())`)
 	exec(`INSERT INTO processed_entities VALUES ($1, 'scene', 1, now()), ($2, 'scene', 1, NULL), ($3, 'scene', 1, NULL)`, done.ID, left.ID, finishedLater.ID)
@@ -197,7 +203,7 @@ func TestUpstreamsTablesAreTakenOver(t *testing.T) {
 	r.plant(left.ID, left.File())
 	r.start()
 	r.expect(1, 2, 2, 0, 0)
-	if _, err := r.Replay(t.Context(), left.ID); fault.CodeOf(err) != fault.Conflict {
+	if _, err := r.ReplaySeen(t.Context(), left.ID, math.MaxInt64); fault.CodeOf(err) != fault.Conflict {
 		t.Errorf("replay with no message: %v", err)
 	}
 	exec(`UPDATE processed_entities SET published_at = now() WHERE entity_id = $1`, finishedLater.ID)

@@ -94,23 +94,23 @@ var unsendable = strings.NewReplacer("\ufffe", `\ufffe`, "\uffff", `\uffff`)
 
 // deliveries builds the messages of deployments-to-sqs, for those of the topics
 // that the deployment goes to.
-func (p pending) deliveries(file catalyst.Entity, topics []string) (all []outbox.Delivery, err error) {
+func (p pendingDeployment) deliveries(file catalyst.Entity, topics []string) (all []outbox.Delivery, err error) {
 	entity, err := p.entity(file)
 	if err != nil {
 		return nil, err
 	}
-	message := outbox.Message{Event: Event, Subject: p.id, ID: p.id, Attributes: map[string]string{
-		"type": messageType, "subType": p.kind, "priority": "1", "isMultiplayer": strconv.FormatBool(p.kind == "scene" && file.Multiplayer),
+	message := outbox.Message{Event: Event, Subject: p.ID, ID: p.ID, Attributes: map[string]string{
+		"type": messageType, "subType": p.Type, "priority": "1", "isMultiplayer": strconv.FormatBool(p.Type == "scene" && file.Multiplayer),
 	}}
-	if p.round > 0 {
-		// A FIFO topic would swallow a replay with a known id, and a restore takes the round back.
-		message.ID += fmt.Sprintf("-%d-%.8s", p.round, rand.Text())
+	if p.Generation > 0 {
+		// A FIFO topic would swallow a replay with a known id, and a restore takes the generation back.
+		message.ID += fmt.Sprintf("-%d-%.8s", p.Generation, rand.Text())
 	}
 	for _, topic := range topics {
-		body := object{{"entity", entity}, {"contentServerUrls", p.servers}}
+		body := object{{"entity", entity}, {"contentServerUrls", p.Servers}}
 		if topic == EventTopic {
-			body = append(object{{"type", messageType}, {"subType", p.kind}}, body...)
-		} else if !slices.Contains(convertedTypes, p.kind) {
+			body = append(object{{"type", messageType}, {"subType", p.Type}}, body...)
+		} else if !slices.Contains(convertedTypes, p.Type) {
 			continue
 		}
 		encoded, err := json.Marshal(body, asServed)
@@ -124,10 +124,10 @@ func (p pending) deliveries(file catalyst.Entity, topics []string) (all []outbox
 }
 
 // entity is the announcing row, with the entity file's metadata.
-func (p pending) entity(file catalyst.Entity) (object, error) {
-	entity, err := parseObject(p.announcement)
-	if p.snapshot != "" {
-		entity = entity.set("snapshotHash", p.snapshot).set("servers", p.servers)
+func (p pendingDeployment) entity(file catalyst.Entity) (object, error) {
+	entity, err := parseObject(p.Announcement)
+	if p.Snapshot != "" {
+		entity = entity.set("snapshotHash", p.Snapshot).set("servers", p.Servers)
 	}
 	if file.Metadata == nil {
 		return entity.set("metadata", nil), err

@@ -15,7 +15,7 @@ func TestMessagesKeepOrderAndSpelling(t *testing.T) {
 		{"", row, "", `{"z":12345678901234567890,"a":"<\u00e9>"}`},
 		{"baf", `{"z":1}`, "null", `{"z":1,"snapshotHash":"baf","servers":["s"],"metadata":null}`},
 	} {
-		p, file := pending{kind: "scene", servers: []string{"s"}, snapshot: c.snapshot, announcement: withoutMetadata([]byte(c.row))}, catalyst.Entity{}
+		p, file := pendingDeployment{Type: "scene", Servers: []string{"s"}, Snapshot: c.snapshot, Announcement: withoutMetadata([]byte(c.row))}, catalyst.Entity{}
 		if c.metadata != "" {
 			file.Metadata = []byte(c.metadata)
 		}
@@ -29,7 +29,7 @@ func TestMessagesKeepOrderAndSpelling(t *testing.T) {
 func FuzzMessage(f *testing.F) {
 	f.Add([]byte(`{"a":1,"metadata":2,"a":"\ud800"}`), []byte(`{"b":[]}`))
 	f.Fuzz(func(t *testing.T, row, metadata []byte) {
-		got, err := pending{announcement: withoutMetadata(row)}.deliveries(catalyst.Entity{Metadata: metadata}, []string{EventTopic})
+		got, err := pendingDeployment{Announcement: withoutMetadata(row)}.deliveries(catalyst.Entity{Metadata: metadata}, []string{EventTopic})
 		if err == nil && (!json.Valid(got[0].Body) || !utf8.Valid(got[0].Body)) {
 			t.Fatalf("%q and %q gave %q", row, metadata, got[0].Body)
 		}

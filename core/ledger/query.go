@@ -18,7 +18,7 @@ import (
 
 // Deployment is a row of the ledger.
 type Deployment struct {
-	Number   int64 // in the order of claiming
+	Number   int64 // in the order in which the rows were added
 	ID, Type string
 	Time     time.Time // the entity's own
 	State    State
@@ -28,20 +28,26 @@ type Deployment struct {
 	// replay of it when it was.
 	Publications int64
 
-	Claimed, Stored, Published time.Time
+	Claimed, Stored, Published time.Time // Claimed is when it got its row
 }
 
-const selectDeployments = `SELECT number, entity_id, entity_type, entity_timestamp, state, reason, created_at, stored_at, published_at,
-	round + CASE WHEN published_at IS NULL THEN 0 ELSE 1 END FROM deployments WHERE `
-
-func (s *Service) scanDeployment(row db.Scanner) (d Deployment, err error) {
-	var milliseconds int64
-	err = row.Scan(&d.Number, &d.ID, &d.Type, &milliseconds, &d.State, &d.Reason, &d.Claimed, &d.Stored, &d.Published, &d.Publications)
-	if d.State == Waiting {
-		d.Reason = cmp.Or(s.space.reason(), d.Reason)
+// deployments gives a lack of disk space as the reason of every one that waits.
+func (s *Service) deployments(ctx context.Context, where string, args ...any) ([]Deployment, error) {
+	rows, err := db.All[struct {
+		Deployment
+		EntityTimestamp int64
+	}](ctx, s.db, `SELECT number, entity_id AS id, entity_type AS type, entity_timestamp, state, reason,
+		created_at AS claimed, stored_at AS stored, published_at AS published,
+		round + CASE WHEN published_at IS NULL THEN 0 ELSE 1 END AS publications FROM deployments WHERE `+where, args...)
+	all, noRoom := make([]Deployment, len(rows)), s.space.reason()
+	for i, row := range rows {
+		row.Time = time.UnixMilli(row.EntityTimestamp)
+		if row.State == Waiting {
+			row.Reason = cmp.Or(noRoom, row.Reason)
+		}
+		all[i] = row.Deployment
 	}
-	d.Time = time.UnixMilli(milliseconds)
-	return d, err
+	return all, err
 }
 
 // Filter selects deployments. A zero field matches all.
@@ -59,7 +65,7 @@ func (s *Service) List(ctx context.Context, filter Filter, page db.Page) ([]Depl
 		return nil, err
 	}
 	tail, args := rows.bind(` ORDER BY number DESC LIMIT %s OFFSET %s`, page.Limit, page.Offset)
-	return db.AllFunc(ctx, s.db, s.scanDeployment, selectDeployments+rows.where+tail, args...)
+	return s.deployments(ctx, rows.where+tail, args...)
 }
 
 func (f Filter) selection() (rows selection, err error) {
@@ -117,37 +123,28 @@ type Download struct {
 
 // Get returns one deployment.
 func (s *Service) Get(ctx context.Context, id string) (d Detail, err error) {
-	d.Deployment, err = db.OneFunc(ctx, s.db, s.scanDeployment, selectDeployments+`entity_id = $1`, canonicalID(id))
-	if errors.Is(err, sql.ErrNoRows) {
-		return d, fault.New(fault.NotFound, "the ledger has no entity %.80q", id)
-	} else if err != nil {
-		return d, err
+	found, err := s.deployments(ctx, `entity_id = $1`, canonicalID(id))
+	if err != nil || len(found) == 0 {
+		return d, cmp.Or(err, fault.New(fault.NotFound, "the ledger has no entity %.80q", id))
 	}
-	if err := s.addAnnouncement(ctx, &d); err != nil {
-		return d, err
+	d.Deployment = found[0]
+	// Only a row from deployments-to-sqs has no announcement.
+	announcement, err := db.One[struct {
+		Servers  serverList
+		Snapshot string
+		Body     []byte
+	}](ctx, s.db, `SELECT servers, snapshot, body FROM deployment_announcements WHERE number = $1`, d.Number)
+	if err == nil {
+		d.Servers, d.Snapshot = announcement.Servers, announcement.Snapshot
+		d.Pointers, err = pointersOf(announcement.Body)
 	}
-	d.Downloads, err = db.AllFunc(ctx, s.db, func(row db.Scanner) (f Download, err error) {
-		err = row.Scan(&f.Server, &f.Attempts, &f.Error, &f.Due)
-		return f, err
-	}, `SELECT server, attempts, error, due_at FROM deployment_fetches WHERE number = $1 ORDER BY server`, d.Number)
+	if err == nil || errors.Is(err, sql.ErrNoRows) {
+		d.Downloads, err = db.All[Download](ctx, s.db, `SELECT server, attempts, error, due_at AS due FROM deployment_fetches WHERE number = $1 ORDER BY server`, d.Number)
+	}
 	if err == nil {
 		d.Deliveries, err = s.outbox.History(ctx, Event, d.ID)
 	}
 	return d, err
-}
-
-func (s *Service) addAnnouncement(ctx context.Context, d *Detail) error {
-	var servers string
-	var body []byte
-	err := s.db.QueryRow(ctx, `SELECT servers, snapshot, body FROM deployment_announcements WHERE number = $1`, d.Number).Scan(&servers, &d.Snapshot, &body)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	d.Servers = strings.Split(servers, "\n")
-	d.Pointers, err = pointersOf(body)
-	return err
 }
 
 func pointersOf(announcement []byte) ([]string, error) {

@@ -2,23 +2,18 @@ package ledger
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"freshet/core/db"
 	"freshet/core/fault"
+	"freshet/core/outbox"
 )
 
 const hasMessage = `EXISTS (SELECT 1 FROM deployment_announcements a WHERE a.number = deployments.number)`
 
-// Replay has a stranded deployment tried again at once, where it is still owed.
-// One that was published is published again.
-func (s *Service) Replay(ctx context.Context, id string) (Detail, error) {
-	return s.ReplaySeen(ctx, id, math.MaxInt64)
-}
-
-// ReplaySeen is Replay for a caller who knows of so many Publications. It does not repeat
-// a later one, so asking twice, or from an old page, publishes once.
+// ReplaySeen has a stranded deployment tried again at once, repeating nothing that was
+// sent. One that was published is published again, unless it has more Publications than
+// the caller has seen. So asking twice, or from an old page, publishes once.
 func (s *Service) ReplaySeen(ctx context.Context, id string, seen int64) (Detail, error) {
 	d, err := s.Get(ctx, id)
 	switch {
@@ -29,7 +24,7 @@ func (s *Service) ReplaySeen(ctx context.Context, id string, seen int64) (Detail
 	case len(s.cfg.Servers) == 0 && d.State != Publishing && (d.State != Parked || d.Stored.IsZero()):
 		return d, fault.New(fault.Conflict, "%s needs a catalyst, and catalyst-urls is not set", d.ID)
 	}
-	err = s.change(ctx, func(tx *db.Tx) error {
+	err = outbox.Transact(ctx, s.db, func(tx *db.Tx) error {
 		rows := oneOf("number", []int64{d.Number})
 		if _, err := move(ctx, tx, rows.and(`round < %s`, seen), Published, Waiting, `round = round + 1, published_at = NULL`); err != nil {
 			return err
@@ -51,14 +46,15 @@ func (s *Service) ReplayParked(ctx context.Context) (replayed int, err error) {
 	// By number, so that one that is parked again at once is not met again.
 	for after := int64(0); ; {
 		next := parked.and(`number > %s ORDER BY number LIMIT %s`, after, perQuery)
-		ids, err := db.AllFunc(ctx, s.db, func(row db.Scanner) (id string, err error) {
-			err = row.Scan(&after, &id)
-			return id, err
-		}, `SELECT number, entity_id FROM deployments WHERE `+next.where, next.args...)
-		if err != nil || len(ids) == 0 {
+		rows, err := s.deployments(ctx, next.where, next.args...)
+		if err != nil || len(rows) == 0 {
 			return replayed, err
 		}
-		if err := s.change(ctx, func(tx *db.Tx) error { return s.replay(ctx, tx, oneOf("entity_id", ids), ids...) }); err != nil {
+		var ids []string
+		for _, row := range rows {
+			ids, after = append(ids, row.ID), row.Number
+		}
+		if err := outbox.Transact(ctx, s.db, func(tx *db.Tx) error { return s.replay(ctx, tx, oneOf("entity_id", ids), ids...) }); err != nil {
 			return replayed, err
 		}
 		replayed += len(ids)
@@ -83,5 +79,5 @@ func (s *Service) replay(ctx context.Context, tx *db.Tx, rows selection, ids ...
 	if err != nil {
 		return err
 	}
-	return s.queue(ctx, tx, rows)
+	return s.queue.assignServer(ctx, tx, rows)
 }

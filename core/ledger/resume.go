@@ -5,12 +5,30 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/jobs"
+	"freshet/core/outbox"
 )
 
-var stranded = selection{where: `published_at IS NULL`}
+// resume runs applySettings. On a full disk it goes on trying in the background, so
+// that the server can start and serve its files meanwhile.
+func (s *Service) resume(ctx context.Context, runner *jobs.Runner) error {
+	done := false
+	try := func(ctx context.Context) (err error) {
+		if !done {
+			err = outbox.Transact(ctx, s.db, func(tx *db.Tx) error { return s.applySettings(ctx, tx) })
+			done = err == nil
+		}
+		return err
+	}
+	if err := try(ctx); !db.IsFull(err) {
+		return err
+	}
+	runner.Every("take up the ledger", s.cfg.Backoff, try)
+	return nil
+}
 
-// resume fits the rows to today's settings, and makes every stranded one due.
-func (s *Service) resume(ctx context.Context, tx *db.Tx) error {
+// applySettings fits the rows to today's settings, and makes every stranded one due.
+func (s *Service) applySettings(ctx context.Context, tx *db.Tx) error {
 	if len(s.cfg.Servers) == 0 {
 		return nil
 	}
@@ -19,7 +37,7 @@ func (s *Service) resume(ctx context.Context, tx *db.Tx) error {
 			return err
 		}
 	}
-	if err := s.takeOver(ctx, tx); err != nil {
+	if err := takeOver(ctx, tx); err != nil {
 		return err
 	}
 	if len(s.cfg.Topics) > 0 {
@@ -34,39 +52,15 @@ func (s *Service) resume(ctx context.Context, tx *db.Tx) error {
 	if _, err := tx.Exec(ctx, `UPDATE deployment_fetches SET due_at = $1 WHERE due_at > $1`, time.Now()); err != nil {
 		return err
 	}
-	return s.queue(ctx, tx, stranded)
-}
-
-// resumeLater tries resume until it succeeds, for a start on a full disk.
-func (s *Service) resumeLater() {
-	resumed := false
-	s.runner.Every("take up the ledger", s.cfg.Backoff, func(ctx context.Context) (err error) {
-		if !resumed {
-			err = s.change(ctx, func(tx *db.Tx) error { return s.resume(ctx, tx) })
-			resumed = err == nil
-		}
-		return err
-	})
-}
-
-// queue gives a server to each of the waiting rows that has none left to ask.
-func (s *Service) queue(ctx context.Context, tx *db.Tx, rows selection) error {
-	rows = rows.and(`state = %s AND NOT EXISTS (SELECT 1 FROM deployment_fetches f WHERE f.number = deployments.number AND f.due_at IS NOT NULL)`, Waiting)
-	server, args := rows.bind(`%s`, s.cfg.Servers[0])
-	tx.AfterCommit(s.wakeLanes)
-	_, err := tx.Exec(ctx, `
-		INSERT INTO deployment_fetches (number, server, announced, due_at)
-		SELECT number, CAST(`+server+` AS TEXT), FALSE, created_at FROM deployments WHERE `+rows.where+`
-		ON CONFLICT (number, server) DO UPDATE SET due_at = excluded.due_at`, args...)
-	return err
+	return s.queue.assignServer(ctx, tx, stranded)
 }
 
 const noMessage = "deployments-to-sqs left it unpublished and kept no message; it goes on when a catalyst lists it again"
 
 // takeOver copies what is new in the tables of deployments-to-sqs, if they are in
 // this database. It never writes to them.
-func (s *Service) takeOver(ctx context.Context, tx *db.Tx) error {
-	if !s.db.IsPostgres() {
+func takeOver(ctx context.Context, tx *db.Tx) error {
+	if !tx.IsPostgres() {
 		return nil
 	}
 	there, err := db.One[bool](ctx, tx, `SELECT to_regclass('processed_entities') IS NOT NULL AND to_regclass('processed_snapshots') IS NOT NULL`)
@@ -92,7 +86,7 @@ func (s *Service) takeOver(ctx context.Context, tx *db.Tx) error {
 		}
 	}
 	// It may have run again since the last time.
-	const theirStamp = `(SELECT published_at FROM processed_entities WHERE entity_id = deployments.entity_id)`
-	_, err = move(ctx, tx, stranded.and(`reason = %s AND `+theirStamp+` IS NOT NULL`, noMessage), Parked, Published, `reason = '', published_at = `+theirStamp)
+	const theirTime = `(SELECT published_at FROM processed_entities WHERE entity_id = deployments.entity_id)`
+	_, err = move(ctx, tx, stranded.and(`reason = %s AND `+theirTime+` IS NOT NULL`, noMessage), Parked, Published, `reason = '', published_at = `+theirTime)
 	return err
 }

@@ -8,20 +8,27 @@ import (
 	"testing"
 	"time"
 
-	"freshet/core/db"
-	"freshet/core/db/dbtest"
+	"freshet/core/cluster"
+	"freshet/core/cluster/clustertest"
+	"freshet/core/demo/standin"
 	"freshet/core/jobs"
 	"freshet/core/outbox"
+	"freshet/core/outbox/outboxtest"
 	"freshet/core/store"
-	"freshet/standin"
+	"freshet/core/testenv"
 )
+
+func TestMain(m *testing.M) {
+	outboxtest.IgnoreAWSSettings()
+	m.Run()
+}
 
 // rig is a ledger with two catalysts and both topics.
 type rig struct {
 	*testing.T
 	*Service
 	config   Config
-	database *db.DB
+	node     *cluster.Node
 	a, b     *standin.Catalyst
 	sns      *standin.SNS
 	topics   map[string]string // ARNs by name
@@ -39,11 +46,11 @@ func must[T any](value T, err error) T {
 
 func each(t *testing.T, test func(*rig)) {
 	t.Parallel()
-	dbtest.Each(t, func(t *testing.T, database *db.DB) { test(newRig(t, database)) })
+	clustertest.Each(t, func(t *testing.T, node *cluster.Node) { test(newRig(t, node)) })
 }
 
-func newRig(t *testing.T, database *db.DB) *rig {
-	r := &rig{T: t, database: database, a: standin.NewCatalyst(), b: standin.NewCatalyst(), sns: standin.NewSNS(), stop: func() {}}
+func newRig(t *testing.T, node *cluster.Node) *rig {
+	r := &rig{T: t, node: node, a: standin.NewCatalyst(), b: standin.NewCatalyst(), sns: standin.NewSNS(), stop: func() {}}
 	servers := []*httptest.Server{httptest.NewServer(r.a), httptest.NewServer(r.b), httptest.NewServer(r.sns)}
 	r.a.Snapshot()
 	r.b.Snapshot()
@@ -66,35 +73,31 @@ func newRig(t *testing.T, database *db.DB) *rig {
 func (r *rig) start() {
 	r.stop()
 	log := slog.New(slog.NewTextHandler(r.Output(), nil))
-	runner, boxConfig := must(jobs.New(r.Context(), r.database, log)), outbox.Config{Backoff: r.config.Backoff}
+	runner, boxConfig := must(jobs.New(r.Context(), r.node, log)), outbox.Config{Backoff: r.config.Backoff}
 	for _, name := range r.config.Topics {
 		boxConfig.Destinations = append(boxConfig.Destinations, outbox.Destination{
 			Name: name, SNS: r.topics[name], Endpoint: r.endpoint, AccessKeyID: "test", SecretAccessKey: "test", MaxBytes: r.maxBytes,
 		})
 	}
-	r.Service = must(New(r.Context(), r.config, r.database, must(outbox.New(boxConfig, r.database, runner, log)), runner, log))
+	r.Service = must(New(r.Context(), r.config, r.node.DB, must(outbox.New(boxConfig, r.node.DB, runner, log)), runner, log))
 	ctx, cancel := context.WithCancel(r.Context())
 	done := make(chan error)
 	go func() { done <- runner.Run(ctx) }()
 	r.stop = func() { cancel(); must(0, <-done); r.stop = func() {} }
 }
 
-func (r *rig) await(want string, got func() string) {
-	r.Helper()
-	for deadline := time.Now().Add(30 * time.Second); got() != want; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.Fatalf("got %s, want %s", got(), want)
-		}
-	}
-}
+// contents is another view of the ledger's store.
+func (r *rig) contents() *contentStore { return &contentStore{Store: r.config.Store} }
 
 // expect waits for the counts of the ledger and of the topics' messages.
 func (r *rig) expect(published, stranded, parked, onFirst, onSecond int) {
 	r.Helper()
 	const format = "%d published, %d stranded, %d parked; %d and %d messages"
-	r.await(fmt.Sprintf(format, published, stranded, parked, onFirst, onSecond), func() string {
+	want := fmt.Sprintf(format, published, stranded, parked, onFirst, onSecond)
+	testenv.Eventually(r, func() string {
 		s := must(r.Summary(r.Context()))
-		return fmt.Sprintf(format, s.Published, s.Stranded, s.Parked, r.sns.Count(r.topics[DeploymentTopic]), r.sns.Count(r.topics[EventTopic]))
+		got := fmt.Sprintf(format, s.Published, s.Stranded, s.Parked, r.sns.Count(r.topics[DeploymentTopic]), r.sns.Count(r.topics[EventTopic]))
+		return testenv.Unless(got == want, "got %s, want %s", got, want)
 	})
 }
 

@@ -4,18 +4,19 @@
 // A deployment gets its row before anything is downloaded, in the transaction
 // that moves its server's cursor, and the row keeps what its messages are built
 // from. The messages enter the outbox only once the files are stored, and the row
-// is stamped in the transaction that records the last of them as sent. So an
+// is published in the transaction that records the last of them as sent. So an
 // outage anywhere delays a deployment, and never drops it. A journal in the store
 // keeps that true when the database is restored or lost.
 //
-// Of several nodes, the leader does this work.
+// Each server has a follower, which hands what it announces to the intake, and a
+// downloader, which has a fetcher store the files and a recorder add the messages to the
+// outbox. Of several nodes, the leader does this work.
 package ledger
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/jobs"
 	"freshet/core/outbox"
+	"freshet/core/retry"
 	"freshet/core/store"
 )
 
@@ -50,53 +52,62 @@ type Config struct {
 	Backoff       time.Duration // before a second attempt; it doubles for each further one
 }
 
-// Service owns the ledger's rows and the work on them.
+// Service answers questions about the ledger, and replays deployments.
 type Service struct {
 	cfg    Config
 	db     *db.DB
 	log    *slog.Logger
 	outbox *outbox.Outbox
-	client *catalyst.Client
-	vault  *vault
-	runner *jobs.Runner
-
-	journal *journal
-	gaps    []gap
-	space   *space
-
-	followers []*follower
-	lanes     []*jobs.Tick
-
-	busy      sync.Map // the numbers of the deployments that a lane is working on
-	snapshots leases
+	queue  *downloadQueue
+	space  *space
 }
 
 // New takes up what an earlier run left, and adds the service's work to the
 // runner. With no server it contacts no host.
 func New(ctx context.Context, cfg Config, database *db.DB, box *outbox.Outbox, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
 	s := &Service{
-		cfg: cfg, db: database, log: log, outbox: box, runner: runner,
-		client: catalyst.NewClient(cfg.UserAgent), vault: newVault(cfg.Store), space: &space{dir: cfg.DataDir, minFree: cfg.MinFreeDisk},
+		cfg: cfg, db: database, log: log, outbox: box,
+		queue: &downloadQueue{servers: cfg.Servers}, space: &space{dir: cfg.DataDir, minFree: cfg.MinFreeDisk},
 	}
-	s.journal = &journal{ledger: s}
+	gaps, err := loadGaps(ctx, database, runner.Node)
+	if err == nil {
+		err = s.resume(ctx, runner)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("take up the ledger: %w", err)
+	}
+	box.OnResults(Event, recordDeliveries(log))
+	runner.OnLeader("prune the ledger's throughput", time.Hour, s.pruneThroughput)
 	if len(cfg.Servers) > 0 {
-		runner.OnLeader("refresh the ledger's journal", min(cfg.Backoff, time.Second), s.journal.refresh)
-	}
-	box.OnResults(Event, s.stamp)
-	runner.OnLeader("forget old throughput", time.Hour, s.forgetMinutes)
-	for _, server := range cfg.Servers {
-		s.followers = append(s.followers, s.follow(server, runner))
-		s.lanes = append(s.lanes, runner.OnLeader("download from "+server, min(cfg.Backoff, time.Second)/2, (&lane{Service: s, server: server}).drain))
-	}
-	if err := s.loadGaps(ctx); err != nil {
-		return nil, fmt.Errorf("take up the ledger: %w", err)
-	}
-	if err := s.change(ctx, func(tx *db.Tx) error { return s.resume(ctx, tx) }); db.IsFull(err) {
-		s.resumeLater() // downloads are served meanwhile
-	} else if err != nil {
-		return nil, fmt.Errorf("take up the ledger: %w", err)
+		s.addWorkers(runner, gaps)
 	}
 	return s, s.reportStranded(ctx)
+}
+
+func (s *Service) addWorkers(runner *jobs.Runner, gaps []gap) {
+	cfg, node := s.cfg, runner.Node
+	client, files := catalyst.NewClient(cfg.UserAgent), &contentStore{Store: cfg.Store}
+	journal := &journal{db: s.db, node: node, store: files, queue: s.queue, space: s.space, log: s.log}
+	intake := &intake{db: s.db, queue: s.queue, store: files, journal: journal, gaps: gaps, fallback: cfg.Fallback, maxAge: cfg.MaxAge}
+	shared := &sharedSnapshots{servers: cfg.Servers, node: node, leases: map[string]lease{}}
+	busy, backoff := &sync.Map{}, retry.Backoff{First: cfg.Backoff, Longest: 64 * cfg.Backoff}
+
+	runner.OnLeader("refresh the ledger's journal", min(cfg.Backoff, time.Second), journal.refresh)
+	for _, server := range cfg.Servers {
+		log := s.log.With("server", server)
+		f := &follower{
+			server: server, db: s.db, client: client, intake: intake, space: s.space, shared: shared,
+			backoff: backoff, snapshotInterval: cfg.SnapshotCheck, log: log,
+		}
+		runner.OnLeader("snapshots of "+server, min(cfg.Poll, cfg.SnapshotCheck, cfg.Backoff), f.checkSnapshots)
+		f.pollTick = runner.OnLeader("pointer changes of "+server, cfg.Poll, f.poll)
+		d := &downloader{
+			server: server, db: s.db, space: s.space, topics: cfg.Topics, slowPause: cfg.Backoff / 5, busy: busy, log: log,
+			fetcher:  &fetcher{server: server, db: s.db, node: node, client: client, store: files, journal: journal, space: s.space},
+			recorder: &recorder{server: server, db: s.db, queue: s.queue, outbox: s.outbox, hold: len(cfg.Topics) == 0, backoff: backoff, log: s.log},
+		}
+		s.queue.downloaders = append(s.queue.downloaders, runner.OnLeader("download from "+server, min(cfg.Backoff, time.Second)/2, d.run))
+	}
 }
 
 func (s *Service) reportStranded(ctx context.Context) error {
@@ -113,33 +124,4 @@ func (s *Service) reportStranded(ctx context.Context) error {
 		s.log.Warn("no topic is set, so deployments are stored and held until sns-arn or events-sns-arn is")
 	}
 	return nil
-}
-
-// change runs work in turn with the outbox's results and every other change to
-// the ledger, which keeps the counts exact.
-func (s *Service) change(ctx context.Context, work func(*db.Tx) error) error {
-	return s.db.Tx(ctx, func(tx *db.Tx) error {
-		if err := tx.Lock(ctx, "outbox"); err != nil {
-			return err
-		}
-		return work(tx)
-	})
-}
-
-func (s *Service) wakeLanes() {
-	for _, lane := range s.lanes {
-		lane.Wake()
-	}
-}
-
-// backoff is the wait after so many attempts have failed.
-func (s *Service) backoff(attempts int) time.Duration { return s.cfg.Backoff << min(attempts-1, 6) }
-
-// scratch returns a file with no name, so that not even a kill leaves it behind.
-func (s *Service) scratch() (*os.File, error) {
-	file, err := os.CreateTemp(s.cfg.DataDir, "download-")
-	if err != nil {
-		return nil, err
-	}
-	return file, os.Remove(file.Name())
 }

@@ -45,7 +45,7 @@ func (s *space) require(bytes int64) error {
 }
 
 // whileStoring counts a file's bytes as used during put, so that many files at once do
-// not all claim the same room.
+// not all count on the same room.
 func (s *space) whileStoring(bytes int64, put func() error) error {
 	s.storing.Add(bytes)
 	defer s.storing.Add(-bytes)
@@ -53,17 +53,4 @@ func (s *space) whileStoring(bytes int64, put func() error) error {
 		return err
 	}
 	return put()
-}
-
-// checkedWriter fails before a write that does not fit.
-type checkedWriter struct {
-	space *space
-	write func([]byte) (int, error)
-}
-
-func (w checkedWriter) Write(p []byte) (int, error) {
-	if err := w.space.check(int64(len(p))); err != nil {
-		return 0, err
-	}
-	return w.write(p)
 }

@@ -12,26 +12,35 @@ const inMemory = 256 << 10
 
 // spill holds a file's first bytes in memory, and any more on disk, until it is verified.
 type spill struct {
-	open  func() (*os.File, error)
-	space *space // that must have room for the tail; nil for a file that may use the margin
-	head  bytes.Buffer
-	tail  *os.File
-	size  int64
+	space     *space
+	unlimited bool // whether it may use the space that min-free-disk keeps free
+	head      bytes.Buffer
+	tail      *os.File
+	size      int64
 }
 
-func (s *spill) Write(p []byte) (n int, err error) {
-	n, _ = s.head.Write(p[:min(len(p), inMemory-s.head.Len())])
-	if n < len(p) && s.tail == nil {
-		s.tail, err = s.open()
+func (s *spill) Write(p []byte) (_ int, err error) {
+	s.size += int64(len(p))
+	if n, _ := s.head.Write(p[:min(len(p), inMemory-s.head.Len())]); n < len(p) {
+		err = s.writeTail(p[n:])
 	}
-	if n < len(p) && err == nil && s.space != nil {
+	return len(p), err
+}
+
+// writeTail uses a file with no name, so that not even a kill leaves it behind.
+func (s *spill) writeTail(p []byte) (err error) {
+	if s.tail == nil {
+		if s.tail, err = os.CreateTemp(s.space.dir, "download-"); err == nil {
+			err = os.Remove(s.tail.Name())
+		}
+	}
+	if err == nil && !s.unlimited {
 		err = s.space.check(int64(len(p)))
 	}
-	if n < len(p) && err == nil {
-		_, err = s.tail.Write(p[n:])
+	if err == nil {
+		_, err = s.tail.Write(p)
 	}
-	s.size += int64(len(p))
-	return len(p), err
+	return err
 }
 
 func (s *spill) reader() io.Reader {

@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -31,6 +33,8 @@ type selection struct {
 	args  []any
 }
 
+var stranded = selection{where: `published_at IS NULL`}
+
 func oneOf[T any](column string, values []T) selection {
 	args := make([]any, len(values))
 	for i, value := range values {
@@ -55,18 +59,17 @@ func (s selection) bind(sql string, args ...any) (string, []any) {
 	return fmt.Sprintf(sql, placeholders...), slices.Concat(s.args, args)
 }
 
-// move is the only way in which rows change state. Assignments are as for and.
+// move is the only way in which rows change state. Its transaction must come from
+// outbox.Transact, whose lock keeps the counts exact. In assignments, each %s stands for
+// one of the arguments.
 func move(ctx context.Context, tx *db.Tx, rows selection, from, to State, assignments string, args ...any) (int64, error) {
 	rows = rows.and(`state = %s`, from)
 	set, all := rows.bind(`state = %s, `+assignments, append([]any{to}, args...)...)
 	moved, err := tx.Exec(ctx, `UPDATE deployments SET `+set+` WHERE `+rows.where, all...)
-	if err == nil {
-		err = count(ctx, tx, from, -moved)
+	if err != nil {
+		return 0, err
 	}
-	if err == nil {
-		err = count(ctx, tx, to, moved)
-	}
-	return moved, err
+	return moved, cmp.Or(count(ctx, tx, from, -moved), count(ctx, tx, to, moved))
 }
 
 func count(ctx context.Context, tx *db.Tx, state State, change int64) error {
@@ -79,25 +82,28 @@ func count(ctx context.Context, tx *db.Tx, state State, change int64) error {
 	return err
 }
 
-// stamp follows the outbox, in the transaction that records its results.
-func (s *Service) stamp(ctx context.Context, tx *db.Tx, settled outbox.Results) error {
-	for id, reason := range settled.Parked {
-		if _, err := move(ctx, tx, oneOf("entity_id", []string{id}), Publishing, Parked, `reason = %s`, db.Text(reason)); err != nil {
-			return err
+// recordDeliveries parks and publishes deployments, in the transaction in which the
+// outbox records the results of their messages.
+func recordDeliveries(log *slog.Logger) outbox.Listener {
+	return func(ctx context.Context, tx *db.Tx, results outbox.Results) error {
+		for id, reason := range results.Parked {
+			if _, err := move(ctx, tx, oneOf("entity_id", []string{id}), Publishing, Parked, `reason = %s`, db.Text(reason)); err != nil {
+				return err
+			}
+			tx.AfterCommit(func() { log.Warn("deployment parked", "entity", id, "reason", reason) })
 		}
-		tx.AfterCommit(func() { s.log.Warn("deployment parked", "entity", id, "reason", reason) })
+		for ids := range slices.Chunk(results.Sent, perQuery) {
+			rows := oneOf("entity_id", ids).and(`stored_at IS NOT NULL`)
+			published, err := publish(ctx, tx, rows, Publishing)
+			if err == nil && published < int64(len(ids)) {
+				_, err = publish(ctx, tx, rows, Parked)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	for ids := range slices.Chunk(settled.Sent, perQuery) {
-		rows := oneOf("entity_id", ids).and(`stored_at IS NOT NULL`)
-		published, err := publish(ctx, tx, rows, Publishing)
-		if err == nil && published < int64(len(ids)) {
-			_, err = publish(ctx, tx, rows, Parked)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func publish(ctx context.Context, tx *db.Tx, rows selection, from State) (int64, error) {

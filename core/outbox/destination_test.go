@@ -65,7 +65,7 @@ func TestReasonIsOneShortStorableLine(t *testing.T) {
 		"a\x00\xff":                              `a\x00\xff`,
 		"a" + strings.Repeat("é", 300):           "a" + strings.Repeat("é", 199) + "…",
 	} {
-		if got := because(stopped, "%s", text).reason; got != want {
+		if got := newResult(unavailable, "%s", text).reason; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -6,9 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http/httptest"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -18,23 +16,14 @@ import (
 	"freshet/core/db"
 	"freshet/core/demo/standin"
 	"freshet/core/jobs"
+	"freshet/core/outbox/outboxtest"
 	"freshet/core/testenv"
 )
 
 const event = "thing happened"
 
-// TestMain keeps the caller's AWS settings, such as an endpoint, from the tests.
 func TestMain(m *testing.M) {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			os.Unsetenv(name)
-		}
-	}
-	for name, value := range map[string]string{
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-	} {
-		os.Setenv(name, value)
-	}
+	outboxtest.IgnoreAWSSettings()
 	m.Run()
 }
 

@@ -51,8 +51,8 @@ type verdict int
 const (
 	untried     verdict = iota
 	accepted            // the destination has it
-	deferred            // it failed alone, and may pass later
-	refused             // it can never pass
+	deferred            // it failed alone, and may succeed later
+	refused             // it can never be sent
 	unexplained         // refused, with no word on whether it or the destination is wrong
 	unavailable         // the destination is at fault
 )

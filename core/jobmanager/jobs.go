@@ -61,7 +61,11 @@ type Change struct {
 	Parameters any     `json:"parameters,omitempty"`
 }
 
-type ignored = json.RawMessage
+// send is call for a reply that says nothing new.
+func (c *Client) send(ctx context.Context, method, path string, body any) error {
+	_, err := call[json.RawMessage](ctx, c, method, path, body)
+	return err
+}
 
 func jobPath(id string) string { return "/jobs/" + url.PathEscape(id) }
 
@@ -90,26 +94,22 @@ func (c *Client) Job(ctx context.Context, id string) (Job, error) {
 
 // Update changes a job, whatever its status.
 func (c *Client) Update(ctx context.Context, id string, change Change) error {
-	_, err := call[ignored](ctx, c, http.MethodPut, jobPath(id), change)
-	return err
+	return c.send(ctx, http.MethodPut, jobPath(id), change)
 }
 
 // Abort ends a job and its pending tasks for good.
 func (c *Client) Abort(ctx context.Context, id string) error {
-	_, err := call[ignored](ctx, c, http.MethodPost, "/tasks/abort/"+url.PathEscape(id), nil)
-	return err
+	return c.send(ctx, http.MethodPost, "/tasks/abort/"+url.PathEscape(id), nil)
 }
 
 // Reset has a failed job's failed tasks run again.
 func (c *Client) Reset(ctx context.Context, id string) error {
-	_, err := call[ignored](ctx, c, http.MethodPost, jobPath(id)+"/reset", struct{}{})
-	return err
+	return c.send(ctx, http.MethodPost, jobPath(id)+"/reset", struct{}{})
 }
 
 // AddTask adds a task to a job.
 func (c *Client) AddTask(ctx context.Context, jobID string, task NewTask) error {
-	_, err := call[ignored](ctx, c, http.MethodPost, jobPath(jobID)+"/tasks", task)
-	return err
+	return c.send(ctx, http.MethodPost, jobPath(jobID)+"/tasks", task)
 }
 
 // Tasks returns all of a job's tasks.
@@ -119,12 +119,10 @@ func (c *Client) Tasks(ctx context.Context, jobID string) ([]Task, error) {
 
 // DeleteTask removes a task.
 func (c *Client) DeleteTask(ctx context.Context, jobID, taskID string) error {
-	_, err := call[ignored](ctx, c, http.MethodDelete, jobPath(jobID)+"/tasks/"+url.PathEscape(taskID), nil)
-	return err
+	return c.send(ctx, http.MethodDelete, jobPath(jobID)+"/tasks/"+url.PathEscape(taskID), nil)
 }
 
 // UpdateTask changes a task.
 func (c *Client) UpdateTask(ctx context.Context, jobID, taskID string, change Change) error {
-	_, err := call[ignored](ctx, c, http.MethodPut, jobPath(jobID)+"/tasks/"+url.PathEscape(taskID), change)
-	return err
+	return c.send(ctx, http.MethodPut, jobPath(jobID)+"/tasks/"+url.PathEscape(taskID), change)
 }

@@ -29,7 +29,7 @@ var largeUploads = semaphore.NewWeighted(4)
 // Copy copies files from one store to another, skipping those that are unchanged.
 type Copy struct {
 	From, To Store
-	Tag      string // of the batch
+	Tag      string // of the file set
 	DryRun   bool
 	// Fresh says that the destination was empty when the job began, so that it
 	// need not be asked about each file.
@@ -62,7 +62,7 @@ type Outcome struct {
 	Err     error
 }
 
-// Run copies the files as one batch and returns their outcomes in order. When ctx
+// Run copies the files as one file set and returns their outcomes in order. When ctx
 // ends it stops soon, and leaves nothing half done.
 func (c Copy) Run(ctx context.Context, files []File) []Outcome {
 	outcomes := make([]Outcome, len(files))
@@ -227,7 +227,11 @@ func (r *run) transfer(ctx context.Context, file File) (int64, error) {
 	if info, err = r.stamped(file, info); err != nil {
 		return 0, err
 	}
-	if err = to.copyFrom(ctx, from.bucket, file.Path, file.Target, info); !refused(err) {
+	target, err := to.object(file.Target)
+	if err == nil {
+		err = target.copyFrom(ctx, from.bucket, file.Path, info)
+	}
+	if !refused(err) {
 		return info.Size, failed("copy to", file.Target, err)
 	}
 	size, err := r.stream(ctx, file)

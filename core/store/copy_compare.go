@@ -19,7 +19,7 @@ func (r *run) stampOf(path string, info Info) stamp {
 }
 
 // unchanged reports whether the destination has the file already. A matching
-// stamp settles it with one look; files of equal size without one are compared.
+// stamp decides it with one lookup; files of equal size without one are compared.
 func (r *run) unchanged(ctx context.Context, file File) (bool, error) {
 	if r.Fresh {
 		return false, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"freshet/core/store/storetest"
+	"freshet/core/testenv"
 )
 
 const gzipped = gzipMagic + "\x08 and so on"
@@ -147,17 +148,17 @@ func putBare(t *testing.T, s Store, path, content string) {
 		write(t, s, files{path: content})
 		return
 	}
-	client, key, err := b.object(path)
+	at, err := b.object(path)
 	must(t, err)
-	_, err = client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &b.name, Key: key, Body: strings.NewReader(content)})
+	_, err = at.client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &b.name, Key: at.key, Body: strings.NewReader(content)})
 	must(t, err)
 }
 
 func testDiscardUploads(t *testing.T, b *bucket) {
 	for _, path := range []string{"m/a +1", "m/b", "m/other"} {
-		client, key, err := b.object(path)
+		at, err := b.object(path)
 		must(t, err)
-		_, err = client.CreateMultipartUpload(t.Context(), &s3.CreateMultipartUploadInput{Bucket: aws.String(b.name), Key: key})
+		_, err = at.client.CreateMultipartUpload(t.Context(), &s3.CreateMultipartUploadInput{Bucket: aws.String(b.name), Key: at.key})
 		must(t, err)
 	}
 	must(t, b.Discard(t.Context(), "t", []string{"m/a +1", "m/b", "m/never"}))
@@ -205,9 +206,9 @@ func TestAFileIsComparedOnceAndThenNotRead(t *testing.T) {
 	source, root := tree(t, files{"a": "1"})
 	must(t, os.Chtimes(root+"/a", time.Time{}, time.Unix(1e9, 0)))
 	to := newDirectory(t)
-	for stat(t, source, "a").Changed.Add(20 * time.Millisecond).After(time.Now()) {
-		time.Sleep(time.Millisecond) // equal ctimes would look like a hard link
-	}
+	testenv.Eventually(t, func() string {
+		return testenv.Unless(time.Since(stat(t, source, "a").Changed) > 20*time.Millisecond, "equal ctimes would look like a hard link")
+	})
 	write(t, to, files{"a": "1"})
 	var opens atomic.Int64
 	from := meddle(source, func(body io.Reader) io.Reader { opens.Add(1); return body })
@@ -223,7 +224,8 @@ func TestAStaleOrChangingSourceIsReopenedOnce(t *testing.T) {
 		for faults, want := range map[int]files{1: {"a": "1"}, 2: {}} {
 			to, opens := newDirectory(t), 0
 			from := meddle(source, func(body io.Reader) io.Reader {
-				if opens++; opens <= faults {
+				opens++
+				if opens <= faults {
 					return onRead(func() error { return fault })
 				}
 				return body

@@ -17,7 +17,7 @@ import (
 //
 // Folders are opened through an os.Root, which keeps them inside the store. Files
 // are then reached from their folder's descriptor by one name, never following a
-// link, at one system call each. No descriptor outlives a call or a batch, since
+// link, at one system call each. No descriptor outlives a call or a file set, since
 // on NFS it can go stale.
 type directory struct {
 	root    string
@@ -131,19 +131,24 @@ func (d *directory) stat(dir folder, path string, st *unix.Stat_t) (linked bool,
 	if err := dir.lstat(name, st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFLNK {
 		return false, plain(err)
 	}
+	return true, d.followLink(path, func(parent folder, name string) error { return plain(parent.lstat(name, st)) })
+}
+
+// followLink runs use with the folder and the name of what a link leads to.
+func (d *directory) followLink(path string, use func(parent folder, name string) error) error {
 	resolved, err := d.resolve(path)
 	if absent(err) {
-		return true, errDangling
+		return errDangling
 	} else if err != nil {
-		return true, err
+		return err
 	}
 	above, name := split(resolved)
 	parent, err := d.openFolder(above)
 	if err != nil {
-		return true, err
+		return err
 	}
 	defer parent.Close()
-	return true, plain(parent.lstat(name, st))
+	return use(parent, name)
 }
 
 func (f folder) lstat(name string, st *unix.Stat_t) error {

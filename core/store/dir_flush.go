@@ -6,12 +6,12 @@ import (
 	"sync"
 )
 
-// volume flushes one file system for all the batches that write to it, so that
+// volume flushes one file system for all the file sets that write to it, so that
 // those that ask during a flush share the next.
 //
 // The kernel reports a failed write-back once to each descriptor that was open at
-// the time. So the volume's is opened before any batch writes, and a failure
-// counts against every batch that was then under way.
+// the time. So the volume's is opened before any file set writes, and a failure
+// counts against every file set that was then under way.
 type volume struct {
 	dir   folder
 	users int // guarded by volumes
@@ -29,14 +29,14 @@ var volumes = struct {
 	byDevice map[uint64]*volume
 }{byDevice: map[uint64]*volume{}}
 
-// watcher is a batch's hold on a volume.
+// watcher is a file set's hold on a volume.
 type watcher struct {
 	*volume
 	failuresBefore int
 	guarded        bool // by the store's MinFree
 }
 
-// watch must come before the batch's first write to a folder.
+// watch must come before the file set's first write to a folder.
 func (b *dirFileSet) watch(dir *sharedFolder) (watcher, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -72,7 +72,8 @@ func (b *dirFileSet) unwatch() {
 	volumes.Lock()
 	defer volumes.Unlock()
 	for device, w := range b.volumes {
-		if w.users--; w.users == 0 {
+		w.users--
+		if w.users == 0 {
 			delete(volumes.byDevice, device)
 			w.dir.Close()
 		}

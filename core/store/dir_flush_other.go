@@ -4,7 +4,7 @@ package store
 
 import "golang.org/x/sys/unix"
 
-// flushOne flushes a file or a folder, as there is no syncfs to do it for a batch.
+// flushOne flushes a file or a folder, as there is no syncfs to do it for a file set.
 func flushOne(fd int) error {
 	return uninterrupted(func() error { return unix.Fsync(fd) })
 }

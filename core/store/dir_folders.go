@@ -7,11 +7,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxOpenFolders bounds a batch's descriptors. Paths arrive grouped by folder, so
+// maxOpenFolders bounds a file set's descriptors. Paths arrive grouped by folder, so
 // few are needed.
 const maxOpenFolders = 32
 
-// folderCache keeps the folders of a batch open between its files.
+// folderCache keeps the folders of a file set open between its files.
 type folderCache struct {
 	store *directory
 
@@ -62,7 +62,7 @@ func (c *folderCache) acquire(path string, create bool) (*sharedFolder, error) {
 }
 
 // openBelowParent takes one system call where it can. The top folder, links and
-// all trouble go the long way, through os.Root.
+// every error go the long way, through os.Root.
 func (c *folderCache) openBelowParent(path string, create bool) (dir folder, err error) {
 	if path != "" {
 		above, name := split(path)
@@ -123,7 +123,8 @@ func (c *folderCache) clear() {
 }
 
 func (f *sharedFolder) release() {
-	if f.users--; f.users == 0 {
+	f.users--
+	if f.users == 0 {
 		f.Close()
 	}
 }

@@ -25,15 +25,15 @@ const (
 	maxNestedLinks = 8
 )
 
-var passingFile = regexp.MustCompile(`^\.(nfs[0-9a-fA-F]{4,}|freshet-[0-9a-f]{16}\.tmp)$`)
+var temporaryFile = regexp.MustCompile(`^\.(nfs[0-9a-fA-F]{4,}|freshet-[0-9a-f]{16}\.tmp)$`)
 
-// hidden reports whether a name belongs to the file server or to a batch.
+// hidden reports whether a name belongs to the file server or to a file set.
 func hidden(name string) bool {
 	switch name {
 	case ".snapshot", ".zfs", "@eaDir", "lost+found":
 		return true
 	}
-	return name[0] == '.' && passingFile.MatchString(name)
+	return name[0] == '.' && temporaryFile.MatchString(name)
 }
 
 // eachChunk reads names alone: NFS servers do not always give the entries' types.

@@ -34,7 +34,10 @@ func (b *dirFileSet) Open(ctx context.Context, path string) (io.ReadCloser, Info
 	r := &fileReader{ctx: ctx, path: path}
 	err := b.folders.within(path, false, func(dir *sharedFolder, name string) (err error) {
 		if r.fd, err = dir.openFile(name); errors.Is(err, unix.ELOOP) {
-			r.fd, err = b.store.openLinked(path)
+			err = b.store.followLink(path, func(parent folder, name string) (err error) {
+				r.fd, err = parent.openFile(name)
+				return err
+			})
 		}
 		if err != nil {
 			return err
@@ -50,22 +53,6 @@ func (b *dirFileSet) Open(ctx context.Context, path string) (io.ReadCloser, Info
 // openFile does not wait for the other end of a FIFO.
 func (f folder) openFile(name string) (int, error) {
 	return f.openAt(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
-}
-
-func (d *directory) openLinked(path string) (int, error) {
-	resolved, err := d.resolve(path)
-	if absent(err) {
-		return 0, errDangling
-	} else if err != nil {
-		return 0, err
-	}
-	above, name := split(resolved)
-	parent, err := d.openFolder(above)
-	if err != nil {
-		return 0, err
-	}
-	defer parent.Close()
-	return parent.openFile(name)
 }
 
 // readError calls a path that runs through a file missing, as a bucket would.
@@ -105,7 +92,8 @@ func (r *fileReader) Read(p []byte) (int, error) {
 		return 0, r.err
 	}
 	n, err := r.read(p[:min(int64(len(p)), r.left)])
-	if r.left -= int64(n); err == nil && r.left == 0 {
+	r.left -= int64(n)
+	if err == nil && r.left == 0 {
 		err, r.err = r.checkUnchanged(), io.EOF
 	}
 	if err != nil {

@@ -83,10 +83,10 @@ func ignoreMissing(err error) error {
 }
 
 func (d *directory) Discard(ctx context.Context, tag string, paths []string) error {
-	b, err := d.begin(tag)
-	if err != nil {
+	if err := checkTag(tag); err != nil {
 		return err
 	}
+	b := d.fileSet(tag)
 	defer b.Close()
 	var first error
 	for _, path := range paths {
@@ -95,7 +95,7 @@ func (d *directory) Discard(ctx context.Context, tag string, paths []string) err
 		}
 		first = cmp.Or(first, failed("clean up after", path, b.discard(path)))
 	}
-	// The killed batch may have renamed files without flushing them, and the
+	// The killed file set may have renamed files without flushing them, and the
 	// next one would skip those as unchanged.
 	return cmp.Or(first, failed("flush", "", b.flush()))
 }

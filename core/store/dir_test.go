@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/testenv"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -175,7 +177,7 @@ func TestDiscardRemovesOnlyItsOwnTemporaryFiles(t *testing.T) {
 	equal(t, len(alive.Commit(t.Context())), 0)
 	expect(t, s, files{"m/a": "1"})
 	if err := killed.Commit(t.Context())["m/a"]; !Transient(err) || errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("the batch that lost its file got %v", err)
+		t.Errorf("the file set that lost its file got %v", err)
 	}
 }
 
@@ -197,10 +199,8 @@ func TestEachWaiterSeesAFlushThatBeganAfterItAsked(t *testing.T) {
 	var written, flushed, flushes atomic.Int64
 	slowFlush := func(folder) error { //nolint:unparam // It stands in for flushAll.
 		covers := written.Load()
-		for written.Load() < waiters {
-			time.Sleep(time.Millisecond)
-		}
-		time.Sleep(20 * time.Millisecond)
+		testenv.Eventually(t, func() string { return testenv.Unless(written.Load() == waiters, "some have yet to write") })
+		time.Sleep(20 * time.Millisecond) // what a flush takes
 		flushed.Store(covers)
 		flushes.Add(1)
 		return nil
@@ -221,7 +221,7 @@ func TestEachWaiterSeesAFlushThatBeganAfterItAsked(t *testing.T) {
 	}
 }
 
-func TestAFailedFlushFailsEveryBatchThatWasUnderWay(t *testing.T) {
+func TestAFailedFlushFailsEveryFileSetThatWasUnderWay(t *testing.T) {
 	s, _ := tree(t, files{"a": "old"})
 	b := begin(t, s)
 	must(t, b.Put(t.Context(), "a", strings.NewReader("new"), Info{Size: 3}))

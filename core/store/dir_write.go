@@ -35,21 +35,17 @@ type stagedFile struct {
 }
 
 func (d *directory) Begin(_ context.Context, tag string) (FileSet, error) {
-	b, err := d.begin(tag)
-	if err != nil {
+	if err := checkTag(tag); err != nil {
 		return nil, err
 	}
-	return b, nil
+	return d.fileSet(tag), nil
 }
 
-func (d *directory) begin(tag string) (*dirFileSet, error) {
+func (d *directory) fileSet(tag string) *dirFileSet {
 	return &dirFileSet{
-		store:   d,
-		tag:     tag,
-		folders: folderCache{store: d, open: map[string]*sharedFolder{}},
-		paths:   map[string]bool{},
-		volumes: map[uint64]watcher{},
-	}, checkTag(tag)
+		store: d, tag: tag, folders: folderCache{store: d, open: map[string]*sharedFolder{}},
+		paths: map[string]bool{}, volumes: map[uint64]watcher{},
+	}
 }
 
 // tempName can be worked out again after a crash. It is short whatever the real
@@ -60,8 +56,8 @@ func (b *dirFileSet) tempName(path string) string {
 }
 
 func (b *dirFileSet) Put(ctx context.Context, path string, body io.Reader, info Info) error {
-	if !b.claim(path) {
-		return failed("write", path, errors.New("the batch has already written this file"))
+	if !b.markWritten(path) {
+		return failed("write", path, errors.New("the file set has already written this file"))
 	}
 	file := stagedFile{path, b.tempName(path), info.Size, info.Modified}
 	err := b.folders.within(path, true, func(dir *sharedFolder, _ string) error {
@@ -93,7 +89,8 @@ func (b *dirFileSet) write(ctx context.Context, dir *sharedFolder, file stagedFi
 	return file.write(ctx, dir.folder, body)
 }
 
-func (b *dirFileSet) claim(path string) bool {
+// markWritten reports whether the path is new to the file set.
+func (b *dirFileSet) markWritten(path string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	taken := b.paths[path]

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"freshet/core/textio"
 )
 
 // Spec says where a store is. All but URL concern S3 alone, and what the URL
@@ -63,7 +65,7 @@ func Open(spec Spec) (Store, error) {
 	return openDirectory(u.Path)
 }
 
-func trim(s string) string { return strings.Trim(s, " \t\r\n\ufeff") }
+func trim(s string) string { return strings.Trim(string(textio.Decode([]byte(s))), " \t\r\n") }
 
 func openDirectory(path string) (Store, error) {
 	if path == "" || strings.Contains(path, "\x00") {
@@ -89,7 +91,7 @@ func openBucket(u *url.URL, spec Spec) (Store, error) {
 	if err := spec.readQuery(u.RawQuery); err != nil {
 		return nil, err
 	}
-	if err := spec.settle(); err != nil {
+	if err := spec.normalize(); err != nil {
 		return nil, err
 	}
 	return newBucket(u.Host, prefix, spec), nil
@@ -138,8 +140,8 @@ func (s *Spec) set(name, value string) error {
 	return nil
 }
 
-// settle tidies and checks the settings of a bucket.
-func (s *Spec) settle() (err error) {
+// normalize trims and checks the settings of a bucket.
+func (s *Spec) normalize() (err error) {
 	s.AccessKeyID, s.SecretAccessKey = trim(s.AccessKeyID), trim(s.SecretAccessKey)
 	s.Region, s.StorageClass = trim(s.Region), strings.ToUpper(trim(s.StorageClass))
 	if (s.AccessKeyID == "") != (s.SecretAccessKey == "") {

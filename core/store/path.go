@@ -62,7 +62,7 @@ var tagPattern = regexp.MustCompile(`^[A-Za-z0-9-]{1,64}$`)
 
 func checkTag(tag string) error {
 	if !tagPattern.MatchString(tag) {
-		return fmt.Errorf("the batch tag %q is not 1 to 64 letters, digits and dashes", tag)
+		return fmt.Errorf("the file set tag %q is not 1 to 64 letters, digits and dashes", tag)
 	}
 	return nil
 }

@@ -12,10 +12,11 @@ import (
 	"time"
 
 	"freshet/core/awsconfig"
+	"freshet/core/retry"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
@@ -31,8 +32,7 @@ type bucket struct {
 	spec         Spec
 	client       func() (*s3.Client, error)
 
-	stallAfter   time.Duration // with no byte sent or received
-	firstPause   time.Duration // before a request is repeated; it doubles
+	connector    connector
 	partSize     int64
 	copyPartSize int64 // small enough that a server's copy does not look like a stall
 }
@@ -40,48 +40,55 @@ type bucket struct {
 func newBucket(name, prefix string, spec Spec) *bucket {
 	b := &bucket{
 		name: name, prefix: prefix, spec: spec,
-		stallAfter: time.Minute, firstPause: 200 * time.Millisecond,
-		partSize: partSize, copyPartSize: 256 << 20,
+		connector: connector{spec, time.Minute, retry.Backoff{First: 200 * time.Millisecond, Longest: time.Minute}},
+		partSize:  partSize, copyPartSize: 256 << 20,
 	}
-	b.client = sync.OnceValues(b.connect)
+	b.client = sync.OnceValues(b.connector.connect)
 	return b
 }
 
-func (b *bucket) connect() (*s3.Client, error) {
-	account := awsconfig.Account{Region: b.spec.Region, AccessKeyID: b.spec.AccessKeyID, SecretAccessKey: b.spec.SecretAccessKey}
-	cfg, err := awsconfig.Load(context.Background(), account, b.tuneTransport)
+// connector makes a bucket's client.
+type connector struct {
+	spec       Spec
+	stallAfter time.Duration // with no byte sent or received
+	backoff    retry.Backoff // before a request is repeated
+}
+
+func (c *connector) connect() (*s3.Client, error) {
+	account := awsconfig.Account{Region: c.spec.Region, AccessKeyID: c.spec.AccessKeyID, SecretAccessKey: c.spec.SecretAccessKey}
+	cfg, err := awsconfig.Load(context.Background(), account, c.tuneTransport)
 	if err != nil {
 		return nil, &failure{text: err.Error()}
 	}
-	return s3.NewFromConfig(cfg, b.tuneClient, followRegion), nil
+	return s3.NewFromConfig(cfg, c.tuneClient, followRegion), nil
 }
 
-func (b *bucket) tuneClient(o *s3.Options) {
-	if b.spec.Endpoint != "" {
-		o.BaseEndpoint = &b.spec.Endpoint
+func (c *connector) tuneClient(o *s3.Options) {
+	if c.spec.Endpoint != "" {
+		o.BaseEndpoint = &c.spec.Endpoint
 	}
-	o.UsePathStyle = o.BaseEndpoint != nil && !b.spec.VirtualHost
+	o.UsePathStyle = o.BaseEndpoint != nil && !c.spec.VirtualHost
 	o.APIOptions = append(o.APIOptions, portableSigning...)
 	// Many compatible servers reject the SDK's own checksums. Content-MD5 does their work.
 	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
-	o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
+	o.Retryer = awsretry.NewStandard(func(o *awsretry.StandardOptions) {
 		o.MaxAttempts = requestAttempts
 		o.RateLimiter = ratelimit.None
-		o.Backoff = retry.BackoffDelayerFunc(b.pause)
-		o.Retryables = append(o.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
+		o.Backoff = awsretry.BackoffDelayerFunc(c.pause)
+		o.Retryables = append(o.Retryables, awsretry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
 	})
 }
 
 // pause holds one of a fixed number of workers, so throttling also lowers the concurrency.
-func (b *bucket) pause(attempt int, _ error) (time.Duration, error) {
-	longest := b.firstPause << max(attempt-1, 0)
+func (c *connector) pause(attempt int, _ error) (time.Duration, error) {
+	longest := c.backoff.After(attempt)
 	return longest/2 + rand.N(longest/2), nil
 }
 
-func (b *bucket) tuneTransport(t *http.Transport) {
+func (c *connector) tuneTransport(t *http.Transport) {
 	t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
-	t.IdleConnTimeout = b.stallAfter / 2
+	t.IdleConnTimeout = c.stallAfter / 2
 	t.DisableCompression = true
 	dial := t.DialContext
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -89,7 +96,7 @@ func (b *bucket) tuneTransport(t *http.Transport) {
 		if err != nil {
 			return nil, err
 		}
-		return watchedConn{conn, b.stallAfter}, nil
+		return watchedConn{conn, c.stallAfter}, nil
 	}
 }
 
@@ -114,10 +121,17 @@ func (b *bucket) key(path string) string { return join(b.prefix, path) }
 
 func (b *bucket) check(path string) error { return cmp.Or(CheckPath(path), checkKey(b.key(path))) }
 
-// object returns a client and the key of a file, if the bucket can hold it.
-func (b *bucket) object(path string) (*s3.Client, *string, error) {
+// object is one key of a bucket.
+type object struct {
+	bucket *bucket
+	client *s3.Client
+	key    *string
+}
+
+// object fails if the bucket cannot hold the path.
+func (b *bucket) object(path string) (object, error) {
 	client, err := b.client()
-	return client, aws.String(b.key(path)), cmp.Or(b.check(path), err)
+	return object{b, client, aws.String(b.key(path))}, cmp.Or(b.check(path), err)
 }
 
 func (*bucket) Kind() Kind { return Bucket }

@@ -18,7 +18,7 @@ import (
 var (
 	errStalled = &failure{text: "the connection to the S3 server stalled", transient: true}
 
-	// These come with a status that does not show them to be passing.
+	// These come with a status that does not show them to be transient.
 	transientCodes = []string{
 		"BadDigest", "InvalidDigest", "IncompleteBody", "RequestTimeout", "SlowDown", "InternalError",
 		"OperationAborted", "NoSuchUpload", "ExpiredToken",

@@ -20,10 +20,10 @@ var allHeaders = map[string]string{
 // putWith writes an object as another program would.
 func putWith(t *testing.T, s Store, path, content string, fields map[string]string) {
 	t.Helper()
-	client, key, err := s.(*bucket).object(path)
+	at, err := s.(*bucket).object(path)
 	must(t, err)
-	input := &s3.PutObjectInput{Bucket: &s.(*bucket).name, Key: key, Body: strings.NewReader(content)}
-	_, err = client.PutObject(t.Context(), input, s3.WithAPIOptions(beforeSigning("Test", func(r *http.Request) {
+	input := &s3.PutObjectInput{Bucket: &s.(*bucket).name, Key: at.key, Body: strings.NewReader(content)}
+	_, err = at.client.PutObject(t.Context(), input, s3.WithAPIOptions(beforeSigning("Test", func(r *http.Request) {
 		for name, value := range fields {
 			r.Header.Set(name, value)
 		}
@@ -34,9 +34,9 @@ func putWith(t *testing.T, s Store, path, content string, fields map[string]stri
 // served returns those of allHeaders that an object has.
 func served(t *testing.T, s Store, path string) map[string]string {
 	t.Helper()
-	client, key, err := s.(*bucket).object(path)
+	at, err := s.(*bucket).object(path)
 	must(t, err)
-	reply, err := client.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &s.(*bucket).name, Key: key})
+	reply, err := at.client.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &s.(*bucket).name, Key: at.key})
 	must(t, err)
 	found := map[string]string{}
 	for name := range allHeaders {

@@ -30,7 +30,7 @@ type listing struct {
 // eachPage visits raw entries, markers among them. Pages may be empty, and keys
 // may come in any order.
 func (b *bucket) eachPage(ctx context.Context, l listing, visit func([]Entry) error) error {
-	client, input, err := b.listInput(l)
+	client, input, err := l.request(b)
 	if err != nil {
 		return failed("list", l.folder, err)
 	}
@@ -62,7 +62,7 @@ func (b *bucket) explainListing(ctx context.Context, err error) error {
 	return err
 }
 
-func (b *bucket) listInput(l listing) (*s3.Client, *s3.ListObjectsV2Input, error) {
+func (l listing) request(b *bucket) (*s3.Client, *s3.ListObjectsV2Input, error) {
 	client, err := b.client()
 	if l.folder != "" {
 		err = cmp.Or(b.check(l.folder), err)
@@ -125,7 +125,8 @@ func (t *tokenTrail) follow(token string) error {
 	if token == "" || token == t.last || token == t.mark {
 		return errors.New("the server has more to list, but its token for the next page is missing or repeats")
 	}
-	if t.pages++; t.pages&(t.pages-1) == 0 {
+	t.pages++
+	if t.pages&(t.pages-1) == 0 {
 		t.mark = token
 	}
 	t.last = token

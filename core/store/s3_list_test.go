@@ -90,7 +90,8 @@ func TestAFlatFolderOfKeysIsListedInFlatMemory(t *testing.T) {
 	var heap []int64
 	count := 0
 	must(t, b.List(t.Context(), "m", func(Entry) error {
-		if count++; count == pageSize || count == pages*pageSize {
+		count++
+		if count == pageSize || count == pages*pageSize {
 			var stats runtime.MemStats
 			runtime.GC()
 			runtime.GC()

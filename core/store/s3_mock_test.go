@@ -33,7 +33,7 @@ func mock(t *testing.T, handler http.HandlerFunc) *bucket {
 func bucketAt(t *testing.T, endpoint string) *bucket {
 	t.Helper()
 	b := open(t, Spec{URL: "s3://b", Endpoint: endpoint, AccessKeyID: "id", SecretAccessKey: "secret"}).(*bucket)
-	b.firstPause = time.Millisecond
+	b.connector.backoff.First = time.Millisecond
 	return b
 }
 

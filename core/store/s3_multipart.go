@@ -10,6 +10,7 @@ import (
 	"github.com/aws/smithy-go"
 	"golang.org/x/sync/errgroup"
 
+	"freshet/core/deadline"
 	"freshet/core/fault"
 )
 
@@ -22,9 +23,8 @@ const (
 
 // upload is a multipart upload, which takes up space unseen until it is completed or aborted.
 type upload struct {
-	bucket  *bucket
-	client  *s3.Client
-	key, id *string
+	object
+	id *string
 }
 
 // span is the place of a part in its object.
@@ -43,29 +43,19 @@ func spans(size, preferred int64) []span {
 	return all
 }
 
-// lingering returns a context that ends some time after ctx does.
-func lingering(ctx context.Context) (context.Context, context.CancelFunc) {
-	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanUpTime, cancel) })
-	return late, func() {
-		stop()
-		cancel()
-	}
-}
-
 // startUpload waits for its reply even when cancelled: only the id can abort the upload.
-func (b *bucket) startUpload(ctx context.Context, client *s3.Client, key *string, info Info) (upload, error) {
-	late, cancel := lingering(ctx)
+func (o object) startUpload(ctx context.Context, info Info) (upload, error) {
+	late, cancel := deadline.WithGrace(ctx, cleanUpTime)
 	defer cancel()
-	reply, err := client.CreateMultipartUpload(late, &s3.CreateMultipartUploadInput{
-		Bucket: &b.name, Key: key,
+	reply, err := o.client.CreateMultipartUpload(late, &s3.CreateMultipartUploadInput{
+		Bucket: &o.bucket.name, Key: o.key,
 		ContentType: &info.ContentType, ContentEncoding: optional(info.ContentEncoding),
-		StorageClass: types.StorageClass(b.spec.StorageClass),
+		StorageClass: types.StorageClass(o.bucket.spec.StorageClass),
 	}, info.sendHeaders)
 	if err != nil {
-		return upload{}, b.explain(ctx, err)
+		return upload{}, o.bucket.explain(ctx, err)
 	}
-	return upload{b, client, key, reply.UploadId}, nil
+	return upload{o, reply.UploadId}, nil
 }
 
 // sender sends one part and returns its ETag.
@@ -82,7 +72,7 @@ func (u upload) run(ctx context.Context, size, partSize int64, prepare func(cont
 		})
 	}
 	if err != nil {
-		late, cancel := lingering(ctx)
+		late, cancel := deadline.WithGrace(ctx, cleanUpTime)
 		defer cancel()
 		_ = u.abort(late) // the first error says more
 	}

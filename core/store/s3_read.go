@@ -17,11 +17,11 @@ func (b bucketFileSet) Stat(ctx context.Context, path string) (Info, error) {
 }
 
 func (b *bucket) head(ctx context.Context, path string) (Info, error) {
-	client, key, err := b.object(path)
+	at, err := b.object(path)
 	if err != nil {
 		return Info{}, err
 	}
-	o, err := client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: key})
+	o, err := at.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: at.key})
 	if err != nil {
 		return Info{}, b.explain(ctx, err)
 	}
@@ -35,11 +35,11 @@ func (b bucketFileSet) Open(ctx context.Context, path string) (io.ReadCloser, In
 
 // get returns a range of an object, or all of it, and describes the whole.
 func (b *bucket) get(ctx context.Context, path, byteRange string) (io.ReadCloser, Info, error) {
-	client, key, err := b.object(path)
+	at, err := b.object(path)
 	if err != nil {
 		return nil, Info{}, err
 	}
-	o, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: key, Range: optional(byteRange)})
+	o, err := at.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: at.key, Range: optional(byteRange)})
 	if err != nil {
 		return nil, Info{}, b.explain(ctx, err)
 	}

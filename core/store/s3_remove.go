@@ -19,13 +19,13 @@ func (b *bucket) RemoveAll(ctx context.Context, folder string) error {
 	if folder == "" {
 		return errWholeStore
 	}
-	client, _, err := b.object(folder)
+	o, err := b.object(folder)
 	if err != nil {
 		return failed("remove", folder, err)
 	}
 	var first error
 	err = b.eachPage(ctx, listing{folder: folder, pageSize: pageSize}, func(entries []Entry) error {
-		first = cmp.Or(first, b.remove(ctx, client, entries))
+		first = cmp.Or(first, b.remove(ctx, o.client, entries))
 		return nil
 	})
 	return cmp.Or(err, failed("remove", folder, first))
@@ -103,7 +103,7 @@ func (b *bucket) abortUploads(ctx context.Context, client *s3.Client, prefix str
 		}
 		for _, u := range page.Uploads {
 			if key, _ := decodeKey(u.Key, page.EncodingType); keys[key] {
-				if err := (upload{b, client, &key, u.UploadId}).abort(ctx); err != nil {
+				if err := (upload{object{b, client, &key}, u.UploadId}).abort(ctx); err != nil {
 					return err
 				}
 			}

@@ -129,7 +129,7 @@ func TestADownloadThatBreaksOrStallsLeavesNoFile(t *testing.T) {
 				}
 			}
 		})
-		from.stallAfter = 500 * time.Millisecond
+		from.connector.stallAfter = 500 * time.Millisecond
 		to := newDirectory(t)
 		err := copyOne(t, from, to, true).Err
 		says(t, err, words)

@@ -21,19 +21,19 @@ import (
 var unsignedPayload = s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
 
 func (b bucketFileSet) Put(ctx context.Context, path string, body io.Reader, info Info) error {
-	return failed("write", path, b.put(ctx, path, body, info))
+	o, err := b.object(path)
+	if err == nil {
+		err = o.put(ctx, body, info)
+	}
+	return failed("write", path, err)
 }
 
-func (b *bucket) put(ctx context.Context, path string, body io.Reader, info Info) error {
-	client, key, err := b.object(path)
-	if err != nil {
-		return err
-	}
+func (o object) put(ctx context.Context, body io.Reader, info Info) error {
 	if info.Size < 0 {
 		return errors.New("the size is negative")
 	}
-	if info.Size > b.partSize {
-		return b.putParts(ctx, client, key, body, info)
+	if info.Size > o.bucket.partSize {
+		return o.putParts(ctx, body, info)
 	}
 	whole, err := readPart(ctx, body, info.Size)
 	if err != nil {
@@ -43,30 +43,30 @@ func (b *bucket) put(ctx context.Context, path string, body io.Reader, info Info
 	if err := expectEnd(body); err != nil {
 		return err
 	}
-	info = info.withHeaders(path, whole.head())
+	info = info.withHeaders(*o.key, whole.head())
 	info.md5 = hex.EncodeToString(whole.md5)
-	_, err = client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &b.name, Key: key, Body: whole.reader(), ContentLength: &whole.size, ContentMD5: whole.contentMD5(),
+	_, err = o.client.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: &o.bucket.name, Key: o.key, Body: whole.reader(), ContentLength: &whole.size, ContentMD5: whole.contentMD5(),
 		ContentType: &info.ContentType, ContentEncoding: optional(info.ContentEncoding),
-		StorageClass: types.StorageClass(b.spec.StorageClass),
+		StorageClass: types.StorageClass(o.bucket.spec.StorageClass),
 	}, info.sendHeaders, unsignedPayload)
-	return b.explain(ctx, err)
+	return o.bucket.explain(ctx, err)
 }
 
 func (p *part) contentMD5() *string { return aws.String(base64.StdEncoding.EncodeToString(p.md5)) }
 
-func (b *bucket) putParts(ctx context.Context, client *s3.Client, key *string, body io.Reader, info Info) error {
+func (o object) putParts(ctx context.Context, body io.Reader, info Info) error {
 	head := make([]byte, len(gzipMagic))
 	if err := fill(body, head); err != nil {
 		return err
 	}
 	body = io.MultiReader(strings.NewReader(string(head)), body)
 	info.md5 = ""
-	u, err := b.startUpload(ctx, client, key, info.withHeaders(*key, head))
+	u, err := o.startUpload(ctx, info.withHeaders(*o.key, head))
 	if err != nil {
 		return err
 	}
-	return u.run(ctx, info.Size, b.partSize, func(ctx context.Context, s span) (sender, error) {
+	return u.run(ctx, info.Size, o.bucket.partSize, func(ctx context.Context, s span) (sender, error) {
 		p, err := readPart(ctx, body, s.size)
 		if err != nil {
 			return nil, err
@@ -100,35 +100,31 @@ func (b *bucket) reaches(other *bucket) bool {
 }
 
 // copyFrom has the server copy an object, provided it is still as info describes it.
-func (b *bucket) copyFrom(ctx context.Context, from *bucket, path, target string, info Info) error {
-	client, key, err := b.object(target)
-	if err != nil {
-		return err
-	}
+func (o object) copyFrom(ctx context.Context, from *bucket, path string, info Info) error {
 	source := aws.String(from.name + "/" + escapeKey.Replace(url.QueryEscape(from.key(path))))
 	var etag *string
 	if info.ETag != "" {
 		etag = aws.String(`"` + info.ETag + `"`)
 	}
-	if info.Size > b.copyPartSize {
-		return b.copyParts(ctx, client, key, s3.UploadPartCopyInput{CopySource: source, CopySourceIfMatch: etag}, info)
+	if info.Size > o.bucket.copyPartSize {
+		return o.copyParts(ctx, s3.UploadPartCopyInput{CopySource: source, CopySourceIfMatch: etag}, info)
 	}
-	_, err = client.CopyObject(ctx, &s3.CopyObjectInput{
-		Bucket: &b.name, Key: key, CopySource: source, CopySourceIfMatch: etag,
+	_, err := o.client.CopyObject(ctx, &s3.CopyObjectInput{
+		Bucket: &o.bucket.name, Key: o.key, CopySource: source, CopySourceIfMatch: etag,
 		ContentType: &info.ContentType, ContentEncoding: optional(info.ContentEncoding),
-		MetadataDirective: types.MetadataDirectiveReplace, StorageClass: types.StorageClass(b.spec.StorageClass),
+		MetadataDirective: types.MetadataDirectiveReplace, StorageClass: types.StorageClass(o.bucket.spec.StorageClass),
 	}, info.sendHeaders)
-	return b.explain(ctx, err)
+	return o.bucket.explain(ctx, err)
 }
 
 var escapeKey = strings.NewReplacer("+", "%20", "%2F", "/")
 
-func (b *bucket) copyParts(ctx context.Context, client *s3.Client, key *string, source s3.UploadPartCopyInput, info Info) error {
-	u, err := b.startUpload(ctx, client, key, info)
+func (o object) copyParts(ctx context.Context, source s3.UploadPartCopyInput, info Info) error {
+	u, err := o.startUpload(ctx, info)
 	if err != nil {
 		return err
 	}
-	return u.run(ctx, info.Size, b.copyPartSize, func(ctx context.Context, s span) (sender, error) {
+	return u.run(ctx, info.Size, o.bucket.copyPartSize, func(ctx context.Context, s span) (sender, error) {
 		return func() (*string, error) { return u.copyPart(ctx, s, source) }, nil
 	})
 }

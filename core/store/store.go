@@ -3,7 +3,7 @@
 // A path is relative to its store, has slashes between its segments, and is
 // never cleaned: one that would leave the store, or that the store cannot hold
 // as it is, is refused. A file appears whole or not at all, and outlasts a power
-// cut once its batch has been committed.
+// cut once its file set has been committed.
 //
 // Errors are fit to show to an operator. One for a missing file or folder matches
 // fs.ErrNotExist; a refusal, such as a 403, never does.
@@ -41,10 +41,10 @@ type Store interface {
 	// RemoveAll removes a folder, which may be missing but may not be "".
 	RemoveAll(ctx context.Context, folder string) error
 
-	// Begin starts a batch. The tag, of up to 64 letters, digits and dashes, names
-	// its temporary files, so no two batches may share one.
+	// Begin starts a file set. The tag, of up to 64 letters, digits and dashes, names
+	// its temporary files, so no two file sets may share one.
 	Begin(ctx context.Context, tag string) (FileSet, error)
-	// Discard removes what a killed batch left while writing any of the paths.
+	// Discard removes what a killed file set left while writing any of the paths.
 	Discard(ctx context.Context, tag string, paths []string) error
 
 	// URL names a path, with no credentials, and without touching the store.

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -19,8 +18,6 @@ import (
 
 	"freshet/core/testenv"
 )
-
-const startTime = time.Minute
 
 // Server is a MinIO on loopback, in the region us-east-1.
 type Server struct {
@@ -102,21 +99,14 @@ func (s *Server) start(tb testing.TB, program string) error {
 		<-ended
 	}
 	tb.Cleanup(end)
-	if err := s.await(ctx); err != nil {
+	var err error
+	testenv.Eventually(tb, func() string {
+		_, err = s.Client.ListBuckets(ctx, nil, func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
+		return testenv.Unless(err == nil || ctx.Err() != nil, "MinIO does not answer: %v", err)
+	})
+	if err != nil {
 		end()
 		return fmt.Errorf("%w; it ended with %w\n%s", err, runErr, &output)
 	}
 	return nil
-}
-
-func (s *Server) await(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, startTime)
-	defer cancel()
-	for {
-		_, err := s.Client.ListBuckets(ctx, nil, func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		time.Sleep(25 * time.Millisecond)
-	}
 }

@@ -234,6 +234,8 @@ func TestTaskThatLandsAfterARestartIsNotMadeTwice(t *testing.T) {
 	s.kill()
 	s.start()
 	s.awaitIdle(job)
-	time.Sleep(1500 * time.Millisecond)
+	testenv.Eventually(t, func() string {
+		return testenv.Unless(s.managed(job).TaskCount == s.manager.Requests(standin.CreateTask), "a request has yet to land")
+	})
 	s.mustDeliver(job, want)
 }

@@ -12,6 +12,7 @@ import (
 
 	"freshet/core/fault"
 	"freshet/core/filesync"
+	"freshet/core/filesync/remote"
 	"freshet/core/jobmanager"
 )
 
@@ -37,15 +38,15 @@ func (h Syncs) Ingest(c echo.Context) error {
 	if err := f.require("modelId", "pathToTileset", "tilesetFilename", "metadata"); err != nil {
 		return err
 	}
-	in := filesync.Ingestion{
+	in := remote.Ingestion{
 		ModelID: f.text("modelId"), Folder: f.text("pathToTileset"), Tileset: f.text("tilesetFilename"), Metadata: json.RawMessage(f.text("metadata")),
 	}
 	var catalog struct{ ProductName, ProductType, ProducerName string }
 	if json.Unmarshal(in.Metadata, &catalog) != nil {
 		return fault.Field("metadata", "must be an object whose productName, productType and producerName are strings")
 	}
-	in.Product = filesync.Product{Name: catalog.ProductName, Type: catalog.ProductType, Producer: catalog.ProducerName}
-	j, err := h.Service.Ingest(c.Request().Context(), in)
+	in.Product = remote.Product{Name: catalog.ProductName, Type: catalog.ProductType, Producer: catalog.ProducerName}
+	j, err := h.Service.Trigger.Ingest(c.Request().Context(), in)
 	return sendTriggered(c, j, filesync.Pending, err)
 }
 
@@ -62,7 +63,7 @@ func (h Syncs) DeleteModel(c echo.Context) error {
 	if err := cmp.Or(err, f.require(names...), versionErr); err != nil {
 		return err
 	}
-	j, err := h.Service.Delete(c.Request().Context(), f.text("modelId"), filesync.Product{
+	j, err := h.Service.Trigger.Delete(c.Request().Context(), f.text("modelId"), remote.Product{
 		Name: f.text("productName"), Type: f.text("productType"), Producer: f.text("producerName"), ID: f.text("productId"), Version: int64(version),
 	})
 	return sendTriggered(c, j, filesync.InProgress, err)
@@ -75,7 +76,7 @@ type progressJSON struct {
 
 // JobStatus says how far a job has come.
 func (h Syncs) JobStatus(c echo.Context) error {
-	status, percentage, err := h.Service.Progress(c.Request().Context(), c.Param("id"))
+	status, percentage, err := h.Service.Trigger.Executor.Progress(c.Request().Context(), c.Param("id"))
 	if err != nil {
 		return triggerError(c, err)
 	}

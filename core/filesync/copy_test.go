@@ -14,6 +14,8 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/fault"
+	"freshet/core/filesync/internal/listing"
+	"freshet/core/filesync/internal/syncjob"
 )
 
 func TestTransientFailureIsTriedAgainAlone(t *testing.T) {
@@ -54,7 +56,7 @@ func TestLastingFailureEndsTheJobAndRetryRedoesOnlyIt(t *testing.T) {
 		if got := fmt.Sprint(r.failures(j)); got != `[{m/001 input/output error} {m/002 no \xff entry}]` || puts.Swap(0) != 3+maxAttempts {
 			r.Errorf("failures: %s", got)
 		}
-		if got := must(r.Batches(r.Context(), j, db.Page{Limit: 9})); got[0] != (Batch{1, Failed, 4, 2, maxAttempts}) {
+		if got := must(r.Batches(r.Context(), j, db.Page{Limit: 9})); got[0] != (Batch{Number: 1, Status: Failed, Files: 4, FilesFailed: 2, Attempts: maxAttempts}) {
 			r.Errorf("batches: %+v", got)
 		}
 		mended.Store(true)
@@ -87,16 +89,16 @@ func TestCancelledJobIsTakenUpWhereItStopped(t *testing.T) {
 	})
 }
 
-func TestLaneThatLostItsClaimCountsNothing(t *testing.T) {
+func TestWorkerThatLostItsLeaseCountsNothing(t *testing.T) {
 	each(t, func(r *rig) {
 		r.fill("m", 2)
 		ctx, j := r.Context(), r.start(Request{Path: "m"})
-		must(0, r.plan(ctx, ref{j.number}))
-		l := lane{j.number, "only"}
-		stale := must(r.claim(ctx, l, 10))
-		r.copyGroup(ctx, stale)
-		must(0, r.drain(ctx, l))
-		must(0, r.settle(ctx, stale))
+		must(0, r.planner.Plan(ctx, syncjob.Ref{Sync: j.Number}))
+		id := workerID{j.Number, "only"}
+		stale := must(r.worker.lease(ctx, id, 10))
+		r.worker.copy(ctx, stale)
+		must(0, r.worker.run(ctx, id))
+		must(0, r.worker.record(ctx, stale))
 		r.expect(j, "Completed 2+0+0/2")
 	})
 }
@@ -105,10 +107,10 @@ func TestSupersededPlanChangesNothing(t *testing.T) {
 	each(t, func(r *rig) {
 		r.fill("m", 3)
 		ctx, j := r.Context(), r.start(Request{Path: "m"})
-		stale := must(r.beginPlan(ctx, j.number))
+		stale := must(r.planner.Begin(ctx, j.Number))
 		r.run()
 		r.expect(j, "Completed 3+0+0/3")
-		if err := stale.run(ctx); !errors.Is(err, errSuperseded) {
+		if err := r.copier.Run(ctx, stale); !errors.Is(err, syncjob.ErrSuperseded) {
 			r.Errorf("the stale plan ended with %v", err)
 		}
 		r.expect(j, "Completed 3+0+0/3")
@@ -119,9 +121,10 @@ func TestDamagedSpoolIsListedAgain(t *testing.T) {
 	each(t, func(r *rig) {
 		r.fill("m", 3)
 		ctx, j := r.Context(), r.start(Request{Path: "m"})
-		p := must(r.beginPlan(ctx, j.number))
-		must(0, p.list(ctx, r.cfg.Stores["in"]))
-		must(0, os.Truncate(string(p.spool), 40))
+		a := must(r.planner.Begin(ctx, j.Number))
+		source := listing.Source{Store: r.stores.ByName["in"], Folder: "m"}
+		must(0, a.Spool.Write(r.planner.MinFree, func(add func(listing.File) error) error { return source.List(ctx, add) }))
+		must(0, os.Truncate(string(a.Spool), 40))
 		r.run()
 		r.expect(j, "Completed 3+0+0/3")
 	})
@@ -197,20 +200,20 @@ func TestNoSpoolIsWrittenBelowMinFreeDisk(t *testing.T) {
 		r.expect(must(r.Cancel(r.Context(), r.start(Request{Path: "m"}).ID)), "Aborted 0+0+0/0")
 		r.run()
 		j := r.expect(r.start(Request{Path: "m"}), "Failed 0+0+0/0")
-		if spools := must(os.ReadDir(r.spoolFolder())); !strings.Contains(j.Reason, "min-free-disk") || len(spools) > 0 {
+		if spools := must(os.ReadDir(r.planner.SpoolDir)); !strings.Contains(j.Reason, "min-free-disk") || len(spools) > 0 {
 			r.Errorf("%v are left after: %s", spools, j.Reason)
 		}
 	}, func(cfg *Config) { cfg.MinFreeDisk = 1 << 60 })
 }
 
-func TestOldJobsAreForgotten(t *testing.T) {
+func TestOldJobsArePruned(t *testing.T) {
 	each(t, func(r *rig) {
 		ctx, old, active := r.Context(), r.start(Request{Path: "a"}), r.start(Request{Path: "b"})
 		must(r.Cancel(ctx, old.ID))
-		r.cfg.Keep = -time.Second
-		must(0, r.forget(ctx))
+		r.keep = -time.Second
+		must(0, r.prune(ctx))
 		if _, err := r.Get(ctx, old.ID); fault.CodeOf(err) != fault.NotFound || must(r.List(ctx, "pending", db.Page{Limit: 9}))[0].ID != active.ID {
-			r.Errorf("after forgetting: %v", err)
+			r.Errorf("after pruning: %v", err)
 		}
 	})
 }

@@ -6,10 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"freshet/core/db"
-	"freshet/core/fault"
+	"freshet/core/filesync/internal/listing"
+	"freshet/core/filesync/internal/syncjob"
 	"freshet/core/store"
 )
 
@@ -28,12 +27,12 @@ func (g *group) due() map[int64][]dueFile {
 	for _, b := range g.batches {
 		for i, f := range b.files {
 			switch {
-			case f.FailedIn == g.job.round:
+			case f.FailedIn == g.job.Generation:
 			case f.Problem != "":
 				b.outcomes[i].Err = errors.New(f.Problem)
 			default:
 				// A tileset that has changed may name files that were never listed.
-				due := store.File{Path: f.Path, Target: g.job.target(f.Path), Listed: f.listed(), Exact: f.Level > 0}
+				due := store.File{Path: f.Path, Target: g.job.Target(f.Path), Listed: f.Listed(), Exact: f.Level > 0}
 				levels[f.Level] = append(levels[f.Level], dueFile{due, &b.outcomes[i]})
 			}
 		}
@@ -41,19 +40,17 @@ func (g *group) due() map[int64][]dueFile {
 	return levels
 }
 
-// copyGroup has each level on disk before it begins the next.
-func (s *Service) copyGroup(ctx context.Context, g *group) {
-	ctx, stop := s.watch(ctx, g.job.number, func(j Job) bool { return j.Active() && j.round == g.job.round })
-	defer stop()
+// copy has each level on disk before it begins the next.
+func (g *group) copy(ctx context.Context, q db.Querier, stores *syncjob.Stores) {
 	levels := g.due()
 	for _, level := range slices.Sorted(maps.Keys(levels)) {
 		files := levels[level]
-		from, to, err := s.ends(g.job)
+		from, to, err := stores.Ends(g.job)
 		if err == nil && level > 0 {
-			files, err = g.withoutHeldBack(ctx, s.db, from, files)
+			files, err = g.withoutHeldBack(ctx, q, from, files)
 		}
 		if err == nil {
-			g.copy(ctx, from, to, files)
+			g.copyLevel(ctx, from, to, files)
 		} else {
 			for _, f := range levels[level] {
 				f.outcome.Err = err
@@ -65,12 +62,12 @@ func (s *Service) copyGroup(ctx context.Context, g *group) {
 	}
 }
 
-func (g *group) copy(ctx context.Context, from, to store.Store, due []dueFile) {
+func (g *group) copyLevel(ctx context.Context, from, to store.Store, due []dueFile) {
 	files := make([]store.File, len(due))
 	for i, f := range due {
 		files[i] = f.File
 	}
-	run := store.Copy{From: from, To: to, Tag: g.claim, DryRun: g.job.DryRun, Fresh: g.job.fresh && g.job.round == 1}
+	run := store.Copy{From: from, To: to, Tag: g.lease, DryRun: g.job.DryRun, Fresh: g.job.Fresh && g.job.Generation == 1}
 	for i, outcome := range run.Run(ctx, files) {
 		*due[i].outcome = outcome
 		if g.diskFull == nil && outcome.Err != nil && store.DiskFull(outcome.Err) {
@@ -81,29 +78,29 @@ func (g *group) copy(ctx context.Context, from, to store.Store, due []dueFile) {
 
 // withoutHeldBack gives an outcome to each tileset that names a failed file, and
 // returns the others.
-func (g *group) withoutHeldBack(ctx context.Context, q db.Querier, from store.Store, tilesets []dueFile) ([]dueFile, error) {
+func (g *group) withoutHeldBack(ctx context.Context, q db.Querier, from store.Store, tilesets []dueFile) (ready []dueFile, err error) {
 	failed, err := g.failedSoFar(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	var readers errgroup.Group
-	readers.SetLimit(crawlWorkers)
-	for _, f := range tilesets {
-		readers.Go(fault.Guard(func() error {
-			if err := failed.holdBack(ctx, from, f.Path); err != nil {
-				f.outcome.Err = err
-			}
-			return nil
-		}))
+	paths := make([]string, len(tilesets))
+	for i, f := range tilesets {
+		paths[i] = f.Path
 	}
-	err = readers.Wait()
-	return slices.DeleteFunc(slices.Clone(tilesets), func(f dueFile) bool { return !errors.Is(f.outcome.Err, errNotTried) }), err
+	for i, err := range failed.HoldBack(ctx, from, paths...) {
+		if err != nil {
+			tilesets[i].outcome.Err = err
+		} else {
+			ready = append(ready, tilesets[i])
+		}
+	}
+	return ready, nil
 }
 
 // failedSoFar returns the job's failures, and the files that this group has tried in vain.
-func (g *group) failedSoFar(ctx context.Context, q db.Querier) (failedFiles, error) {
-	paths, err := db.All[[]byte](ctx, q, `SELECT path FROM sync_failures WHERE sync = $1 AND batch > 0`, g.job.number)
-	failed := make(failedFiles, len(paths))
+func (g *group) failedSoFar(ctx context.Context, q db.Querier) (listing.Failed, error) {
+	paths, err := db.All[[]byte](ctx, q, `SELECT path FROM sync_failures WHERE sync = $1 AND batch > 0`, g.job.Number)
+	failed := make(listing.Failed, len(paths))
 	for _, path := range paths {
 		failed[string(path)] = errFailedEarlier
 	}

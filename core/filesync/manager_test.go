@@ -15,6 +15,7 @@ import (
 
 	"freshet/core/demo/standin"
 	"freshet/core/fault"
+	"freshet/core/filesync/remote"
 	"freshet/core/jobmanager"
 )
 
@@ -24,12 +25,14 @@ func withManager(t *testing.T, test func(*rig, *standin.JobManager)) {
 		manager = standin.NewJobManager()
 		server := httptest.NewServer(manager)
 		t.Cleanup(server.Close)
-		cfg.Manager = ManagerConfig{server.URL, "copy", "tiles", "delete", "model"}
+		cfg.Manager = ManagerConfig{URL: server.URL, CopyJob: "copy", CopyTask: "tiles", DeleteJob: "delete", DeleteTask: "model"}
 	})
 }
 
-func ingestion(folder string) Ingestion {
-	return Ingestion{uuid.NewString(), folder, "tileset.json", Product{Name: "town"}, json.RawMessage(`{"productName":"town"}`)}
+func ingestion(folder string) remote.Ingestion {
+	return remote.Ingestion{
+		ModelID: uuid.NewString(), Folder: folder, Tileset: "tileset.json", Product: remote.Product{Name: "town"}, Metadata: json.RawMessage(`{"productName":"town"}`),
+	}
 }
 
 func faultAt(n int, fault standin.Fault) func(int) standin.Fault {
@@ -48,8 +51,8 @@ func TestJobFollowsTheManagersWorkers(t *testing.T) {
 		r.fill("m", 4)
 		r.run()
 		ctx := r.Context()
-		j := r.await(must(r.Ingest(ctx, ingestion("m"))), func(j Job) bool { return j.Status == InProgress })
-		if _, err := r.Ingest(ctx, ingestion("m")); err == nil || err.Error() != "Job Validation Failed" {
+		j := r.await(must(r.Trigger.Ingest(ctx, ingestion("m"))), func(j Job) bool { return j.Status == InProgress })
+		if _, err := r.Trigger.Ingest(ctx, ingestion("m")); err == nil || err.Error() != "Job Validation Failed" {
 			r.Errorf("a second job for the product: %v", err)
 		}
 		remote := manager.Jobs()
@@ -58,15 +61,15 @@ func TestJobFollowsTheManagersWorkers(t *testing.T) {
 		}
 		report := func(job Status, tasks ...Status) {
 			for i, status := range tasks {
-				must(0, r.manager.UpdateTask(ctx, j.RemoteID, manager.Jobs()[0].Tasks[i].ID, jobmanager.Change{Status: string(status)}))
+				must(0, r.client.UpdateTask(ctx, j.RemoteID, manager.Jobs()[0].Tasks[i].ID, jobmanager.Change{Status: string(status)}))
 			}
-			must(0, r.manager.Update(ctx, j.RemoteID, jobmanager.Change{Status: string(job)}))
+			must(0, r.client.Update(ctx, j.RemoteID, jobmanager.Change{Status: string(job)}))
 		}
 		report(Failed, Completed, Failed)
 		r.expect(j, "Failed 2+0+0/4")
 		must(0, os.Rename(filepath.Join(r.in, "m/003"), filepath.Join(r.in, "m/new")))
 		r.await(must(r.Retry(ctx, j.RemoteID)), func(j Job) bool { return j.Status == InProgress })
-		if status, _, err := r.Progress(ctx, j.RemoteID); status != InProgress || pendingPaths(manager) != "m/000 m/001 m/002 m/new" {
+		if status, _, err := r.manager.Progress(ctx, j.RemoteID); status != InProgress || pendingPaths(manager) != "m/000 m/001 m/002 m/new" {
 			r.Errorf("after the retry: %s, %v, with tasks for %s", status, err, pendingPaths(manager))
 		}
 		report(Completed, Completed, Completed)
@@ -102,14 +105,14 @@ func TestWorkersGetATilesetOnlyAfterAllThatItNames(t *testing.T) {
 			}
 			tasks := manager.Jobs()[0].Tasks
 			task := tasks[slices.IndexFunc(tasks, func(task standin.Task) bool { return task.Paths()[0] == path })]
-			must(0, r.manager.UpdateTask(ctx, j.RemoteID, task.ID, jobmanager.Change{Status: string(result)}))
+			must(0, r.client.UpdateTask(ctx, j.RemoteID, task.ID, jobmanager.Change{Status: string(result)}))
 		}
 		work("m/a.glb", Completed)
 		work("m/inner", Failed)
 		if r.await(j, func(j Job) bool { return j.Batches.Failed == 1 }); pendingPaths(manager) != "" {
 			r.Fatalf("after a failure the workers could take %s", pendingPaths(manager))
 		}
-		must(0, r.manager.Update(ctx, j.RemoteID, jobmanager.Change{Status: string(Failed)}))
+		must(0, r.client.Update(ctx, j.RemoteID, jobmanager.Change{Status: string(Failed)}))
 		r.await(j, func(Job) bool { return manager.Jobs()[0].AbortedTasks == 1 })
 		r.await(must(r.Retry(ctx, j.ID)), func(j Job) bool { return j.Status == InProgress })
 		for _, path := range []string{"m/a.glb", "m/inner", "m/tileset.json"} {
@@ -136,7 +139,7 @@ func TestEndsReachTheManager(t *testing.T) {
 		ctx, remoteIs := r.Context(), func(status Status) func(Job) bool {
 			return func(Job) bool { return manager.Jobs()[0].Status == string(status) }
 		}
-		j := r.await(must(r.Ingest(ctx, ingestion("late"))), remoteIs(Failed))
+		j := r.await(must(r.Trigger.Ingest(ctx, ingestion("late"))), remoteIs(Failed))
 		if reason := manager.Jobs()[0].Reason; !strings.Contains(reason, "does not exist") {
 			r.Errorf("reason: %s", reason)
 		}
@@ -154,14 +157,14 @@ func TestCallerLearnsOfARefusalAndNothingLingers(t *testing.T) {
 		r.run()
 		for _, status := range []int{http.StatusRequestEntityTooLarge, http.StatusBadGateway} {
 			manager.Intercept(standin.CreateJob, func(int) standin.Fault { return standin.Fault{Refuse: status} })
-			if _, err := r.Ingest(r.Context(), ingestion("m")); jobmanager.Status(err) != status {
+			if _, err := r.Trigger.Ingest(r.Context(), ingestion("m")); jobmanager.Status(err) != status {
 				r.Errorf("got %v, want %d", err, status)
 			}
 		}
 		manager.Intercept(standin.CreateJob, nil)
-		model, product := uuid.NewString(), Product{Name: "town", ID: "p", Version: 1}
-		must(r.Delete(r.Context(), model, product))
-		if _, err := r.Delete(r.Context(), model, product); fmt.Sprint(err) != "Delete Job Validation Failed" || len(manager.Jobs()) != 1 {
+		model, product := uuid.NewString(), remote.Product{Name: "town", ID: "p", Version: 1}
+		must(r.Trigger.Delete(r.Context(), model, product))
+		if _, err := r.Trigger.Delete(r.Context(), model, product); fmt.Sprint(err) != "Delete Job Validation Failed" || len(manager.Jobs()) != 1 {
 			r.Errorf("a second deletion: %v", err)
 		}
 	})

@@ -3,18 +3,15 @@ package filesync
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/google/uuid"
 
 	"freshet/core/db"
 	"freshet/core/fault"
+	"freshet/core/filesync/internal/listing"
+	"freshet/core/filesync/internal/syncjob"
 	"freshet/core/store"
 )
 
@@ -22,8 +19,6 @@ import (
 const (
 	MaxBatchSize   = 10_000
 	MaxConcurrency = 100
-
-	maxPath = 4096
 )
 
 // Request asks for a copy. Zero values stand for the defaults.
@@ -36,75 +31,38 @@ type Request struct {
 	DryRun                       bool
 }
 
-// order is what planning needs beyond the job's row. It is stored as JSON.
-type order struct {
-	Paths     []string `json:"paths,omitempty"`
-	Include   []string `json:"include,omitempty"`
-	Exclude   []string `json:"exclude,omitempty"`
-	Blacklist []string `json:"blacklist,omitempty"`
-	Tileset   string   `json:"tileset,omitempty"`
-
-	Product  Product         `json:"product,omitzero"`
-	Metadata json.RawMessage `json:"metadata,omitempty"`
-}
-
 // Start records a job. It touches neither store.
 func (s *Service) Start(ctx context.Context, r Request) (Job, error) {
-	j, o, err := s.prepare(r)
-	if err != nil {
-		return Job{}, err
-	}
-	if j.external {
-		if err := s.fitManager(&j, &o); err != nil {
-			return Job{}, err
-		}
-	}
-	return s.record(ctx, j, o)
-}
-
-func (s *Service) prepare(r Request) (j Job, o order, err error) {
-	j = Job{
-		ID: uuid.NewString(), Status: Pending, stage: listing, DryRun: r.DryRun, external: s.manager != nil && !r.DryRun,
-		Destination: cmp.Or(strings.ToLower(r.Destination), s.cfg.Destination),
-		BatchSize:   cmp.Or(r.BatchSize, s.cfg.BatchSize), MaxConcurrency: cmp.Or(r.MaxConcurrency, s.cfg.MaxConcurrency),
-	}
 	if r.Path == "" && len(r.Paths) == 0 {
-		return j, o, fault.Field("path", "is required; . stands for the whole store")
+		return Job{}, fault.Field("path", "is required; . stands for the whole store")
 	}
+	j := s.defaults
+	j.ID, j.DryRun, j.External = uuid.NewString(), r.DryRun, j.External && !r.DryRun
+	j.Destination = cmp.Or(strings.ToLower(r.Destination), j.Destination)
+	j.BatchSize, j.MaxConcurrency = cmp.Or(r.BatchSize, j.BatchSize), cmp.Or(r.MaxConcurrency, j.MaxConcurrency)
+	var spec syncjob.Spec
 	var errs [6]error
 	j.Source, errs[0] = s.sourceOf(r.Source, r.ModelType)
-	j.Path, errs[1] = parsePath("path", r.Path)
-	j.DestinationPath, errs[2] = parsePath("destinationPath", cmp.Or(r.DestinationPath, j.Path))
-	o.Paths, errs[3] = parsePaths(r.Paths)
-	o.Include, errs[4] = parsePatterns("include", r.Include)
-	o.Exclude, errs[5] = parsePatterns("exclude", r.Exclude)
-	if o.Paths == nil {
-		o.Tileset = "tileset.json"
+	j.Path, errs[1] = listing.ParsePath("path", r.Path)
+	j.DestinationPath, errs[2] = listing.ParsePath("destinationPath", cmp.Or(r.DestinationPath, j.Path))
+	spec.Paths, errs[3] = parsePaths(r.Paths)
+	spec.Include, errs[4] = listing.ParsePatterns("include", r.Include)
+	spec.Exclude, errs[5] = listing.ParsePatterns("exclude", r.Exclude)
+	if spec.Paths == nil {
+		spec.Tileset = "tileset.json"
 	}
 	if err := cmp.Or(errs[:]...); err != nil {
-		return j, o, err
+		return Job{}, err
 	}
-	return j, o, s.checkEnds(j, store.Store.URL)
-}
-
-// parsePath returns "" for the top of a store.
-func parsePath(field, text string) (string, error) {
-	if len(text) > maxPath || !utf8.ValidString(text) {
-		return "", fault.Field(field, "must be UTF-8 text of at most %d bytes", maxPath)
+	if err := cmp.Or(s.stores.CheckEnds(j, store.Store.URL), s.executorOf(j).Fit(&j, &spec)); err != nil {
+		return Job{}, err
 	}
-	if text == "" || text == "." || text == "./" {
-		return "", nil
-	}
-	path := strings.TrimRight(strings.TrimPrefix(text, "./"), "/")
-	if store.CheckPath(path) != nil {
-		return "", fault.Field(field, "must be a path inside the store, with no leading slash and no empty, . or .. part; %.100q is not", text)
-	}
-	return path, nil
+	return s.rows.Insert(ctx, j, spec)
 }
 
 func parsePaths(texts []string) (paths []string, err error) {
 	for _, text := range texts {
-		path, err := parsePath("paths", text)
+		path, err := listing.ParsePath("paths", text)
 		if err != nil || path == "" {
 			return nil, cmp.Or(err, fault.Field("paths", "%q names no file", text))
 		}
@@ -114,54 +72,36 @@ func parsePaths(texts []string) (paths []string, err error) {
 	return slices.Compact(paths), nil
 }
 
-// checkEnds refuses a job that would write over its own source, or where it may
-// not. A request goes by URLs, so as never to wait on a store; planning follows links.
-func (s *Service) checkEnds(j Job, locate func(store.Store, string) string) error {
-	from, to, err := s.ends(j)
-	if err != nil || j.external {
-		return err
+// Cancel aborts a job, unless it has ended. What has been copied stays.
+func (s *Service) Cancel(ctx context.Context, id string) (Job, error) {
+	j, err := s.Get(ctx, id)
+	if err != nil {
+		return j, err
 	}
-	target := locate(to, j.DestinationPath)
-	if from != nil && store.Overlap(locate(from, j.Path), target) {
-		return fault.Field("destinationPath", "%s overlaps the source", target)
+	if err := s.rows.Change(ctx, j.Number, func(tx *db.Tx, j Job) error { return s.rows.End(ctx, tx, j, Aborted, "it was cancelled") }); err != nil {
+		return j, err
 	}
-	if s.cfg.Ledger != nil && store.Overlap(locate(s.cfg.Ledger, ""), target) {
-		return fault.Field("destination", "%s overlaps the ledger's store, where a file with no row would count as processed", target)
-	}
-	return nil
+	return s.rows.Load(ctx, j.Number)
 }
 
-// record adds the job and its planning, unless its model or product is busy.
-func (s *Service) record(ctx context.Context, j Job, o order) (recorded Job, err error) {
-	body, err := json.Marshal(o)
-	if err != nil {
-		return Job{}, err
+// Retry plans a job afresh, so that it ends equal to the source as that is now. A
+// job that is active, or that completed with nothing missing, is returned as it is.
+func (s *Service) Retry(ctx context.Context, id string) (Job, error) {
+	j, err := s.Get(ctx, id)
+	if err != nil || j.Active() || j.Status == Completed && !j.Retryable() {
+		return j, err
 	}
-	err = s.db.Tx(ctx, func(tx *db.Tx) error {
-		recorded, err = db.OneFunc(ctx, tx, scanJob, `
-			INSERT INTO syncs (id, deletion, source, path, destination, destination_path, batch_size, max_concurrency, dry_run,
-				model, product, external, status, stage, batches, created_at)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
-			ON CONFLICT DO NOTHING RETURNING `+jobColumns,
-			j.ID, j.Deletion, j.Source, j.Path, j.Destination, j.DestinationPath, j.BatchSize, j.MaxConcurrency, j.DryRun,
-			j.model, j.product, j.external, j.Status, j.stage, j.Batches.Total, time.Now())
-		if errors.Is(err, sql.ErrNoRows) {
-			return cmp.Or(checkRivals(ctx, tx, j), modelBusy(j))
-		} else if err != nil {
-			return err
-		}
-		if _, err := tx.Exec(ctx, `INSERT INTO sync_orders (sync, body) VALUES ($1, $2)`, recorded.number, string(body)); err != nil {
-			return err
-		}
-		return s.plans.Enqueue(ctx, tx, ref{recorded.number})
-	})
-	return recorded, err
-}
-
-func (s *Service) orderOf(ctx context.Context, j Job) (o order, err error) {
-	body, err := db.One[[]byte](ctx, s.db, `SELECT body FROM sync_orders WHERE sync = $1`, j.number)
-	if err != nil {
-		return o, err
+	if err := s.stores.CheckEnds(j, store.Store.URL); err != nil {
+		return j, err
 	}
-	return o, json.Unmarshal(body, &o)
+	if !j.Retryable() {
+		return j, fault.New(fault.Conflict, "the Job Manager does not take up an aborted job; start a new sync")
+	}
+	if err := s.executorOf(j).Reopen(ctx, j); err != nil {
+		return j, err
+	}
+	if err := s.rows.Reopen(ctx, j.Number); err != nil {
+		return j, err
+	}
+	return s.rows.Load(ctx, j.Number)
 }

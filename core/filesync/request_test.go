@@ -10,7 +10,7 @@ import (
 
 func TestBadRequestsNameTheirField(t *testing.T) {
 	each(t, func(r *rig) {
-		r.cfg.Ledger = must(store.Open(store.Spec{URL: r.out + "/kept"}))
+		r.stores.Ledger = must(store.Open(store.Spec{URL: r.out + "/kept"}))
 		for want, request := range map[string]Request{
 			"path: is required":             {},
 			"path: must be a path inside":   {Path: "a/../../b"},
@@ -42,34 +42,4 @@ func TestModelTypePicksTheOneStoreOfItsKind(t *testing.T) {
 			}
 		}
 	}, func(cfg *Config) { cfg.Stores["bucket"] = bucket })
-}
-
-func TestPatterns(t *testing.T) {
-	for _, c := range []struct{ include, exclude, wanted, unwanted string }{
-		{"*.b3dm, *.json", "", "a/b/c.json", "a/c.glb"},
-		{"*.{b3dm,glb}", "", "c.glb", "c.json"},
-		{"Data/**/*.glb", "", "Data/c.glb", "x/Data/c.glb"},
-		{"/top.json", "", "top.json", "a/top.json"},
-		{"", "tmp/", "tmpx/c", "a/tmp/b/c"},
-		{"Data", "*.bak", "Data/c", "Data/c.bak"},
-		{`a\,b`, "", "a,b", "b"},
-	} {
-		o := order{Include: must(parsePatterns("", []string{c.include})), Exclude: must(parsePatterns("", []string{c.exclude}))}
-		if !o.wants(c.wanted) || o.wants(c.unwanted) {
-			t.Errorf("%+v: wants %v and %v", c, o.wants(c.wanted), o.wants(c.unwanted))
-		}
-	}
-}
-
-func FuzzPatterns(f *testing.F) {
-	f.Add(`*.{a,b},[,x],\,`, "d/c.a")
-	f.Fuzz(func(t *testing.T, text, path string) {
-		if joined := strings.Join(splitAtCommas(text), ","); joined != text {
-			t.Fatalf("splitting changed %q to %q", text, joined)
-		}
-		patterns, err := parsePatterns("include", []string{text})
-		if err == nil && len(patterns) > 0 && (order{Include: patterns, Exclude: patterns}).wants(path) {
-			t.Fatalf("%q is wanted though excluded", path)
-		}
-	})
 }

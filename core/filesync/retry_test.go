@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"freshet/core/db"
+	"freshet/core/filesync/internal/syncjob"
 )
 
 func (r *rig) expectContent(path, want string) {
@@ -22,12 +23,12 @@ func TestRetryOfACancelledResyncCopiesTheSourceAsItIsNow(t *testing.T) {
 		r.fill("m", 6)
 		ctx := r.Context()
 		first, j := r.start(Request{Path: "m"}), r.start(Request{Path: "m"})
-		must(0, r.plan(ctx, ref{first.number}))
-		must(0, r.drain(ctx, lane{first.number, "only"}))
-		must(0, r.plan(ctx, ref{j.number}))
-		g := must(r.claim(ctx, lane{j.number, "only"}, 2))
-		r.copyGroup(ctx, g)
-		must(0, r.settle(ctx, g))
+		must(0, r.planner.Plan(ctx, syncjob.Ref{Sync: first.Number}))
+		must(0, r.worker.run(ctx, workerID{first.Number, "only"}))
+		must(0, r.planner.Plan(ctx, syncjob.Ref{Sync: j.Number}))
+		g := must(r.worker.lease(ctx, workerID{j.Number, "only"}, 2))
+		r.worker.copy(ctx, g)
+		must(0, r.worker.record(ctx, g))
 		r.expect(must(r.Cancel(ctx, j.ID)), "Aborted 0+2+0/6")
 
 		for _, path := range []string{"m/000", "m/001", "m/002", "m/003", "m/added"} {
@@ -68,28 +69,28 @@ func TestRetryCopiesARestoredTile(t *testing.T) {
 		if r.expectContent("m/a.glb", "back"); j.Warning != "" || j.Files.Missing != 0 || len(r.failures(j)) > 0 {
 			r.Errorf("the job is %+v", j)
 		}
-		if again := must(r.Retry(r.Context(), j.ID)); again.Active() || again.round != j.round {
+		if again := must(r.Retry(r.Context(), j.ID)); again.Active() || again.Generation != j.Generation {
 			r.Errorf("a job with nothing amiss was taken up: %+v", again)
 		}
 	})
 }
 
-func TestRetryWaitsForTheLanesOfTheRoundBefore(t *testing.T) {
+func TestRetryWaitsForTheWorkersOfTheGenerationBefore(t *testing.T) {
 	each(t, func(r *rig) {
 		r.fill("m", 2)
 		ctx, j := r.Context(), r.start(Request{Path: "m"})
-		must(0, r.plan(ctx, ref{j.number}))
-		late := must(r.claim(ctx, lane{j.number, "late"}, 2))
-		r.copyGroup(ctx, late)
+		must(0, r.planner.Plan(ctx, syncjob.Ref{Sync: j.Number}))
+		late := must(r.worker.lease(ctx, workerID{j.Number, "late"}, 2))
+		r.worker.copy(ctx, late)
 		must(r.Cancel(ctx, j.ID))
 		must(r.Retry(ctx, j.ID))
 
-		brief, stop := context.WithTimeout(ctx, watchInterval)
+		brief, stop := context.WithTimeout(ctx, syncjob.WatchInterval)
 		defer stop()
-		if err := r.plan(brief, ref{j.number}); err == nil || must(r.Batches(ctx, j, db.Page{Limit: 1}))[0].Status != InProgress {
-			r.Fatalf("the plan went past a claim, and ended with %v", err)
+		if err := r.planner.Plan(brief, syncjob.Ref{Sync: j.Number}); err == nil || must(r.Batches(ctx, j, db.Page{Limit: 1}))[0].Status != InProgress {
+			r.Fatalf("the plan went past a lease, and ended with %v", err)
 		}
-		must(0, r.settle(ctx, late))
+		must(0, r.worker.record(ctx, late))
 		r.run()
 		r.expect(j, "Completed 0+2+0/2")
 	})

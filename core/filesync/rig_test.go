@@ -15,8 +15,10 @@ import (
 	"freshet/core/cluster"
 	"freshet/core/cluster/clustertest"
 	"freshet/core/db"
+	"freshet/core/jobmanager"
 	"freshet/core/jobs"
 	"freshet/core/store"
+	"freshet/core/testenv"
 )
 
 // rig is a service between the folders "in" and "out".
@@ -25,6 +27,7 @@ type rig struct {
 	*Service
 	in, out string
 	runner  *jobs.Runner
+	client  *jobmanager.Client                           // of the Job Manager, if there is one
 	onPut   func(ctx context.Context, path string) error // set before run
 }
 
@@ -50,6 +53,7 @@ func each(t *testing.T, test func(*rig), configure ...func(*Config)) {
 		log := slog.New(slog.NewTextHandler(t.Output(), nil))
 		r.runner = must(jobs.New(t.Context(), node, log))
 		r.Service = must(New(cfg, database, r.runner, log))
+		r.client = jobmanager.New(cfg.Manager.URL)
 		test(r)
 	})
 }
@@ -60,21 +64,21 @@ type faulty struct {
 	rig *rig
 }
 
-type faultyBatch struct {
+type faultyFileSet struct {
 	store.FileSet
 	rig *rig
 }
 
 func (f faulty) Begin(ctx context.Context, tag string) (store.FileSet, error) {
-	batch, err := f.Store.Begin(ctx, tag)
-	return faultyBatch{batch, f.rig}, err
+	files, err := f.Store.Begin(ctx, tag)
+	return faultyFileSet{files, f.rig}, err
 }
 
-func (b faultyBatch) Put(ctx context.Context, path string, body io.Reader, info store.Info) error {
+func (b faultyFileSet) Put(ctx context.Context, path string, body io.Reader, info store.Info) error {
 	if err := b.rig.onPut(ctx, path); err != nil {
 		return err
 	}
-	return b.Batch.Put(ctx, path, body, info)
+	return b.FileSet.Put(ctx, path, body, info)
 }
 
 // run starts the background work.
@@ -99,13 +103,11 @@ func (r *rig) fill(folder string, files int) {
 
 func (r *rig) await(j Job, wanted func(Job) bool) Job {
 	r.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(2 * time.Millisecond) {
-		if j = must(r.Get(r.Context(), j.ID)); wanted(j) {
-			return j
-		} else if time.Now().After(deadline) {
-			r.Fatalf("the job is still %+v", j)
-		}
-	}
+	testenv.Eventually(r.T, func() string {
+		j = must(r.Get(r.Context(), j.ID))
+		return testenv.Unless(wanted(j), "the job is still %+v", j)
+	})
+	return j
 }
 
 // expect waits for the end, and checks "status copied+skipped+failed/total".

@@ -1,3 +1,11 @@
+// Package filesync copies a folder of one store to another, as a durable job of
+// batches. The routes call a batch a task.
+//
+// Service records a job, and the planner gives it to an executor, which has the source
+// listed and cut into batch rows. With the built-in copier, copy workers then lease
+// batches in groups, and count a group in the transaction that gives up its lease, once
+// its files are on disk. Package remote posts the rows to a Job Manager instead.
+// Tilesets come last, in batches that wait for those before them. A retry plans afresh.
 package filesync
 
 import (
@@ -5,18 +13,15 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
-	"maps"
-	"path/filepath"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"freshet/core/db"
-	"freshet/core/disk"
-	"freshet/core/jobmanager"
+	"freshet/core/filesync/internal/plan"
+	"freshet/core/filesync/internal/syncjob"
+	"freshet/core/filesync/remote"
 	"freshet/core/jobs"
 	"freshet/core/outbox"
+	"freshet/core/retry"
 	"freshet/core/store"
 )
 
@@ -42,52 +47,61 @@ type Config struct {
 	Manager ManagerConfig
 }
 
-// ManagerConfig names a Job Manager, and the types that its workers ask for.
-type ManagerConfig struct {
-	URL                   string // if empty, Freshet does the work itself
-	CopyJob, CopyTask     string
-	DeleteJob, DeleteTask string
-}
+// ManagerConfig names a Job Manager.
+type ManagerConfig = remote.Config
 
-// Service owns the jobs: their rows, their spools and the work on them.
+// Service takes requests for syncs, and answers questions about them.
 type Service struct {
-	cfg     Config
-	db      *db.DB
-	log     *slog.Logger
-	runner  *jobs.Runner
-	manager *jobmanager.Client // nil without one
+	Trigger remote.Trigger // takes Store Trigger's requests
 
-	plans, closings *jobs.Kind[ref]
-	lanes           *jobs.Kind[lane]
-
-	// By id, a channel that is closed once a request has stopped offering its job
-	// to the Job Manager.
-	offering sync.Map
-
-	totals struct{ copied, skipped, failed, bytes atomic.Int64 }
-}
-
-// ref is the argument of background work on a job.
-type ref struct {
-	Sync int64 `json:"sync"`
+	rows            *syncjob.Rows
+	stores          *syncjob.Stores
+	defaults        Job // what a copy has unless its request says otherwise
+	keep            time.Duration
+	copier, manager plan.Executor
+	planner         *plan.Planner
+	worker          copyWorker
 }
 
 // New adds the service's work to the runner. It touches no store until there is a job.
 func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
-	cfg.Stores = maps.Clone(cfg.Stores)
+	node, minFree := runner.Node, store.MinFree{DataDir: cfg.DataDir, Bytes: cfg.MinFreeDisk}
+	rows := &syncjob.Rows{DB: database, Log: log, Outbox: cfg.Outbox}
+	stores := &syncjob.Stores{ByName: map[string]store.Store{}, Ledger: cfg.Ledger}
 	for name, unguarded := range cfg.Stores {
-		cfg.Stores[name] = cfg.minFree().Guard(unguarded)
+		stores.ByName[name] = minFree.Guard(unguarded)
 	}
-	s := &Service{cfg: cfg, db: database, log: log, runner: runner}
-	s.plans = jobs.Register(runner, jobs.Spec{Name: "sync_plan", Workers: planners, Local: true}, unlessGone(s.plan))
-	s.lanes = jobs.Register(runner, jobs.Spec{Name: "sync_copy", Workers: cfg.Workers}, unlessGone(s.drain))
-	runner.Every("forget old syncs", time.Hour, s.forget)
-	if cfg.Manager.URL != "" {
-		s.manager = jobmanager.New(cfg.Manager.URL)
-		runner.OnLeader("follow the Job Manager", time.Second, s.followAll)
+	s := &Service{rows: rows, stores: stores, keep: cfg.Keep, defaults: Job{
+		Source: cfg.Source, Destination: cfg.Destination, BatchSize: cfg.BatchSize, MaxConcurrency: cfg.MaxConcurrency, External: cfg.Manager.URL != "",
+	}}
+	// A single call is tried again sooner than a whole batch.
+	callBackoff := retry.Backoff{First: cfg.Backoff / 4, Longest: cfg.Backoff}
+	batchBackoff := retry.Backoff{First: cfg.Backoff, Longest: cfg.Backoff << maxAttempts}
+
+	s.planner = &plan.Planner{Rows: rows, Stores: stores, ExecutorOf: s.executorOf, SpoolDir: node.Dir.Path("spool"), MinFree: minFree, Backoff: callBackoff}
+	rows.Plans = jobs.Register(runner, jobs.Spec{Name: "sync_plan", Workers: planners, Local: true}, unlessPruned(s.planner.Plan))
+
+	workerCount := func() int64 { return int64(cfg.Workers * max(1, len(node.Members()))) }
+	s.worker = copyWorker{rows, stores, workerCount, batchBackoff, new(totals)}
+	workers := jobs.Register(runner, jobs.Spec{Name: "sync_copy", Workers: cfg.Workers}, unlessPruned(s.worker.run))
+
+	manager := remote.NewManager(cfg.Manager, rows, cfg.Destination, callBackoff, 3*cfg.Backoff)
+	rows.Closings = jobs.Register(runner, jobs.Spec{Name: "sync_close"}, unlessPruned(manager.Close))
+	if s.defaults.External {
+		runner.OnLeader("follow the Job Manager", time.Second, manager.Follow)
 	}
-	s.closings = jobs.Register(runner, jobs.Spec{Name: "sync_close"}, unlessGone(s.closeRemote))
+
+	s.copier, s.manager = copier{rows, stores, workers, workerCount}, manager
+	s.Trigger = remote.Trigger{Executor: s.executorOf(s.defaults), Rows: rows, Stores: stores, Defaults: s.defaults, Blacklist: cfg.Blacklist}
+	runner.Every("prune old syncs", time.Hour, s.prune)
 	return s, nil
+}
+
+func (s *Service) executorOf(j Job) plan.Executor {
+	if j.External {
+		return s.manager
+	}
+	return s.copier
 }
 
 // Totals is what this process has done since it started.
@@ -95,16 +109,12 @@ type Totals struct{ Copied, Skipped, Failed, BytesCopied int64 }
 
 // Totals leaves out dry runs.
 func (s *Service) Totals() Totals {
-	return Totals{s.totals.copied.Load(), s.totals.skipped.Load(), s.totals.failed.Load(), s.totals.bytes.Load()}
+	t := s.worker.totals
+	return Totals{t.copied.Load(), t.skipped.Load(), t.failed.Load(), t.bytes.Load()}
 }
 
-// laneCount is enough for every worker of every node.
-func (s *Service) laneCount() int64 {
-	return int64(s.cfg.Workers * max(1, len(s.runner.Node.Members())))
-}
-
-// unlessGone drops the work on a job that has been forgotten.
-func unlessGone[T any](work func(context.Context, T) error) func(context.Context, T) error {
+// unlessPruned drops the work on a job that has been pruned.
+func unlessPruned[T any](work func(context.Context, T) error) func(context.Context, T) error {
 	return func(ctx context.Context, args T) error {
 		if err := work(ctx, args); !errors.Is(err, sql.ErrNoRows) {
 			return err
@@ -113,21 +123,10 @@ func unlessGone[T any](work func(context.Context, T) error) func(context.Context
 	}
 }
 
-func (c Config) minFree() store.MinFree {
-	return store.MinFree{DataDir: c.DataDir, Bytes: c.MinFreeDisk}
-}
-
-func (s *Service) spoolFolder() string {
-	return s.runner.Node.Dir.Path("spool")
-}
-
-// forget removes old jobs, and the spools that a crash left to jobs that have ended.
-func (s *Service) forget(ctx context.Context) error {
-	if _, err := s.db.Exec(ctx, `DELETE FROM syncs WHERE ended_at < $1`, time.Now().Add(-s.cfg.Keep)); err != nil {
+// prune removes old jobs, and then sweeps the spools.
+func (s *Service) prune(ctx context.Context) error {
+	if _, err := s.rows.DB.Exec(ctx, `DELETE FROM syncs WHERE ended_at < $1`, time.Now().Add(-s.keep)); err != nil {
 		return err
 	}
-	return disk.Sweep(s.spoolFolder(), func(name string) bool {
-		j, err := s.Get(ctx, name[:len(name)-len(filepath.Ext(name))])
-		return err != nil || slices.Contains([]stage{listing, batching}, j.stage) && j.Active()
-	})
+	return s.planner.SweepSpools(ctx)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"freshet/core/fault"
+	"freshet/core/filesync/internal/listing"
 	"freshet/core/store"
 )
 
@@ -24,9 +25,9 @@ type StoreInfo struct {
 
 // Stores returns the stores, by name.
 func (s *Service) Stores() (all []StoreInfo) {
-	for _, name := range slices.Sorted(maps.Keys(s.cfg.Stores)) {
-		info := StoreInfo{name, s.cfg.Stores[name].URL(""), "S3", name == s.cfg.Source, name == s.cfg.Destination}
-		if s.cfg.Stores[name].Kind() == store.Directory {
+	for _, name := range slices.Sorted(maps.Keys(s.stores.ByName)) {
+		info := StoreInfo{name, s.stores.ByName[name].URL(""), "S3", name == s.defaults.Source, name == s.defaults.Destination}
+		if s.stores.ByName[name].Kind() == store.Directory {
 			info.Kind = "NFS"
 		}
 		all = append(all, info)
@@ -34,28 +35,11 @@ func (s *Service) Stores() (all []StoreInfo) {
 	return all
 }
 
-// store returns the store that a request's field names.
-func (s *Service) store(field, name string) (store.Store, error) {
-	if found := s.cfg.Stores[name]; found != nil {
-		return found, nil
-	}
-	return nil, fault.Field(field, "there is no store %.40q; the stores are %s", name, strings.Join(slices.Sorted(maps.Keys(s.cfg.Stores)), ", "))
-}
-
-// ends returns the stores that a job copies from and to.
-func (s *Service) ends(j Job) (from, to store.Store, err error) {
-	if to, err = s.store("destination", j.Destination); err != nil || j.Deletion {
-		return nil, to, err
-	}
-	from, err = s.store("source", j.Source)
-	return from, to, err
-}
-
 // sourceOf picks a store by name, or else by kind.
 func (s *Service) sourceOf(name, kind string) (string, error) {
 	name, kind = strings.ToLower(name), strings.ToUpper(kind)
 	if kind == "" {
-		return cmp.Or(name, s.cfg.Source), nil
+		return cmp.Or(name, s.defaults.Source), nil
 	}
 	if kind != "NFS" && kind != "S3" {
 		return "", fault.Field("modelType", "must be NFS or S3, not %.40q", kind)
@@ -66,11 +50,11 @@ func (s *Service) sourceOf(name, kind string) (string, error) {
 			ofKind = append(ofKind, info.Name)
 		}
 	}
-	if wanted := cmp.Or(name, s.cfg.Source); slices.Contains(ofKind, wanted) {
+	if wanted := cmp.Or(name, s.defaults.Source); slices.Contains(ofKind, wanted) {
 		return wanted, nil
 	}
 	if len(ofKind) > 1 {
-		ofKind = slices.DeleteFunc(ofKind, func(name string) bool { return name == s.cfg.Destination })
+		ofKind = slices.DeleteFunc(ofKind, func(name string) bool { return name == s.defaults.Destination })
 	}
 	switch {
 	case name != "":
@@ -85,11 +69,11 @@ func (s *Service) sourceOf(name, kind string) (string, error) {
 
 // Browse returns the first entries of a folder, and whether there are more.
 func (s *Service) Browse(ctx context.Context, name, folder string) (children []store.Child, more bool, err error) {
-	from, err := s.store("source", cmp.Or(strings.ToLower(name), s.cfg.Source))
+	from, err := s.stores.Named("source", cmp.Or(strings.ToLower(name), s.defaults.Source))
 	if err != nil {
 		return nil, false, err
 	}
-	if folder, err = parsePath("path", folder); err != nil {
+	if folder, err = listing.ParsePath("path", folder); err != nil {
 		return nil, false, err
 	}
 	children, more, err = from.Browse(ctx, folder, maxChildren)

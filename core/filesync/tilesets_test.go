@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"freshet/core/filesync/internal/syncjob"
 )
 
 // naming returns a tileset.
@@ -117,18 +119,18 @@ func TestImplicitTilingAndNamedFilesAreHeldBackToo(t *testing.T) {
 	})
 }
 
-func TestATilesetWaitsForTheClaimOfALaneThatDied(t *testing.T) {
+func TestATilesetWaitsForTheLeaseOfAWorkerThatDied(t *testing.T) {
 	each(t, func(r *rig) {
 		r.write("m/tileset.json", naming("a.glb"))
 		r.write("m/a.glb", "tile")
 		ctx, j := r.Context(), r.start(Request{Path: "m", BatchSize: 1})
-		must(0, r.plan(ctx, ref{j.number}))
-		dead := lane{j.number, "dead"}
-		must(r.claim(ctx, dead, 1))
-		if g := must(r.claim(ctx, lane{j.number, "other"}, 10)); g.size() > 0 {
-			r.Fatalf("another lane got %+v", g.batches)
+		must(0, r.planner.Plan(ctx, syncjob.Ref{Sync: j.Number}))
+		dead := workerID{j.Number, "dead"}
+		must(r.worker.lease(ctx, dead, 1))
+		if g := must(r.worker.lease(ctx, workerID{j.Number, "other"}, 10)); g.size() > 0 {
+			r.Fatalf("another worker got %+v", g.batches)
 		}
-		must(0, r.drain(ctx, dead))
+		must(0, r.worker.run(ctx, dead))
 		r.expect(j, "Completed 2+0+0/2")
 	})
 }
@@ -138,7 +140,7 @@ func TestATilesetThatChangedAfterTheListingIsLeftToARetry(t *testing.T) {
 		r.write("m/tileset.json", naming("a.glb"))
 		r.write("m/a.glb", "tile")
 		j := r.start(Request{Path: "m"})
-		must(0, r.plan(r.Context(), ref{j.number}))
+		must(0, r.planner.Plan(r.Context(), syncjob.Ref{Sync: j.Number}))
 		r.write("m/tileset.json", naming("a.glb", "new.glb"))
 		r.write("m/new.glb", "tile")
 		r.run()

@@ -12,10 +12,10 @@ import (
 	"slices"
 	"strings"
 
+	"freshet/core/textio"
+
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -95,7 +95,7 @@ func unpack(file io.Reader) (io.Reader, error) {
 			return nil, err
 		}
 	}
-	return transform.NewReader(file, unicode.BOMOverride(transform.Nop)), nil
+	return textio.NewReader(file), nil
 }
 
 // part is what a JSON value is in a tileset. An array is a list of that part.

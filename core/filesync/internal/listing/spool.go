@@ -1,4 +1,4 @@
-package filesync
+package listing
 
 import (
 	"bufio"
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"freshet/core/disk"
 	"freshet/core/store"
@@ -13,31 +14,28 @@ import (
 
 const chunkFiles = 1000
 
-// spool is the path of a file that holds a whole listing, or does not exist. It
+// Spool is the path of a file that holds a whole listing, or does not exist. It
 // is a gob stream of packed lists, of which the last alone is not full.
-type spool string
+type Spool string
 
-func (s spool) exists() bool {
-	_, err := os.Stat(string(s))
-	return err == nil
-}
-
-func (s spool) remove() error { return os.RemoveAll(string(s)) }
-
-// write makes the spool from all that list adds.
-func (s spool) write(minFree store.MinFree, list func(add func(file) error) error) error {
+// Write makes the spool from all that list adds.
+func (s Spool) Write(minFree store.MinFree, list func(add func(File) error) error) error {
+	if err := disk.MakeDir(filepath.Dir(string(s))); err != nil {
+		return err
+	}
 	return disk.Write(string(s), func(out *os.File) error {
-		encoder, chunk := gob.NewEncoder(out), make([]file, 0, chunkFiles)
+		encoder, chunk := gob.NewEncoder(out), make([]File, 0, chunkFiles)
 		flush := func() error {
-			packed := packFiles(chunk)
+			packed := Pack(chunk)
 			chunk = chunk[:0]
 			if err := minFree.Check(int64(len(packed))); err != nil {
 				return err
 			}
 			return encoder.Encode(packed)
 		}
-		err := list(func(f file) (err error) {
-			if chunk = append(chunk, f); len(chunk) == chunkFiles {
+		err := list(func(f File) (err error) {
+			chunk = append(chunk, f)
+			if len(chunk) == chunkFiles {
 				err = flush()
 			}
 			return err
@@ -49,9 +47,9 @@ func (s spool) write(minFree store.MinFree, list func(add func(file) error) erro
 	})
 }
 
-// read visits each file. A spool that cannot be read is removed, so that the
+// Read visits each file. A spool that cannot be read is removed, so that the
 // next attempt lists again.
-func (s spool) read(visit func(file) error) error {
+func (s Spool) Read(visit func(File) error) error {
 	in, err := os.Open(string(s))
 	if err != nil {
 		return err
@@ -59,12 +57,12 @@ func (s spool) read(visit func(file) error) error {
 	defer in.Close()
 	for decoder := gob.NewDecoder(bufio.NewReader(in)); ; {
 		var packed []byte
-		var chunk []file
+		var chunk []File
 		if err = decoder.Decode(&packed); err == nil {
-			chunk, err = unpackFiles(packed)
+			chunk, err = Unpack(packed)
 		}
 		if err != nil {
-			return errors.Join(fmt.Errorf("read the spool %s: %w", s, err), s.remove())
+			return errors.Join(fmt.Errorf("read the spool %s: %w", s, err), os.RemoveAll(string(s)))
 		}
 		for _, f := range chunk {
 			if err := visit(f); err != nil {

@@ -1,4 +1,4 @@
-package filesync
+package listing
 
 import (
 	"path"
@@ -18,9 +18,9 @@ const (
 	maxBranchings = 4
 )
 
-// parsePatterns returns globs for paths below the job's folder. One with no
+// ParsePatterns returns globs for paths below the job's folder. One with no
 // slash stands for a name at any depth.
-func parsePatterns(field string, texts []string) (patterns []string, err error) {
+func ParsePatterns(field string, texts []string) (patterns []string, err error) {
 	for _, text := range texts {
 		if len(text) > maxPatterns*maxPatternLength || !utf8.ValidString(text) {
 			return nil, fault.Field(field, "is too long, or is not UTF-8 text")
@@ -73,11 +73,18 @@ func splitAtCommas(text string) (parts []string) {
 	return append(parts, text[start:])
 }
 
-// wants takes a path below the job's folder.
-func (o order) wants(file string) bool {
+// Filter chooses among the files of a listing. It is stored as JSON.
+type Filter struct {
+	Include   []string `json:"include,omitempty"`
+	Exclude   []string `json:"exclude,omitempty"`
+	Blacklist []string `json:"blacklist,omitempty"` // extensions
+}
+
+// Wants takes a path below the job's folder.
+func (f Filter) Wants(file string) bool {
 	extension := strings.TrimPrefix(path.Ext(file), ".")
-	blacklisted := slices.ContainsFunc(o.Blacklist, func(banned string) bool { return strings.EqualFold(banned, extension) })
-	return !blacklisted && !matchesAny(o.Exclude, file) && (len(o.Include) == 0 || matchesAny(o.Include, file))
+	blacklisted := slices.ContainsFunc(f.Blacklist, func(banned string) bool { return strings.EqualFold(banned, extension) })
+	return !blacklisted && !matchesAny(f.Exclude, file) && (len(f.Include) == 0 || matchesAny(f.Include, file))
 }
 
 // matchesAny also tries the folders above the file.

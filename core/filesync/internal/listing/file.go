@@ -1,4 +1,4 @@
-package filesync
+package listing
 
 import (
 	"encoding/binary"
@@ -16,24 +16,20 @@ const (
 	maxUnpacked   = 256 << 20 // well above the largest batch of the longest paths
 )
 
-// file is an entry of a listing, as spools and batches store it.
-type file struct {
+// File is an entry of a listing, as spools and batches store it.
+type File struct {
 	Path              string
 	Size              int64
 	Modified, Changed int64 // Unix nanoseconds; 0 if the store has none
 	ETag              string
 	Problem           string // see store.Entry
 	Named             bool   // by the request, so nothing but its path is known
-	FailedIn          int64  // the round in which it last failed
+	FailedIn          int64  // the generation of its job in which it last failed
 	Level             int64  // 0, or for a tileset more than that of any file it names
 }
 
-func fileOf(e store.Entry) file {
-	return file{Path: e.Path, Size: e.Size, Modified: toNanos(e.Modified), Changed: toNanos(e.Changed), ETag: e.ETag, Problem: e.Problem}
-}
-
-// listed returns what the listing said, unless the file has had reason to change.
-func (f file) listed() store.Info {
+// Listed returns what the listing said, unless the file has had reason to change.
+func (f File) Listed() store.Info {
 	if f.Named || f.FailedIn > 0 {
 		return store.Info{}
 	}
@@ -54,10 +50,10 @@ func fromNanos(n int64) time.Time {
 	return time.Unix(0, n)
 }
 
-// packFiles gives the stored form of a list: its version, and then under S2 each
+// Pack gives the stored form of a list: its version, and then under S2 each
 // file's fields in order, as varints and counted strings. A name may hold any
 // byte, which rules out JSON, and gob takes a fifth of an unchanged resync.
-func packFiles(files []file) []byte {
+func Pack(files []File) []byte {
 	plain := binary.AppendVarint(make([]byte, 0, 96*len(files)), int64(len(files)))
 	for _, f := range files {
 		for _, text := range [...]string{f.Path, f.ETag, f.Problem} {
@@ -76,7 +72,8 @@ func packFiles(files []file) []byte {
 
 var errDamaged = errors.New("its list of files is damaged")
 
-func unpackFiles(packed []byte) ([]file, error) {
+// Unpack is the reverse of Pack.
+func Unpack(packed []byte) ([]File, error) {
 	if len(packed) == 0 || packed[0] < 1 || packed[0] > formatVersion {
 		return nil, fmt.Errorf("its list of files is not in a format from 1 to %d", formatVersion)
 	}
@@ -85,9 +82,9 @@ func unpackFiles(packed []byte) ([]file, error) {
 	}
 	plain, err := s2.Decode(nil, packed[1:])
 	r := fieldReader{bytes: plain, text: string(plain), err: err}
-	files := make([]file, r.count(8))
+	files := make([]File, r.count(8))
 	for i := range files {
-		files[i] = file{
+		files[i] = File{
 			Path: r.string(), ETag: r.string(), Problem: r.string(),
 			Size: r.number(), Modified: r.number(), Changed: r.number(), FailedIn: r.number(), Named: r.number() == 1,
 		}

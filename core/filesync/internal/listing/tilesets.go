@@ -1,4 +1,4 @@
-package filesync
+package listing
 
 import (
 	"context"
@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"path"
 
+	"golang.org/x/sync/errgroup"
+
+	"freshet/core/fault"
 	"freshet/core/filesync/internal/tileset"
 	"freshet/core/store"
 )
@@ -61,8 +64,8 @@ func readReferences(ctx context.Context, source store.FileSet, name string, visi
 	})
 }
 
-// failedFiles holds why files did not reach the destination, by path.
-type failedFiles map[string]error
+// Failed holds why files did not reach the destination, by path.
+type Failed map[string]error
 
 // heldBack is why a tileset was not copied. It is as transient as its cause.
 type heldBack struct {
@@ -76,13 +79,28 @@ func (h heldBack) Error() string {
 
 func (h heldBack) Unwrap() error { return h.cause }
 
-// holdBack returns an error if a tileset names one of the files, or if that
-// cannot be told.
-func (failed failedFiles) holdBack(ctx context.Context, from store.Store, name string) error {
+// HoldBack returns an error for each tileset that names one of the files, or of which
+// that cannot be told, and nil for the others.
+func (failed Failed) HoldBack(ctx context.Context, from store.Store, tilesets ...string) []error {
+	errs := make([]error, len(tilesets))
+	var readers errgroup.Group
+	readers.SetLimit(readersAtOnce)
+	for i, name := range tilesets {
+		readers.Go(func() error {
+			defer fault.Recover(&errs[i])
+			errs[i] = failed.check(ctx, from, name)
+			return nil
+		})
+	}
+	_ = readers.Wait() // the errors are in errs
+	return errs
+}
+
+func (failed Failed) check(ctx context.Context, from store.Store, name string) error {
 	if len(failed) == 0 {
 		return nil
 	}
-	source, err := from.Begin(ctx, "references")
+	source, err := from.Begin(ctx, readOnlyTag)
 	if err != nil {
 		return err
 	}

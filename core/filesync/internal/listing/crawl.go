@@ -1,4 +1,4 @@
-package filesync
+package listing
 
 import (
 	"cmp"
@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	maxMissing   = 10_000
-	crawlWorkers = 16
+	maxMissing    = 10_000
+	readersAtOnce = 16
+	readOnlyTag   = "references" // file sets that write nothing may share a tag
 )
 
 // crawl finds the tilesets of a listing, and which of them name which. Those that
@@ -31,7 +32,7 @@ type crawl struct {
 	folder string // all of whose files are in listed
 	seed   maphash.Seed
 	listed []uint64 // the sorted hashes of paths: 8 bytes a file
-	retry  func(work func() error) error
+	retry  func(context.Context, func() error) error
 
 	mu       sync.Mutex
 	seen     map[uint64]bool // files that were queued, and files that are not listed
@@ -41,47 +42,57 @@ type crawl struct {
 	firstErr error // of the check
 }
 
-// crawl reads the request's tileset, the JSON files of a listing that holds a model,
+// Model names the tileset whose references are checked.
+type Model struct {
+	Tileset  string // below the source's folder
+	Required bool   // whether it counts as missing if the source lacks it
+}
+
+// Tilesets is what a crawl found.
+type Tilesets struct {
+	Levels  map[string]int64 // by path; see File.Level
+	Missing []Failure        // the files that the model names and the source lacks
+	Warning string           // empty if the check found nothing amiss
+}
+
+// Crawl reads the model's tileset, the JSON files of a listing that holds a model,
 // and all that they name and that may be a tileset. Other listings of JSON are
-// spared a second read of every file.
-func (p *plan) crawl(ctx context.Context, from store.Store) (*crawl, error) {
-	source, err := from.Begin(ctx, p.attempt)
+// spared a second read of every file. Each read goes through retry.
+func (s Source) Crawl(ctx context.Context, spool Spool, model Model, retry func(context.Context, func() error) error) (Tilesets, error) {
+	source, err := s.Store.Begin(ctx, readOnlyTag)
 	if err != nil {
-		return nil, err
+		return Tilesets{}, err
 	}
 	defer source.Close()
-	c := &crawl{
-		source: source, folder: below(p.job.Path, ""), seed: maphash.MakeSeed(), seen: map[uint64]bool{}, tilesets: tilesetGraph{},
-		retry: func(work func() error) error { return p.persist(ctx, store.Transient, work) },
-	}
-	top := c.folder + p.order.Tileset
+	c := &crawl{source: source, folder: Join(s.Folder, ""), seed: maphash.MakeSeed(), retry: retry, seen: map[uint64]bool{}, tilesets: tilesetGraph{}}
+	top := c.folder + model.Tileset
 	var hasTop, hasModel bool
-	err = p.spool.read(func(f file) error {
+	err = spool.Read(func(f File) error {
 		c.listed = append(c.listed, c.hash(f.Path))
 		hasTop = hasTop || f.Path == top
 		hasModel = hasModel || hasTop || tileset.SuggestsModel(f.Path)
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return Tilesets{}, err
 	}
 	slices.Sort(c.listed)
 	if hasTop {
 		c.enqueue(top)
 		c.readQueued(ctx, true)
-	} else if p.job.product != "" {
+	} else if model.Required {
 		c.missing = []Failure{{top, "it is the request's tilesetFilename, but the source lacks it"}}
 	}
 	if hasModel {
-		err = c.readOthers(ctx, p.spool, p.wants)
+		err = c.readOthers(ctx, spool, s.Wants)
 	}
-	return c, cmp.Or(err, ctx.Err())
+	return Tilesets{c.tilesets.levels(top), c.missing, c.warning()}, cmp.Or(err, ctx.Err())
 }
 
 // readOthers finds the models that the request does not name, such as those of a
 // folder of many.
-func (c *crawl) readOthers(ctx context.Context, listing spool, wanted func(file) bool) error {
-	err := listing.read(func(f file) error {
+func (c *crawl) readOthers(ctx context.Context, spool Spool, wanted func(File) bool) error {
+	err := spool.Read(func(f File) error {
 		if tileset.IsJSON(f.Path) && f.Problem == "" && wanted(f) {
 			c.enqueue(f.Path)
 		}
@@ -96,7 +107,8 @@ func (c *crawl) readOthers(ctx context.Context, listing spool, wanted func(file)
 
 func (c *crawl) hash(path string) uint64 { return maphash.String(c.seed, path) }
 
-func (c *crawl) firstSight(name string) bool {
+// markSeen reports whether the name is new.
+func (c *crawl) markSeen(name string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	hash := c.hash(name)
@@ -106,7 +118,7 @@ func (c *crawl) firstSight(name string) bool {
 }
 
 func (c *crawl) enqueue(name string) {
-	if c.firstSight(name) {
+	if c.markSeen(name) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.queue = append(c.queue, name)
@@ -119,7 +131,7 @@ func (c *crawl) readQueued(ctx context.Context, check bool) {
 		names := c.queue
 		c.queue = nil
 		var readers errgroup.Group
-		readers.SetLimit(crawlWorkers)
+		readers.SetLimit(readersAtOnce)
 		for _, name := range names {
 			readers.Go(func() error {
 				c.read(ctx, name, check)
@@ -132,7 +144,7 @@ func (c *crawl) readQueued(ctx context.Context, check bool) {
 
 func (c *crawl) read(ctx context.Context, name string, check bool) {
 	nested, namesFiles := map[string]bool{}, false
-	err := c.retry(func() (err error) {
+	err := c.retry(ctx, func() (err error) {
 		defer fault.Recover(&err)
 		return readReferences(ctx, c.source, name, func(r tileset.Reference) error {
 			namesFiles = true
@@ -157,7 +169,7 @@ func (c *crawl) read(ctx context.Context, name string, check bool) {
 	}
 }
 
-// noteError needs the lock.
+// noteError keeps the first error. The caller holds the lock.
 func (c *crawl) noteError(name string, err error) {
 	if err != nil && c.firstErr == nil {
 		c.firstErr = fmt.Errorf("the references of %s could not be checked: %w", name, err)
@@ -170,7 +182,7 @@ func (c *crawl) checkUnlisted(ctx context.Context, referrer, name string) {
 	c.mu.Lock()
 	enough := len(c.missing) >= maxMissing
 	c.mu.Unlock()
-	if enough || !c.firstSight(name) {
+	if enough || !c.markSeen(name) {
 		return
 	}
 	err := fs.ErrNotExist
@@ -191,7 +203,7 @@ func (c *crawl) checkUnlisted(ctx context.Context, referrer, name string) {
 func (c *crawl) warning() string {
 	var parts []string
 	if len(c.missing) > 0 {
-		parts = append(parts, fmt.Sprintf("the model refers to %s that the source lacks", files(int64(len(c.missing)))))
+		parts = append(parts, fmt.Sprintf("the model refers to %s that the source lacks", CountFiles(int64(len(c.missing)))))
 	}
 	err := c.firstErr
 	if len(c.missing) == maxMissing {

@@ -1,0 +1,43 @@
+package listing
+
+import (
+	"strings"
+	"testing"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestPatterns(t *testing.T) {
+	for _, c := range []struct{ include, exclude, wanted, unwanted string }{
+		{"*.b3dm, *.json", "", "a/b/c.json", "a/c.glb"},
+		{"*.{b3dm,glb}", "", "c.glb", "c.json"},
+		{"Data/**/*.glb", "", "Data/c.glb", "x/Data/c.glb"},
+		{"/top.json", "", "top.json", "a/top.json"},
+		{"", "tmp/", "tmpx/c", "a/tmp/b/c"},
+		{"Data", "*.bak", "Data/c", "Data/c.bak"},
+		{`a\,b`, "", "a,b", "b"},
+	} {
+		o := Filter{Include: must(ParsePatterns("", []string{c.include})), Exclude: must(ParsePatterns("", []string{c.exclude}))}
+		if !o.Wants(c.wanted) || o.Wants(c.unwanted) {
+			t.Errorf("%+v: wants %v and %v", c, o.Wants(c.wanted), o.Wants(c.unwanted))
+		}
+	}
+}
+
+func FuzzPatterns(f *testing.F) {
+	f.Add(`*.{a,b},[,x],\,`, "d/c.a")
+	f.Fuzz(func(t *testing.T, text, path string) {
+		if joined := strings.Join(splitAtCommas(text), ","); joined != text {
+			t.Fatalf("splitting changed %q to %q", text, joined)
+		}
+		patterns, err := ParsePatterns("include", []string{text})
+		if err == nil && len(patterns) > 0 && (Filter{Include: patterns, Exclude: patterns}).Wants(path) {
+			t.Fatalf("%q is wanted though excluded", path)
+		}
+	})
+}

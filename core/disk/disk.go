@@ -5,7 +5,6 @@ package disk
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 )
 
 const draftSuffix = ".draft"
@@ -133,13 +131,4 @@ func RemoveDrafts(dir string) error {
 		}
 		return err
 	})
-}
-
-// Free returns the bytes that can still be written on dir's file system.
-func Free(dir string) (int64, error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(dir, &stat); err != nil {
-		return 0, fmt.Errorf("measure free space in %s: %w", dir, err)
-	}
-	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:unconvert // the field's type differs by system
 }

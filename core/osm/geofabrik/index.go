@@ -5,7 +5,6 @@
 package geofabrik
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +20,7 @@ import (
 
 	"freshet/core/fault"
 	"freshet/core/osm/area"
+	"freshet/core/textio"
 )
 
 // MaxIndexBytes is the size of the largest index that ReadIndex reads, some
@@ -74,7 +74,7 @@ func ReadIndex(data []byte) (*Index, error) {
 		return nil, fmt.Errorf("read region index: larger than %d MiB", MaxIndexBytes>>20)
 	}
 	var file struct{ Features []entry }
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &file); err != nil {
+	if err := json.Unmarshal(textio.Decode(data), &file); err != nil {
 		return nil, fmt.Errorf("read region index: %w", err)
 	}
 	index := &Index{byID: map[string]*Region{}}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"freshet/core/fault"
+	"freshet/core/textio"
 )
 
 const (
@@ -32,7 +33,7 @@ type State struct {
 func ParseState(text []byte) (State, error) {
 	var state State
 	values := map[string]string{}
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
+	for line := range strings.Lines(string(textio.Decode(text))) {
 		line = strings.TrimSpace(line)
 		if comment, ok := strings.CutPrefix(line, "#"); !ok {
 			key, value, _ := strings.Cut(strings.ReplaceAll(line, `\`, ""), "=")

@@ -15,6 +15,14 @@ import (
 
 const sizeLife = time.Hour
 
+// Budget says what sources take, and limits what Freshet downloads by its own choice.
+type Budget struct {
+	files   *files
+	regions *Regions
+	client  *fetch.Client
+	limit   int64 // bytes for one extract
+}
+
 // Choice is the sources of an extract.
 type Choice struct {
 	All   Set
@@ -39,69 +47,69 @@ type remoteSize struct {
 // for it come to more than MaxDownload. Those on disk count too, or else an extract
 // could pass the limit one neighbour at a time. A size that cannot be had counts as
 // nothing, and is checked when its download begins.
-func (l *Library) Afford(ctx context.Context, c Choice) error {
+func (b *Budget) Afford(ctx context.Context, c Choice) error {
 	var total, toFetch int64
 	var ids []string
 	for _, id := range c.All.IDs() {
 		if id == local || c.Named.Has(id) {
 			continue
 		}
-		if need, err := l.need(ctx, id); err == nil && need.Size > 0 {
+		if need, err := b.need(ctx, id); err == nil && need.Size > 0 {
 			total, ids = total+need.Size, append(ids, id)
 			if !need.OnDisk {
 				toFetch += need.Size
 			}
 		}
 	}
-	if toFetch == 0 || total <= l.cfg.MaxDownload {
+	if toFetch == 0 || total <= b.limit {
 		return nil
 	}
 	return fault.New(fault.Invalid, "it takes %s of sources (%s), and Freshet downloads at most %s by its own choice; "+
 		"to have them on purpose give the task sources=%s, or raise osm-max-download",
-		humanize.Bytes(uint64(total)), strings.Join(ids, ", "), humanize.Bytes(uint64(l.cfg.MaxDownload)), strings.Join(c.All.IDs(), ","))
+		humanize.Bytes(uint64(total)), strings.Join(ids, ", "), humanize.Bytes(uint64(b.limit)), strings.Join(c.All.IDs(), ","))
 }
 
 // Needs describes a set's sources, asking for the sizes of those not on disk.
-func (l *Library) Needs(ctx context.Context, set Set) ([]Need, error) {
+func (b *Budget) Needs(ctx context.Context, set Set) ([]Need, error) {
 	needs := make([]Need, len(set.IDs()))
 	for i, id := range set.IDs() {
 		var err error
-		if needs[i], err = l.need(ctx, id); err != nil {
+		if needs[i], err = b.need(ctx, id); err != nil {
 			return nil, fmt.Errorf("source %s: %w", id, err)
 		}
 	}
 	return needs, nil
 }
 
-func (l *Library) need(ctx context.Context, id string) (Need, error) {
+func (b *Budget) need(ctx context.Context, id string) (Need, error) {
 	need := Need{ID: id, Name: "The local source"}
-	r, ready, err := l.record(ctx, id)
+	r, ready, err := b.files.record(ctx, id)
 	if err != nil {
 		return need, err
 	}
 	if id != local {
-		region, err := l.region(ctx, id, false)
+		region, err := b.regions.region(ctx, id, false)
 		if err != nil {
 			return need, err
 		}
 		if need.Name, need.URL = region.Name, region.PBF; !ready {
-			need.Size, err = l.remoteSize(ctx, id, region.PBF)
+			need.Size, err = b.remoteSize(ctx, id, region.PBF)
 			return need, upstream(err)
 		}
 	}
-	info, err := os.Stat(l.path(id, r.generation))
+	info, err := os.Stat(b.files.path(id, r.Generation))
 	if err == nil {
 		need.Size, need.OnDisk = info.Size(), true
 	}
 	return need, err
 }
 
-func (l *Library) remoteSize(ctx context.Context, id, url string) (int64, error) {
-	s := l.shelf(id)
+func (b *Budget) remoteSize(ctx context.Context, id, url string) (int64, error) {
+	s := b.files.state(id)
 	if known := s.remote.Load(); known != nil && time.Since(known.asked) < sizeLife {
 		return known.bytes, known.err
 	}
-	size, err := l.client.Size(ctx, url)
+	size, err := b.client.Size(ctx, url)
 	if err == nil || fetch.TurnedAway(err) {
 		s.remote.Store(&remoteSize{size, err, time.Now()})
 	}

@@ -1,18 +1,17 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"log/slog"
 	"time"
 
-	"freshet/core/disk"
+	"freshet/core/cluster"
 	"freshet/core/fetch"
 	"freshet/core/osm"
 	"freshet/core/osm/osc"
+	"freshet/core/osm/overlay"
 	"freshet/core/osm/pbf"
 	"freshet/core/osm/replication"
 )
@@ -24,58 +23,76 @@ const (
 	// A 404 may be passing, so it is confirmed before it costs a download.
 	confirmAfter = 15 * time.Second
 	// Geofabrik's newest file can be 64 hours old. A source much older than that
-	// is replaced, whatever is wrong with its diffs, once so many looks have failed.
-	overdue      = 4 * 24 * time.Hour
-	patientLooks = 6
+	// is replaced, whatever is wrong with its diffs, once so many checks have failed.
+	overdue       = 4 * 24 * time.Hour
+	patientChecks = 6
 )
 
 var errDiffsGone = errors.New("the daily diffs no longer reach back to the source")
 
+// Mover moves sources forward in time, so that the overlay stays short. Only the leader uses it.
+type Mover struct {
+	files      *files
+	regions    *Regions
+	downloader *Downloader
+	installer  *installer
+	follower   *Follower
+	reader     *Reader
+	overlay    *overlay.Overlay
+	client     *fetch.Client
+	node       *cluster.Node
+	log        *slog.Logger
+
+	checkEvery time.Duration // for a region's daily diffs
+	foldAfter  int64         // changes above the local source
+}
+
 // MoveForward moves each source of the set forward, if that is due: a region by
 // its daily diffs, and the local source by the changes above it. bounds returns
 // a box around all extracts.
-func (l *Library) MoveForward(ctx context.Context, set Set, bounds func() (osm.Box, error)) (err error) {
+func (m *Mover) MoveForward(ctx context.Context, set Set, bounds func() (osm.Box, error)) (err error) {
 	for _, id := range set.IDs() {
-		if moveErr := l.moveForward(ctx, id, bounds); moveErr != nil {
-			l.Heal(moveErr)
+		if moveErr := m.moveForward(ctx, id, bounds); moveErr != nil {
+			m.files.dropDamaged(moveErr)
 			err = errors.Join(err, fmt.Errorf("move source %s forward: %w", id, moveErr))
 		}
 	}
 	return err
 }
 
-func (l *Library) moveForward(ctx context.Context, id string, bounds func() (osm.Box, error)) error {
-	s := l.shelf(id)
+func (m *Mover) moveForward(ctx context.Context, id string, bounds func() (osm.Box, error)) error {
+	s := m.files.state(id)
 	if !s.moving.TryLock() {
 		return nil
 	}
 	defer s.moving.Unlock()
 	now := time.Now()
-	r, ready, err := l.record(ctx, id)
+	r, ready, err := m.files.record(ctx, id)
 	if !ready || now.Before(s.due) {
 		return err
 	}
-	if err := l.sweep(r, now); err != nil {
+	if err := m.files.sweep(r, now); err != nil {
 		return err
 	}
 	if id == local {
-		if err = l.fold(ctx, r, bounds); err != nil {
-			s.due = time.Now().Add(l.cfg.Check)
+		if err = m.fold(ctx, r, bounds); err != nil {
+			s.due = time.Now().Add(m.checkEvery)
 		}
 		return err
 	}
-	err = l.applyDailies(ctx, r)
-	if s.failures++; err == nil {
+	err = m.applyDailies(ctx, r)
+	s.failures++
+	if err == nil {
 		s.failures = 0
 	}
 	gone := errors.Is(err, errDiffsGone)
-	confirmed := gone && s.doubted || s.failures > patientLooks && l.overlay.Snapshot().Head.Time.Sub(r.time) > overdue
-	s.doubted, s.due = gone, time.Now().Add(max(l.cfg.Check, fetch.RetryAfter(err)))
+	confirmed := gone && s.diffsGone || s.failures > patientChecks && m.overlay.Snapshot().Head.Time.Sub(r.Time) > overdue
+	s.diffsGone, s.due = gone, time.Now().Add(max(m.checkEvery, fetch.RetryAfter(err)))
 	switch {
 	case confirmed:
-		return l.replace(ctx, id, err)
+		return m.replace(ctx, id, err)
 	case gone:
-		s.due = time.Now().Add(min(l.cfg.Check, confirmAfter))
+		s.due = time.Now().Add(min(m.checkEvery, confirmAfter))
 		return nil
 	case errors.Is(err, ErrRegionGone): // it may come back before it is overdue
 		return nil
@@ -84,43 +101,43 @@ func (l *Library) moveForward(ctx context.Context, id string, bounds func() (osm
 }
 
 // replace downloads a source afresh, unless the server has the file that it had.
-func (l *Library) replace(ctx context.Context, id string, reason error) error {
-	r, _, err := l.record(ctx, id)
+func (m *Mover) replace(ctx context.Context, id string, reason error) error {
+	r, _, err := m.files.record(ctx, id)
 	if err != nil {
 		return err
 	}
-	region, err := l.region(ctx, id, false)
+	region, err := m.regions.region(ctx, id, false)
 	if err != nil {
 		return err
 	}
-	if size, err := l.client.Size(ctx, region.PBF); err == nil && fmt.Sprint(size) == r.origin {
+	if size, err := m.client.Size(ctx, region.PBF); err == nil && fmt.Sprint(size) == r.Origin {
 		return reason
 	}
-	l.log.Info("replacing a source", "source", id, "reason", reason)
-	return l.download(ctx, id, func() error { return nil }) // it was afforded when first fetched
+	m.log.Info("replacing a source", "source", id, "reason", reason)
+	return m.downloader.download(ctx, id, func() error { return nil }) // it was afforded when first fetched
 }
 
-func (l *Library) applyDailies(ctx context.Context, r record) error {
-	feed, head, err := l.dailyFeed(ctx, r.id, false)
+func (m *Mover) applyDailies(ctx context.Context, r record) error {
+	feed, head, err := m.dailyFeed(ctx, r.ID, false)
 	if fetch.Moved(err) {
-		feed, head, err = l.dailyFeed(ctx, r.id, true)
+		feed, head, err = m.dailyFeed(ctx, r.ID, true)
 	}
-	if err != nil || !head.Time.After(r.time) || osm.InFuture(head.Time) && head.Sequence <= r.sequence {
+	if err != nil || !head.Time.After(r.Time) || osm.InFuture(head.Time) && head.Sequence <= r.Sequence {
 		return err
 	}
-	if r.sequence == 0 || head.Sequence <= r.sequence {
+	if r.Sequence == 0 || head.Sequence <= r.Sequence {
 		return errDiffsGone
 	}
 	// A region that has moved may count differently.
-	if own, err := feed.State(ctx, r.sequence); err == nil && !osm.InFuture(own.Time) && own.Time.Sub(r.time).Abs() > 12*time.Hour {
+	if own, err := feed.State(ctx, r.Sequence); err == nil && !osm.InFuture(own.Time) && own.Time.Sub(r.Time).Abs() > 12*time.Hour {
 		return errDiffsGone
 	} else if err != nil && !errors.Is(err, fetch.ErrNotFound) {
 		return err
 	}
-	for r.sequence < head.Sequence {
-		changes, reached, readErr := readDailies(ctx, feed, r.sequence, head.Sequence)
-		if reached > r.sequence {
-			if r, err = l.patch(ctx, r, changes, feed, reached); err != nil {
+	for r.Sequence < head.Sequence {
+		changes, reached, readErr := readDailies(ctx, feed, r.Sequence, head.Sequence)
+		if reached > r.Sequence {
+			if r, err = m.patch(ctx, r, changes, feed, reached); err != nil {
 				return err
 			}
 		}
@@ -131,15 +148,15 @@ func (l *Library) applyDailies(ctx context.Context, r record) error {
 	return nil
 }
 
-func (l *Library) dailyFeed(ctx context.Context, id string, freshIndex bool) (*replication.Feed, replication.State, error) {
-	region, err := l.region(ctx, id, freshIndex)
+func (m *Mover) dailyFeed(ctx context.Context, id string, freshIndex bool) (*replication.Feed, replication.State, error) {
+	region, err := m.regions.region(ctx, id, freshIndex)
 	if err == nil && region.Updates == "" {
 		err = errors.New("the index names no diffs for it")
 	}
 	if err != nil {
 		return nil, replication.State{}, err
 	}
-	feed := replication.NewFeed(l.client, region.Updates)
+	feed := replication.NewFeed(m.client, region.Updates)
 	head, err := feed.Head(ctx)
 	return feed, head, err
 }
@@ -175,37 +192,21 @@ func readDiff(ctx context.Context, feed *replication.Feed, sequence int64) (batc
 	return batches, err
 }
 
-func (l *Library) patch(ctx context.Context, r record, changes osm.Batch, feed *replication.Feed, sequence int64) (record, error) {
+func (m *Mover) patch(ctx context.Context, r record, changes osm.Batch, feed *replication.Feed, sequence int64) (record, error) {
 	state, err := feed.State(ctx, sequence)
 	if err != nil {
 		return r, err
 	}
-	old, err := l.open(ctx, r)
+	old, err := m.files.open(ctx, r)
 	if err != nil {
 		return r, err
 	}
 	header := pbf.Header{Bounds: old.File.Header.Bounds, Time: state.Time, Sequence: sequence}
-	err = l.rewrite(ctx, &record{id: r.id, origin: r.origin}, old.File.Size(), header, func(out *pbf.Writer) error {
+	err = m.installer.rewrite(ctx, &record{ID: r.ID, Origin: r.Origin}, old.File.Size(), header, func(out *pbf.Writer) error {
 		return pbf.Patch(ctx, old.File, changes, out, func(osm.Action, *osm.Block, int) error { return nil })
 	})
 	if err == nil {
-		r, _, err = l.record(ctx, r.id)
+		r, _, err = m.files.record(ctx, r.ID)
 	}
 	return r, err
-}
-
-// rewrite makes and adopts a new generation of about the given size. fill may add to next.
-func (l *Library) rewrite(ctx context.Context, next *record, size int64, header pbf.Header, fill func(*pbf.Writer) error) error {
-	if err := cmp.Or(l.Reserve(size), disk.MakeDir(l.incoming(next.id))); err != nil {
-		return err
-	}
-	path := filepath.Join(l.incoming(next.id), "moved.osm.pbf")
-	err := disk.Write(path, func(file *os.File) error {
-		_, err := pbf.Write(file, header, fill)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return l.adopt(ctx, *next, path)
 }

@@ -7,10 +7,13 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"sync"
 	"time"
 
+	"freshet/core/disk"
 	"freshet/core/fault"
 	"freshet/core/fetch"
+	"freshet/core/osm/overlay"
 	"freshet/core/osm/replication"
 )
 
@@ -25,6 +28,17 @@ const (
 	// A source can be cut before the feed's cache shows the same edits, but not by this much.
 	longestLead = time.Hour
 )
+
+// Follower keeps the overlay reaching from the oldest source to the planet feed's head.
+type Follower struct {
+	files   *files
+	regions *Regions
+	overlay *overlay.Overlay
+	space   disk.Space
+
+	feed     throttle     // of the planet feed as a whole
+	trimming sync.RWMutex // see step
+}
 
 // pollGap returns the least time between two polls of a feed.
 func pollGap(feedURL string) time.Duration {
@@ -41,20 +55,20 @@ func pollGap(feedURL string) time.Duration {
 // Follow brings the overlay from the set's oldest source towards the head of the
 // planet feed, as of since or later. It reports whether it stopped short. It spares
 // the feed, unless a user has asked for an update since the last attempt.
-func (l *Library) Follow(ctx context.Context, set Set, since, asked time.Time) (more bool, err error) {
-	if spared := time.Now().Add(-pollGap(l.cfg.FeedURL)); spared.Before(since) {
+func (f *Follower) Follow(ctx context.Context, set Set, since, asked time.Time) (more bool, err error) {
+	if spared := time.Now().Add(-pollGap(f.files.feedURL)); spared.Before(since) {
 		since = spared
 	}
 	if asked.After(since) {
 		since = asked
 	}
 	for began := time.Now(); time.Since(began) < followBudget; {
-		if err := l.feed.pending(asked); err != nil {
+		if err := f.feed.pending(asked); err != nil {
 			return false, err
-		} else if err := l.Reserve(0); err != nil {
+		} else if err := f.space.Check(0); err != nil {
 			return false, err
 		}
-		if more, err = l.step(ctx, set, since, asked); !more {
+		if more, err = f.step(ctx, set, since, asked); !more {
 			break
 		}
 	}
@@ -64,47 +78,47 @@ func (l *Library) Follow(ctx context.Context, set Set, since, asked time.Time) (
 // step adds one segment to the overlay. Meanwhile it keeps the overlay from being
 // trimmed: a source may move on after its record is read here, and the diffs that
 // the old record asks for would be dropped and then fetched again.
-func (l *Library) step(ctx context.Context, set Set, since, asked time.Time) (more bool, err error) {
-	l.trimming.RLock()
-	defer l.trimming.RUnlock()
-	records, err := l.readySet(ctx, set)
+func (f *Follower) step(ctx context.Context, set Set, since, asked time.Time) (more bool, err error) {
+	f.trimming.RLock()
+	defer f.trimming.RUnlock()
+	records, err := f.files.readySet(ctx, set)
 	if err != nil {
 		return false, err
 	}
 	for i := range records {
-		if more, err := l.cover(ctx, &records[i], asked); more || err != nil {
+		if more, err := f.cover(ctx, &records[i], asked); more || err != nil {
 			return more, err
 		}
 	}
 	began := time.Now()
-	more, err = l.overlay.Advance(ctx, since)
-	if err := l.feed.note(ctx, began, ofFeed(err), longestFeedDelay); err != nil {
+	more, err = f.overlay.Advance(ctx, since)
+	if err := f.feed.note(ctx, began, ofFeed(err), longestFeedDelay); err != nil {
 		return false, err
 	}
-	newest, head := slices.MaxFunc(records, byTime), l.overlay.Snapshot().Head
-	if !more && newest.time.Sub(head.Time) > longestLead {
+	newest, head := slices.MaxFunc(records, byTime), f.overlay.Snapshot().Head
+	if !more && newest.Time.Sub(head.Time) > longestLead {
 		return false, fault.New(fault.Unavailable, "source %s is dated %s, and the planet feed has only reached %s; waiting for it",
-			newest.id, newest.time.Format(time.RFC3339), head.Time.Format(time.RFC3339))
+			newest.ID, newest.Time.Format(time.RFC3339), head.Time.Format(time.RFC3339))
 	}
 	return more, nil
 }
 
 // cover takes the overlay one segment back towards a source. A failure delays only
 // that source, unless the server turns us away.
-func (l *Library) cover(ctx context.Context, r *record, asked time.Time) (more bool, err error) {
-	if l.handedOver(*r) && l.overlay.Snapshot().Covers(r.planet.Sequence) {
+func (f *Follower) cover(ctx context.Context, r *record, asked time.Time) (more bool, err error) {
+	if f.files.handedOver(*r) && f.overlay.Snapshot().Covers(r.Planet.Sequence) {
 		return false, nil
 	}
-	delay, began := &l.shelf(r.id).covering, time.Now()
+	delay, began := &f.files.state(r.ID).covering, time.Now()
 	if err := delay.pending(asked); err != nil {
 		return false, err
 	}
-	if err = l.handOver(ctx, r); err == nil {
-		more, err = l.overlay.Cover(ctx, r.planet)
+	if err = f.handOver(ctx, r); err == nil {
+		more, err = f.overlay.Cover(ctx, r.Planet)
 		err = ofFeed(err)
 	}
 	if fetch.TurnedAway(err) {
-		delay = &l.feed
+		delay = &f.feed
 	}
 	return more, delay.note(ctx, began, err, longestFeedDelay)
 }
@@ -116,33 +130,46 @@ func ofFeed(err error) error {
 	return upstream(fmt.Errorf("planet feed: %w", err))
 }
 
-func (l *Library) handOver(ctx context.Context, r *record) error {
-	if l.handedOver(*r) {
+func (f *Follower) handOver(ctx context.Context, r *record) error {
+	if f.files.handedOver(*r) {
 		return nil
 	}
-	if err := l.findHandover(ctx, r); err != nil {
-		return upstream(fmt.Errorf("find source %s in the planet feed: %w", r.id, err))
+	if err := f.findHandover(ctx, r); err != nil {
+		return upstream(fmt.Errorf("find source %s in the planet feed: %w", r.ID, err))
 	}
-	return l.saveHandover(ctx, *r)
+	return f.files.saveHandover(ctx, *r)
 }
 
 // findHandover ignores the feed that a file's header names: the index is more
 // recent, and the operator's file may name any host.
-func (l *Library) findHandover(ctx context.Context, r *record) error {
+func (f *Follower) findHandover(ctx context.Context, r *record) error {
 	var updates string
-	if r.id != local {
-		if region, err := l.region(ctx, r.id, false); err == nil {
+	if r.ID != local {
+		if region, err := f.regions.region(ctx, r.ID, false); err == nil {
 			updates = region.Updates
 		} else if !errors.Is(err, ErrRegionGone) {
 			return err
 		}
 	}
-	state, err := l.overlay.Feed().Handover(ctx, updates, r.sequence, r.time)
-	if err != nil && updates != "" { // Geofabrik's trouble need not stop the updates
-		state, err = l.overlay.Feed().Handover(ctx, "", r.sequence, r.time)
+	state, err := f.overlay.Feed().Handover(ctx, updates, r.Sequence, r.Time)
+	if err != nil && updates != "" { // a failure at Geofabrik need not stop the updates
+		state, err = f.overlay.Feed().Handover(ctx, "", r.Sequence, r.Time)
 	}
 	if err == nil {
-		r.feedURL, r.planet = l.cfg.FeedURL, replication.State{Sequence: state.Sequence, Time: state.Time}
+		r.FeedURL, r.Planet = f.files.feedURL, replication.State{Sequence: state.Sequence, Time: state.Time}
 	}
 	return err
+}
+
+// trim drops the changes that no source needs, unless the overlay is being added to.
+func (f *Follower) trim(ctx context.Context) error {
+	if !f.trimming.TryLock() {
+		return nil
+	}
+	defer f.trimming.Unlock()
+	records, err := f.files.records(ctx)
+	if err != nil {
+		return err
+	}
+	return f.overlay.Trim(f.files.planetStates(records)...)
 }

@@ -11,7 +11,7 @@ import (
 	"freshet/core/osm/layer"
 )
 
-// GapFinder finds what cuts of a standing lack, and the regions that may have it.
+// GapFinder finds what cuts of a snapshot lack, and the regions that may have it.
 type GapFinder struct {
 	gap.Data
 	changes layer.Stack
@@ -21,19 +21,19 @@ type GapFinder struct {
 	outline *area.Area // of a local source that is not the planet
 }
 
-// GapFinder returns the finder for a standing that has layers.
-func (l *Library) GapFinder(ctx context.Context, s *Standing) *GapFinder {
-	f := &GapFinder{Data: gap.Data{View: l.View(s), Created: s.created}, changes: layer.Files(s.Layers[len(s.records):])}
+// GapFinder returns the finder for a snapshot that has layers.
+func (rd *Reader) GapFinder(ctx context.Context, s *Snapshot) *GapFinder {
+	f := &GapFinder{Data: gap.Data{View: rd.View(s), Created: s.created}, changes: layer.Files(s.Layers[len(s.records):])}
 	for i, r := range s.records {
 		source := gap.Source{Layer: s.Layers[i]}
-		if r.id == local {
+		if r.ID == local {
 			facts := r.localFacts()
 			if box := facts.outline(source.Layer); !isPlanet(box) {
 				f.outline, source.Contains, source.Arrivals = area.FromBox(box), box.Contains, facts.Arrivals
 			}
 		} else {
-			f.index = l.regions.lastKnown(ctx)
-			source.Contains = f.addRegion(r.id)
+			f.index = rd.regions.lastKnown(ctx)
+			source.Contains = f.addRegion(r.ID)
 		}
 		f.Sources = append(f.Sources, source)
 	}

@@ -38,7 +38,7 @@ type position struct {
 }
 
 func (r record) localFacts() (facts localFacts) {
-	_ = json.Unmarshal([]byte(r.facts), &facts) // there are none until the source is first opened
+	_ = json.Unmarshal([]byte(r.Facts), &facts) // there are none until the source is first opened
 	return facts
 }
 
@@ -63,9 +63,48 @@ func lastBlock(layout pbf.Layout) (first, last position) {
 	return first, last
 }
 
+// installLocal makes the operator's file the source, in place of the former one.
+func (in *installer) installLocal(ctx context.Context, former record, asked time.Time) error {
+	info, err := os.Stat(in.files.localPath)
+	if err != nil {
+		return err
+	}
+	next, s := record{ID: local, Origin: originOf(info)}, in.files.state(local)
+	if s.refused == next.Origin {
+		if err := s.fetching.pending(asked); err != nil {
+			return err
+		}
+	}
+	if !retry.Sleep(ctx, min(quietTime, time.Until(info.ModTime().Add(quietTime)))) {
+		return ctx.Err()
+	} else if in.files.isReplaced(next) {
+		return errBeingWritten
+	}
+	began := time.Now()
+	err = in.installChecked(ctx, next, in.files.localPath, func(r *record, opened *layer.Layer) error {
+		first, last := lastBlock(opened.File.Layout())
+		r.Facts = localFacts{Name: info.Name(), End: first}.String()
+		if before := former.localFacts(); before.Name == info.Name() && last.isBefore(before.End) {
+			return fault.New(fault.Unavailable, "the file ends at %s %d, and the one that it replaces went on past %s %d, so it looks half-written; "+
+				"if it is whole, give it another name and point osm-source at that", last.Kind, last.ID, before.End.Kind, before.End.ID)
+		}
+		return nil
+	})
+	if _, damaged := errors.AsType[*pbf.FormatError](err); damaged && in.files.isReplaced(next) {
+		return errBeingWritten
+	}
+	s.refused = next.Origin
+	return s.fetching.note(ctx, began, err, longestDownloadDelay)
+}
+
+// isBefore tells a file that stopped between two blocks, which PBF itself cannot.
+func (p position) isBefore(other position) bool {
+	return cmp.Or(cmp.Compare(p.Kind, other.Kind), cmp.Compare(p.ID, other.ID)) < 0
+}
+
 // origin identifies the operator's file, so that replacing it starts afresh.
-func (l *Library) origin() (string, error) {
-	info, err := os.Stat(l.cfg.LocalPath)
+func (f *files) origin() (string, error) {
+	info, err := os.Stat(f.localPath)
 	if err != nil {
 		return "", err
 	}
@@ -77,49 +116,10 @@ func originOf(info os.FileInfo) string {
 }
 
 // isReplaced reports whether the operator's file is no longer the one that r stems from.
-func (l *Library) isReplaced(r record) bool {
-	if r.id != local {
+func (f *files) isReplaced(r record) bool {
+	if r.ID != local {
 		return false
 	}
-	origin, err := l.origin()
-	return err == nil && origin != r.origin
-}
-
-// adoptLocal makes the operator's file the source, in place of the former one.
-func (l *Library) adoptLocal(ctx context.Context, former record, asked time.Time) error {
-	info, err := os.Stat(l.cfg.LocalPath)
-	if err != nil {
-		return err
-	}
-	next, s := record{id: local, origin: originOf(info)}, l.shelf(local)
-	if s.refused == next.origin {
-		if err := s.fetching.pending(asked); err != nil {
-			return err
-		}
-	}
-	if !retry.Sleep(ctx, min(quietTime, time.Until(info.ModTime().Add(quietTime)))) {
-		return ctx.Err()
-	} else if l.isReplaced(next) {
-		return errBeingWritten
-	}
-	began := time.Now()
-	err = l.adoptChecked(ctx, next, l.cfg.LocalPath, func(r *record, opened *layer.Layer) error {
-		first, last := lastBlock(opened.File.Layout())
-		r.facts = localFacts{Name: info.Name(), End: first}.String()
-		if before := former.localFacts(); before.Name == info.Name() && last.isBefore(before.End) {
-			return fault.New(fault.Unavailable, "the file ends at %s %d, and the one that it replaces went on past %s %d, so it looks half-written; "+
-				"if it is whole, give it another name and point osm-source at that", last.Kind, last.ID, before.End.Kind, before.End.ID)
-		}
-		return nil
-	})
-	if _, damaged := errors.AsType[*pbf.FormatError](err); damaged && l.isReplaced(next) {
-		return errBeingWritten
-	}
-	s.refused = next.origin
-	return s.fetching.note(ctx, began, err, longestDownloadDelay)
-}
-
-// isBefore tells a file that stopped between two blocks, which PBF itself cannot.
-func (p position) isBefore(other position) bool {
-	return cmp.Or(cmp.Compare(p.Kind, other.Kind), cmp.Compare(p.ID, other.ID)) < 0
+	origin, err := f.origin()
+	return err == nil && origin != r.Origin
 }

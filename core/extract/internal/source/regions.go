@@ -25,32 +25,33 @@ const (
 	longestIndexDelay, staleIndexPause = 30 * time.Second, 10 * time.Minute
 )
 
-// regions keeps Geofabrik's index, on disk too, so that a restart needs no network.
-type regions struct {
+// Regions keeps Geofabrik's index, on disk too, so that a restart needs no network.
+type Regions struct {
 	client    *fetch.Client
 	url, path string
+	local     bool // every extract is cut from the operator's file
 
 	index atomic.Pointer[geofabrik.Index]
 
 	lock    *semaphore.Weighted // held to load or fetch the index; guards the rest
-	missing backoff             // while there is no index at all
+	missing throttle            // while there is no index at all
 	due     time.Time
 	forced  time.Time // when it was last fetched before it was due
 }
 
-func newRegions(client *fetch.Client, url, dir string) *regions {
+func newRegions(client *fetch.Client, url, dir string, local bool) *Regions {
 	hash := fnv.New32()
 	hash.Write([]byte(url))
 	path := filepath.Join(dir, fmt.Sprintf("regions-%x.json", hash.Sum32()))
-	return &regions{client: client, url: url, path: path, lock: semaphore.NewWeighted(1)}
+	return &Regions{client: client, url: url, path: path, local: local, lock: semaphore.NewWeighted(1)}
 }
 
 // Index returns Geofabrik's regions, at most a day old if the index is reachable.
-func (l *Library) Index(ctx context.Context) (*geofabrik.Index, error) {
-	return l.regions.get(ctx, false)
+func (r *Regions) Index(ctx context.Context) (*geofabrik.Index, error) {
+	return r.get(ctx, false)
 }
 
-func (r *regions) get(ctx context.Context, afresh bool) (*geofabrik.Index, error) {
+func (r *Regions) get(ctx context.Context, afresh bool) (*geofabrik.Index, error) {
 	if err := r.lock.Acquire(ctx, 1); err != nil {
 		return nil, unreachable(err)
 	}
@@ -69,7 +70,7 @@ func (r *regions) get(ctx context.Context, afresh bool) (*geofabrik.Index, error
 	return r.index.Load(), nil
 }
 
-func (r *regions) refresh(ctx context.Context) error {
+func (r *Regions) refresh(ctx context.Context) error {
 	if err := r.missing.pending(time.Time{}); err != nil {
 		return err
 	}
@@ -88,7 +89,7 @@ func (r *regions) refresh(ctx context.Context) error {
 
 // lastKnown returns the index however old it is, so that no update waits for the
 // network. It is nil if there is none to be had.
-func (r *regions) lastKnown(ctx context.Context) *geofabrik.Index {
+func (r *Regions) lastKnown(ctx context.Context) *geofabrik.Index {
 	if r.index.Load() == nil {
 		ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
 		defer cancel()
@@ -102,7 +103,7 @@ func unreachable(err error) error {
 }
 
 // load leaves the index unset if the saved copy is no good.
-func (r *regions) load() {
+func (r *Regions) load() {
 	info, statErr := os.Stat(r.path)
 	data, readErr := os.ReadFile(r.path)
 	if index, err := geofabrik.ReadIndex(data); statErr == nil && readErr == nil && err == nil {
@@ -111,7 +112,7 @@ func (r *regions) load() {
 	}
 }
 
-func (r *regions) fetch(ctx context.Context) error {
+func (r *Regions) fetch(ctx context.Context) error {
 	data, err := r.client.Bytes(ctx, r.url, geofabrik.MaxIndexBytes)
 	if err != nil {
 		return err
@@ -130,8 +131,8 @@ func (r *regions) fetch(ctx context.Context) error {
 // ErrRegionGone means that a set names a region that the index no longer lists.
 var ErrRegionGone = fault.New(fault.Unavailable, "its source is no longer in the region index")
 
-func (l *Library) region(ctx context.Context, id string, afresh bool) (*geofabrik.Region, error) {
-	index, err := l.regions.get(ctx, afresh)
+func (r *Regions) region(ctx context.Context, id string, afresh bool) (*geofabrik.Region, error) {
+	index, err := r.get(ctx, afresh)
 	if err != nil {
 		return nil, err
 	}
@@ -144,11 +145,11 @@ func (l *Library) region(ctx context.Context, id string, afresh bool) (*geofabri
 
 // Choose returns the sources to cut an area from. Those that a user named are taken
 // as they are, provided that they cover its land.
-func (l *Library) Choose(ctx context.Context, a *area.Area, named Set) (Set, error) {
-	if l.cfg.LocalPath != "" {
+func (r *Regions) Choose(ctx context.Context, a *area.Area, named Set) (Set, error) {
+	if r.local {
 		return Local, nil
 	}
-	index, err := l.Index(ctx)
+	index, err := r.Index(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -1,0 +1,35 @@
+package disk
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"freshet/core/fault"
+)
+
+// Free returns the bytes that can still be written on dir's file system.
+func Free(dir string) (int64, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
+		return 0, fmt.Errorf("measure free space in %s: %w", dir, err)
+	}
+	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:unconvert // the field's type differs by system
+}
+
+// Space is a folder, and the bytes to leave free on its disk.
+type Space struct {
+	Dir     string
+	MinFree int64
+}
+
+// Check fails unless so many bytes can be written. It reserves nothing.
+func (s Space) Check(bytes int64) error {
+	free, err := Free(s.Dir)
+	if err == nil && free-s.MinFree < bytes {
+		return fault.New(fault.NoSpace, "too little disk space: %s is needed, and %s is free, of which min-free-disk keeps %s",
+			humanize.Bytes(uint64(bytes)), humanize.Bytes(uint64(free)), humanize.Bytes(uint64(s.MinFree)))
+	}
+	return err
+}

@@ -35,7 +35,7 @@ func (h Extracts) sketches(c echo.Context) (sketches, error) {
 	ctx := c.Request().Context()
 	if c.QueryParam("id") == "" {
 		return func(visit func(extract.Sketch) error) error {
-			return extract.Listing{Service: h.Service}.EachSketch(ctx, visit)
+			return h.Service.EachSketch(ctx, extract.Filter{}, visit)
 		}, nil
 	}
 	id, err := parseID("id", c.QueryParam("id"))

@@ -25,6 +25,9 @@ const (
 		"A database derived from them and used in public falls under the same licence.\n"
 )
 
+// Downloads sends the files and feeds of extracts.
+type Downloads struct{ Service *extract.Service }
+
 // downloadName captures a task's id and name, a version's number and the suffix.
 var downloadName = regexp.MustCompile(`^([1-9]\d{0,17})_(\w+)(?:-v([1-9]\d{0,17}))?(\.osm\.pbf|\.osm\.pbf\.md5|\.poly)$`)
 
@@ -35,7 +38,7 @@ func Licence(c echo.Context) error { return c.String(http.StatusOK, licence) }
 
 // Download sends a task's file, one version of it, a checksum or its area. The
 // name only selects rows, and never becomes part of a path on disk.
-func (h Extracts) Download(c echo.Context) error {
+func (h Downloads) Download(c echo.Context) error {
 	parts := downloadName.FindStringSubmatch(c.Param("file"))
 	if parts == nil {
 		return echo.ErrNotFound
@@ -58,8 +61,11 @@ func (h Extracts) Download(c echo.Context) error {
 	}
 }
 
-func (h Extracts) sendVersion(c echo.Context, e extract.Extract, number int64, suffix string) error {
-	file, err := h.Service.Open(c.Request().Context(), e.ID, number)
+func (h Downloads) sendVersion(c echo.Context, e extract.Extract, number int64, suffix string) error {
+	if err := e.CheckFile(); err != nil && number == 0 {
+		return err
+	}
+	file, err := h.Service.Files.Open(c.Request().Context(), e.ID, number)
 	if err != nil {
 		return err
 	}
@@ -77,15 +83,15 @@ func (h Extracts) sendVersion(c echo.Context, e extract.Extract, number int64, s
 }
 
 // sendChecksum writes a line for md5sum -c.
-func (h Extracts) sendChecksum(c echo.Context, e extract.Extract, file extract.File) error {
-	sum, err := h.Service.Checksum(c.Request().Context(), e.ID, file)
+func (h Downloads) sendChecksum(c echo.Context, e extract.Extract, file extract.File) error {
+	sum, err := h.Service.Files.Checksum(c.Request().Context(), e.ID, file)
 	if err != nil {
 		return err
 	}
 	return c.String(http.StatusOK, sum+"  "+strings.TrimSuffix(c.Param("file"), md5Suffix)+"\n")
 }
 
-func (h Extracts) sendPoly(c echo.Context, e extract.Extract) error {
+func (h Downloads) sendPoly(c echo.Context, e extract.Extract) error {
 	area, err := h.Service.Area(c.Request().Context(), e.ID)
 	if err != nil {
 		return err

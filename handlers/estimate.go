@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -31,7 +32,7 @@ func (h Extracts) Estimate(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	e, err := h.Service.Estimate(c.Request().Context(), taskRequest(f))
+	e, err := estimate(c.Request().Context(), h.Service, f)
 	if err != nil {
 		return err
 	}
@@ -39,4 +40,12 @@ func (h Extracts) Estimate(c echo.Context) error {
 		return sourceJSON{s.ID, s.Name, orNull(s.URL), nullUnless(s.Size >= 0, s.Size), s.OnDisk}
 	})
 	return c.JSON(http.StatusOK, estimateJSON{sources, e.Download, e.Disk, e.Free, e.Refusal == "", orNull(e.Refusal)})
+}
+
+func estimate(ctx context.Context, service *extract.Service, f fields) (extract.Estimate, error) {
+	r, err := taskRequest(fields{"coverage": f["coverage"], "sources": f["sources"]})
+	if err != nil {
+		return extract.Estimate{}, err
+	}
+	return service.Planner.Estimate(ctx, r)
 }

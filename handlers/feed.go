@@ -28,7 +28,7 @@ func diffURL(e extract.Extract, v extract.Version) string {
 
 // Feed sends a file of a task's own replication feed, whose sequences are the
 // numbers of its versions. The feed's bare URL gives its newest state.
-func (h Extracts) Feed(c echo.Context) error {
+func (h Downloads) Feed(c echo.Context) error {
 	id, err := pathID(c)
 	if err != nil {
 		return err
@@ -52,12 +52,12 @@ func (h Extracts) Feed(c echo.Context) error {
 }
 
 // sendState takes number 0 for the newest state.
-func (h Extracts) sendState(c echo.Context, id, number int64) (err error) {
+func (h Downloads) sendState(c echo.Context, id, number int64) (err error) {
 	var v extract.Version
 	if number == 0 {
 		v, err = h.Service.Newest(c.Request().Context(), id)
 	} else {
-		v, err = h.Service.Version(c.Request().Context(), id, number)
+		v, err = h.Service.Files.Version(c.Request().Context(), id, number)
 	}
 	if err != nil {
 		return err
@@ -66,8 +66,8 @@ func (h Extracts) sendState(c echo.Context, id, number int64) (err error) {
 	return c.Blob(http.StatusOK, echo.MIMETextPlainCharsetUTF8, replication.State{Sequence: v.Number, Time: v.FeedTime}.Text())
 }
 
-func (h Extracts) sendDiff(c echo.Context, id, number int64) error {
-	file, err := h.Service.OpenDiff(c.Request().Context(), id, number)
+func (h Downloads) sendDiff(c echo.Context, id, number int64) error {
+	file, err := h.Service.Files.OpenDiff(c.Request().Context(), id, number)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (h Extracts) sendDiff(c echo.Context, id, number int64) error {
 }
 
 // Changes sends the diffs after a version as one.
-func (h Extracts) Changes(c echo.Context) error {
+func (h Downloads) Changes(c echo.Context) error {
 	id, err := pathID(c)
 	if err != nil {
 		return err
@@ -89,7 +89,10 @@ func (h Extracts) Changes(c echo.Context) error {
 	if err != nil || from < 1 {
 		return fault.Field("from", "must be the number of the version that you have")
 	}
-	changes, err := h.Service.OpenChanges(c.Request().Context(), id, from)
+	if _, err := h.Service.Newest(c.Request().Context(), id); err != nil {
+		return err
+	}
+	changes, err := h.Service.Files.OpenChanges(c.Request().Context(), id, from)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 
 	"freshet/core/extract"
 	"freshet/core/ledger"
-	"freshet/views"
 )
 
 // Metrics answers Prometheus. Gauges come from the database, so every node gives the
@@ -63,18 +62,19 @@ func (c collector) tasks(ctx context.Context, out samples) error {
 	all, err := c.Extracts.List(ctx, extract.Filter{})
 	counts, newest := map[string]int64{}, time.Time{}
 	for _, e := range all {
-		if counts[views.Condition(e)]++; e.HasFile() && !e.Paused && e.State != extract.Expired {
+		counts[e.Condition()]++
+		if e.HasFile() && !e.Paused && e.State != extract.Expired {
 			out.age("task_data_age", "Age of the data of each task that is being updated.", e.DataTime, "id", strconv.FormatInt(e.ID, 10), "name", e.Name)
 			if e.DataTime.After(newest) {
 				newest = e.DataTime
 			}
 		}
 	}
-	for _, condition := range views.Conditions {
+	for _, condition := range extract.Conditions {
 		out.gauge("tasks", "Tasks by state, as the pages name it.", counts[condition], "state", condition)
 	}
 	out.age("feed_lag", "Age of the newest planet diff that any task has reached.", newest)
-	disk, diskErr := c.Extracts.Disk()
+	disk, diskErr := c.Extracts.Disk.Read()
 	out.gauge("disk_free_bytes", "Free space in the data folder.", disk.Free)
 	return cmp.Or(err, diskErr)
 }

@@ -42,7 +42,7 @@ func (h Overview) addAdminOnly(ctx context.Context, s *views.Status) error {
 	var errs [5]error
 	few := db.Page{Limit: views.OverviewRows}
 	s.Nodes = h.Jobs.Node.Members()
-	s.Disk, errs[0] = h.Extracts.Disk()
+	s.Disk, errs[0] = h.Extracts.Disk.Read()
 	s.Running, errs[1] = h.Syncs.Active(ctx)
 	s.Failed, errs[2] = h.Syncs.List(ctx, string(filesync.Failed), few)
 	s.Latest, errs[3] = h.Syncs.List(ctx, "", few)

@@ -23,7 +23,7 @@ func (h Extracts) Regions(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	regions, err := h.Service.Regions(c.Request().Context(), query.text("q"))
+	regions, err := h.Service.Planner.Regions(c.Request().Context(), query.text("q"))
 	if err != nil {
 		return err
 	}

@@ -52,6 +52,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 	const get, post, patch, del = http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete
 	var (
 		extracts, syncs, ledger = Extracts{all.Site, all.Extracts}, Syncs{all.Site, all.Syncs}, all.Ledger
+		pages, downloads        = ExtractPages{all.Site, all.Extracts}, Downloads{all.Extracts}
 		docs                    = &apiDocs{Site: all.Site}
 
 		none        = Known{}
@@ -71,27 +72,27 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/api/regions", AnyOrigin, extracts.Regions, inQuery("q"), api("Tasks", "Search Geofabrik's regions", []regionJSON{})},
 
 		{get, "/data/LICENSE.txt", AnyOrigin, Licence, none, plain},
-		{get, "/data/:file", AnyOrigin, extracts.Download, none, plain},
-		{get, "/replication/:id", AnyOrigin, extracts.Feed, none, plain},
-		{get, "/replication/:id/*", AnyOrigin, extracts.Feed, none, plain},
-		{get, "/replication/:id/changes.osc.gz", AnyOrigin, extracts.Changes, inQuery("from").require("from"), api("Feeds", changesSummary, mediaType(diffType))},
+		{get, "/data/:file", AnyOrigin, downloads.Download, none, plain},
+		{get, "/replication/:id", AnyOrigin, downloads.Feed, none, plain},
+		{get, "/replication/:id/*", AnyOrigin, downloads.Feed, none, plain},
+		{get, "/replication/:id/changes.osc.gz", AnyOrigin, downloads.Changes, inQuery("from").require("from"), api("Feeds", changesSummary, mediaType(diffType))},
 
 		// A POST takes all of a task's fields, so that one body serves to estimate a task and to add it.
 		{post, "/api/estimate", Admin, extracts.Estimate, inBodyOrQuery(taskFields...).document("coverage", "sources").require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
 		{get, "/api/estimate", Admin, extracts.Estimate, inQuery("coverage", "sources").require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
 
-		{get, "/tasks", Public, extracts.ListPage, none, live},
-		{post, "/tasks", Admin, extracts.SubmitNew, inBody(taskFormFields...), plain},
-		{get, "/tasks/new", Admin, extracts.NewPage, none, plain},
+		{get, "/tasks", Public, pages.ListPage, none, live},
+		{post, "/tasks", Admin, pages.SubmitNew, inBody(taskFormFields...), plain},
+		{get, "/tasks/new", Admin, pages.NewPage, none, plain},
 		{get, "/tasks/areas.svg", Public, extracts.AreasPicture, none, plain},
-		{get, "/tasks/:id", Public, extracts.Page, none, live},
-		{get, "/tasks/:id/edit", Admin, extracts.EditPage, none, plain},
-		{post, "/tasks/:id/edit", Admin, extracts.SubmitEdit, inBody(taskFormFields...), plain},
-		{post, "/tasks/:id/update", Admin, extracts.SubmitUpdate, none, plain},
-		{post, "/tasks/:id/pause", Admin, extracts.SubmitPause, none, plain},
-		{post, "/tasks/:id/resume", Admin, extracts.SubmitResume, none, plain},
-		{get, "/tasks/:id/delete", Admin, extracts.DeletePage, none, plain},
-		{post, "/tasks/:id/delete", Admin, extracts.SubmitDelete, none, plain},
+		{get, "/tasks/:id", Public, pages.Page, none, live},
+		{get, "/tasks/:id/edit", Admin, pages.EditPage, none, plain},
+		{post, "/tasks/:id/edit", Admin, pages.SubmitEdit, inBody(taskFormFields...), plain},
+		{post, "/tasks/:id/update", Admin, pages.SubmitUpdate, none, plain},
+		{post, "/tasks/:id/pause", Admin, pages.SubmitPause, none, plain},
+		{post, "/tasks/:id/resume", Admin, pages.SubmitResume, none, plain},
+		{get, "/tasks/:id/delete", Admin, pages.DeletePage, none, plain},
+		{post, "/tasks/:id/delete", Admin, pages.SubmitDelete, none, plain},
 
 		{post, "/api/syncs", Admin, syncs.Create, inBody(syncFields...).require("path"), api("Syncs", "Start a sync", syncJSON{})},
 		{get, "/api/syncs", Admin, syncs.List, inPagedQuery("status"), api("Syncs", "List the syncs, newest first", []syncJSON{})},

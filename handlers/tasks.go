@@ -12,15 +12,6 @@ import (
 	"freshet/core/fault"
 )
 
-var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval", "strategy", "paused", "store", "sources"}
-
-func taskRequest(f fields) extract.Request {
-	return extract.Request{
-		Name: f["name"], Coverage: f["coverage"], Expiration: f["expirationDate"],
-		Interval: f["updateInterval"], Strategy: f["strategy"], Paused: f["paused"], Store: f["store"], Sources: f["sources"],
-	}
-}
-
 // List sends the tasks that match the query's id and name.
 func (h Extracts) List(c echo.Context) error { return h.sendMatching(c, c.QueryString()) }
 
@@ -33,7 +24,7 @@ func (h Extracts) Get(c echo.Context) error {
 		}
 		return h.sendMatching(c, segment)
 	}
-	e, err := h.named(c)
+	e, err := extractInPath(c, h.Service)
 	if err != nil {
 		return err
 	}
@@ -44,13 +35,13 @@ func (h Extracts) Get(c echo.Context) error {
 	return c.JSON(http.StatusOK, []taskJSON{task})
 }
 
-// named returns the task whose id is in the path.
-func (h Extracts) named(c echo.Context) (extract.Extract, error) {
+// extractInPath returns the task whose id is in the path.
+func extractInPath(c echo.Context, service *extract.Service) (extract.Extract, error) {
 	id, err := pathID(c)
 	if err != nil {
 		return extract.Extract{}, err
 	}
-	return h.Service.Get(c.Request().Context(), id)
+	return service.Get(c.Request().Context(), id)
 }
 
 func (h Extracts) sendMatching(c echo.Context, query string) error {
@@ -65,19 +56,27 @@ func (h Extracts) sendMatching(c echo.Context, query string) error {
 		return err
 	}
 	return streamArray(c, "", "", func(add func(any) error) error {
-		return extract.Listing{Service: h.Service, Filter: filter}.Each(c.Request().Context(), func(e extract.Extract, coverage string) error {
-			return add(newTaskJSON(e, coverage))
-		})
+		return h.Service.Each(c.Request().Context(), filter, func(e extract.Extract, coverage string) error { return add(newTaskJSON(e, coverage)) })
 	})
+}
+
+// bodyRequest parses the body of a new or changed task.
+func bodyRequest(c echo.Context) (extract.Request, fields, error) {
+	f, err := bodyFields(c, taskFields...)
+	if err != nil {
+		return extract.Request{}, nil, err
+	}
+	r, err := taskRequest(f)
+	return r, f, err
 }
 
 // Create adds a task.
 func (h Extracts) Create(c echo.Context) error {
-	f, err := bodyFields(c, taskFields...)
+	r, _, err := bodyRequest(c)
 	if err != nil {
 		return err
 	}
-	e, err := h.Service.Create(c.Request().Context(), taskRequest(f))
+	e, err := h.Service.Create(c.Request().Context(), r)
 	if err != nil {
 		return err
 	}
@@ -90,15 +89,16 @@ func (h Extracts) Change(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	f, err := bodyFields(c, taskFields...)
+	r, f, err := bodyRequest(c)
 	if err != nil {
 		return err
 	}
-	e, err := h.Service.Change(c.Request().Context(), id, taskRequest(f))
+	e, err := h.Service.Change(c.Request().Context(), id, r)
 	if err != nil {
 		return err
 	}
-	if delete(f, "name"); len(f) == 0 {
+	delete(f, "name")
+	if len(f) == 0 {
 		return fault.New(fault.Invalid, "there is nothing to change; send any of %s", strings.Join(taskFields[1:], ", "))
 	}
 	return h.sendTask(c, e)
@@ -149,9 +149,6 @@ func (h Extracts) sendTask(c echo.Context, e extract.Extract) error {
 }
 
 func (h Extracts) withCoverage(c echo.Context, e extract.Extract) (taskJSON, error) {
-	coverages, err := h.Service.Coverages(c.Request().Context(), extract.Filter{ID: e.ID})
-	if err == nil && len(coverages) == 0 {
-		err = fault.New(fault.NotFound, "task %d has just been deleted", e.ID)
-	}
-	return newTaskJSON(e, coverages[e.ID]), err
+	coverage, err := h.Service.Coverage(c.Request().Context(), e.ID)
+	return newTaskJSON(e, coverage), err
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -27,58 +27,69 @@ const (
 var taskFormFields = slices.Concat(taskFields, []string{"file", "q", "region", "intent", formIDField, views.BaselineField})
 
 // NewPage shows the form for a new task.
-func (h Extracts) NewPage(c echo.Context) error {
+func (h ExtractPages) NewPage(c echo.Context) error {
 	return h.drawForm(c, 0, fields{}, nil)
 }
 
 // EditPage shows that form filled in for a task.
-func (h Extracts) EditPage(c echo.Context) error {
-	id, r, err := h.current(c)
+func (h ExtractPages) EditPage(c echo.Context) error {
+	id, settings, err := h.current(c)
 	if err != nil {
 		return err
 	}
-	return h.drawForm(c, id, fields{
-		"name": r.Name, "coverage": r.Coverage, "expirationDate": r.Expiration, "updateInterval": r.Interval, "strategy": r.Strategy, "store": r.Store,
-		"sources": r.Sources, views.BaselineField: new(extract.BaselineOf(r).String()),
-	}, nil)
+	f := formValues(settings)
+	f[views.BaselineField], f["name"] = new(baselineOf(f).Encode()), &settings.Name
+	return h.drawForm(c, id, f, nil)
 }
 
-func (h Extracts) current(c echo.Context) (id int64, r extract.Request, err error) {
+func (h ExtractPages) current(c echo.Context) (id int64, settings extract.Settings, err error) {
 	if id, err = pathID(c); err == nil {
-		r, err = h.Service.Request(c.Request().Context(), id)
+		settings, err = h.Service.Settings(c.Request().Context(), id)
 	}
-	return id, r, err
+	return id, settings, err
 }
 
 // SubmitNew takes the form for a new task.
-func (h Extracts) SubmitNew(c echo.Context) error { return h.submitForm(c, 0, h.Service.Create) }
+func (h ExtractPages) SubmitNew(c echo.Context) error {
+	return h.submitForm(c, 0, func(ctx context.Context, f fields) (extract.Extract, error) {
+		r, err := taskRequest(f)
+		if err != nil {
+			return extract.Extract{}, err
+		}
+		return h.Service.Create(ctx, r)
+	})
+}
 
 // SubmitEdit takes the form for a task, and saves only the fields that were changed in it.
-func (h Extracts) SubmitEdit(c echo.Context) error {
+func (h ExtractPages) SubmitEdit(c echo.Context) error {
 	id, now, err := h.current(c)
 	if err != nil {
 		return err
 	}
-	return h.submitForm(c, id, func(ctx context.Context, r extract.Request) (extract.Extract, error) {
-		if len(r.Baseline) == 0 {
-			r.Baseline = extract.BaselineOf(now)
+	return h.submitForm(c, id, func(ctx context.Context, f fields) (extract.Extract, error) {
+		var shown baseline
+		if shown.Values, _ = url.ParseQuery(f.text(views.BaselineField)); len(shown.Values) == 0 { // a field that it lacks counts as never seen
+			shown = baselineOf(formValues(now))
 		}
+		r, err := taskRequest(shown.touched(f))
+		if err != nil {
+			return extract.Extract{}, err
+		}
+		r.Check = shown.checkSeen
 		return h.Service.Change(ctx, id, r)
 	})
 }
 
 // submitForm saves only when no other button of the form was pressed.
-func (h Extracts) submitForm(c echo.Context, id int64, save func(context.Context, extract.Request) (extract.Extract, error)) error {
+func (h ExtractPages) submitForm(c echo.Context, id int64, save func(context.Context, fields) (extract.Extract, error)) error {
 	f, err := bodyFields(c, taskFormFields...)
 	if chosen := cmp.Or(f.text("region"), f.text("file")); chosen != "" {
-		f["coverage"], f["q"] = new(strings.TrimPrefix(chosen, "\ufeff")), nil
+		f["coverage"], f["q"] = &chosen, nil
 	}
 	if err == nil && f.text("intent")+f.text("region") == "" && (f.text("q") == "" || f.text("coverage") != "") {
-		r := taskRequest(f)
-		r.Baseline = extract.ParseBaseline(f.text(views.BaselineField))
 		var saved string
 		saved, err = h.once(c, f, func(ctx context.Context) (string, error) {
-			e, err := save(ctx, r)
+			e, err := save(ctx, f)
 			return strconv.FormatInt(e.ID, 10), err
 		})
 		if err == nil {
@@ -89,24 +100,24 @@ func (h Extracts) submitForm(c echo.Context, id int64, save func(context.Context
 }
 
 // drawForm shows what was typed, what it would take, and why it was refused if it was.
-func (h Extracts) drawForm(c echo.Context, id int64, f fields, refusal error) (err error) {
+func (h ExtractPages) drawForm(c echo.Context, id int64, f fields, refusal error) (err error) {
 	ctx, cancel := context.WithTimeout(c.Request().Context(), lookupPatience)
 	defer cancel()
-	form, status, problem := views.TaskForm{ID: id, Stores: h.Service.StoreNames()}, http.StatusOK, refusal
-	if stale, is := errors.AsType[*extract.StaleError](refusal); is {
-		status, f[views.BaselineField] = http.StatusConflict, new(stale.Baseline.String())
+	form, status, problem := views.TaskForm{ID: id, Stores: h.Service.Stores}, http.StatusOK, refusal
+	if stale, is := errors.AsType[*staleError](refusal); is {
+		status, f[views.BaselineField] = http.StatusConflict, new(stale.baseline.Encode())
 	} else if refusal != nil {
 		status = http.StatusBadRequest
 	}
 	if f.text("coverage") != "" {
-		if form.Estimate, err = h.Service.Estimate(ctx, taskRequest(f)); fault.CodeOf(err) == fault.Invalid {
+		if form.Estimate, err = estimate(ctx, h.Service, f); fault.CodeOf(err) == fault.Invalid {
 			problem = cmp.Or(refusal, err)
 		} else if err != nil {
 			form.NoEstimate = fault.Message(err)
 		}
 	}
 	if f.text("q") != "" {
-		if form.Regions, err = h.Service.Regions(ctx, f.text("q")); err != nil {
+		if form.Regions, err = h.Service.Planner.Regions(ctx, f.text("q")); err != nil {
 			form.NoRegions = fault.Message(err)
 		}
 		form.Regions = form.Regions[:min(len(form.Regions), regionsOffered)]

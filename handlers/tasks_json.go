@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"freshet/core/extract"
-	"freshet/core/osm"
 )
 
 type taskJSON struct {
@@ -80,7 +79,7 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 		Paused:   e.Paused,
 		Strategy: string(e.Strategy),
 		Region:   orNull(e.Region),
-		Sources:  append([]string{}, e.Sources()...),
+		Sources:  append([]string{}, e.Sources.IDs()...),
 
 		Store:         orNull(e.Store),
 		StoredVersion: nullUnless(e.Store != "" && e.Announced > 0, e.Announced),
@@ -103,5 +102,5 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 }
 
 func objectsOf(v extract.Version) objectsJSON {
-	return objectsJSON{v.Objects[osm.Node], v.Objects[osm.Way], v.Objects[osm.Relation]}
+	return objectsJSON{v.Nodes, v.Ways, v.Relations}
 }

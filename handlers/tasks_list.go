@@ -17,14 +17,14 @@ import (
 var taskOrders = map[string]func(a, b extract.Extract) int{
 	"":        func(a, b extract.Extract) int { return cmp.Compare(a.ID, b.ID) },
 	"name":    func(a, b extract.Extract) int { return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) },
-	"state":   func(a, b extract.Extract) int { return cmp.Compare(views.Condition(a), views.Condition(b)) },
+	"state":   func(a, b extract.Extract) int { return cmp.Compare(a.Condition(), b.Condition()) },
 	"age":     func(a, b extract.Extract) int { return b.DataTime.Compare(a.DataTime) },
 	"changed": func(a, b extract.Extract) int { return b.Current.Published.Compare(a.Current.Published) },
 	"size":    func(a, b extract.Extract) int { return cmp.Compare(a.Current.Size, b.Current.Size) },
 }
 
 // ListPage shows the tasks that match the query, beside a map of them.
-func (h Extracts) ListPage(c echo.Context) (err error) {
+func (h ExtractPages) ListPage(c echo.Context) (err error) {
 	var list views.TaskList
 	if list.All, err = h.Service.List(c.Request().Context(), extract.Filter{}); err != nil {
 		return err
@@ -51,8 +51,8 @@ func selectTasks(c echo.Context, all []extract.Extract) (matching []extract.Extr
 		return nil, fault.Field("sort", "must be name, state, age, changed or size, not %.40q", key)
 	}
 	for _, e := range all {
-		found := strings.Contains(strings.ToLower(e.Name+"\n"+e.Region+"\n"+strings.Join(e.Sources(), "\n")), search)
-		if found && (state == "" || views.Condition(e) == state) {
+		found := strings.Contains(strings.ToLower(e.Name+"\n"+e.Region+"\n"+strings.Join(e.Sources.IDs(), "\n")), search)
+		if found && (state == "" || e.Condition() == state) {
 			matching = append(matching, e)
 		}
 	}

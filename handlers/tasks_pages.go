@@ -12,13 +12,19 @@ import (
 	"freshet/views"
 )
 
+// ExtractPages draws the pages of extracts, and takes their forms.
+type ExtractPages struct {
+	Site
+	Service *extract.Service
+}
+
 // Page shows one task.
-func (h Extracts) Page(c echo.Context) (err error) {
+func (h ExtractPages) Page(c echo.Context) (err error) {
 	ctx, recent, page := c.Request().Context(), db.Page{Limit: views.TaskHistory}, views.TaskPage{}
-	if page.Extract, err = h.named(c); err != nil {
+	if page.Extract, err = extractInPath(c, h.Service); err != nil {
 		return err
 	}
-	if page.Versions, err = h.Service.Versions(ctx, page.ID, recent); err != nil {
+	if page.Versions, err = h.Service.Files.Versions(ctx, page.ID, recent); err != nil {
 		return err
 	}
 	if page.Runs, err = h.Service.Runs(ctx, page.ID, recent); err != nil {
@@ -28,21 +34,21 @@ func (h Extracts) Page(c echo.Context) (err error) {
 }
 
 // SubmitUpdate has a task ask the feed at once.
-func (h Extracts) SubmitUpdate(c echo.Context) error { return h.submit(c, h.Service.Ask) }
+func (h ExtractPages) SubmitUpdate(c echo.Context) error { return h.submit(c, h.Service.Ask) }
 
 // SubmitPause stops a task's updates.
-func (h Extracts) SubmitPause(c echo.Context) error { return h.setPaused(c, "true") }
+func (h ExtractPages) SubmitPause(c echo.Context) error { return h.setPaused(c, true) }
 
 // SubmitResume lets them go on.
-func (h Extracts) SubmitResume(c echo.Context) error { return h.setPaused(c, "false") }
+func (h ExtractPages) SubmitResume(c echo.Context) error { return h.setPaused(c, false) }
 
-func (h Extracts) setPaused(c echo.Context, paused string) error {
+func (h ExtractPages) setPaused(c echo.Context, paused bool) error {
 	return h.submit(c, func(ctx context.Context, id int64) (extract.Extract, error) {
 		return h.Service.Change(ctx, id, extract.Request{Paused: &paused})
 	})
 }
 
-func (h Extracts) submit(c echo.Context, action func(context.Context, int64) (extract.Extract, error)) error {
+func (h ExtractPages) submit(c echo.Context, action func(context.Context, int64) (extract.Extract, error)) error {
 	id, err := pathID(c)
 	if err == nil {
 		_, err = action(c.Request().Context(), id)
@@ -54,8 +60,8 @@ func (h Extracts) submit(c echo.Context, action func(context.Context, int64) (ex
 }
 
 // DeletePage asks whether to delete a task.
-func (h Extracts) DeletePage(c echo.Context) error {
-	e, err := h.named(c)
+func (h ExtractPages) DeletePage(c echo.Context) error {
+	e, err := extractInPath(c, h.Service)
 	if err != nil {
 		return err
 	}
@@ -64,7 +70,7 @@ func (h Extracts) DeletePage(c echo.Context) error {
 
 // SubmitDelete takes the answer. A task that is gone, as after the first of two
 // clicks, is what the user asked for.
-func (h Extracts) SubmitDelete(c echo.Context) error {
+func (h ExtractPages) SubmitDelete(c echo.Context) error {
 	id, err := pathID(c)
 	if err == nil {
 		err = h.Service.Delete(c.Request().Context(), id)

@@ -25,7 +25,7 @@ type versionJSON struct {
 
 // Versions sends a page of a task's versions, newest first.
 func (h Extracts) Versions(c echo.Context) error {
-	e, err := h.named(c)
+	e, err := extractInPath(c, h.Service)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (h Extracts) Versions(c echo.Context) error {
 		return err
 	}
 	return sendPage(c, h.PublicURL, query, func(page db.Page) ([]extract.Version, error) {
-		return h.Service.Versions(c.Request().Context(), e.ID, page)
+		return h.Service.Files.Versions(c.Request().Context(), e.ID, page)
 	}, func(v extract.Version) versionJSON {
 		return versionJSON{
 			Version: v.Number, URL: orNull(e.VersionURL(v)), DiffURL: orNull(diffURL(e, v)), Size: v.Size,

@@ -49,7 +49,7 @@ func (s Status) problems(site Site) []problem {
 func (s Status) taskProblems(site Site) (all []problem) {
 	for _, e := range s.Tasks {
 		link := site.link("/tasks/%d", e.ID)
-		switch condition := Condition(e); {
+		switch condition := e.Condition(); {
 		case condition == "failed":
 			all = append(all, problem{bad, e.Name + " has failed", e.Error, link})
 		case condition == "behind":

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"freshet/core/demo/standin"
 	"freshet/core/extract"
@@ -65,6 +66,9 @@ func (d Demo) Seed(ctx context.Context, extracts *extract.Service, syncs *filesy
 }
 
 func addExtract(ctx context.Context, extracts *extract.Service, name, coverage string) error {
-	_, err := extracts.Create(ctx, extract.Request{Name: &name, Coverage: &coverage, Interval: new("3")})
+	area, err := extract.ParseCoverage(coverage)
+	if err == nil {
+		_, err = extracts.Create(ctx, extract.Request{Name: &name, Coverage: &area, Interval: new(3 * time.Second)})
+	}
 	return err
 }

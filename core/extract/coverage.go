@@ -3,6 +3,7 @@ package extract
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -17,12 +18,46 @@ import (
 // A polygon does not wait long for the index: its sources can be chosen later.
 const polygonPatience, regionPatience = 3 * time.Second, time.Minute
 
-// coverage is an area as a request gave it.
+// Coverage is an area as a request gives it: an outline, or else the name of a region.
+type Coverage struct {
+	Outline *area.Area
+	Region  string
+}
+
+// ParseCoverage reads an outline, and takes any other text for a region's name.
+func ParseCoverage(text string) (Coverage, error) {
+	if strings.TrimSpace(text) == "" {
+		return Coverage{}, errNoCoverage
+	}
+	outline, err := area.Parse([]byte(text))
+	if errors.Is(err, area.ErrNoGeometry) {
+		return Coverage{Region: strings.TrimSpace(text)}, nil
+	}
+	return Coverage{Outline: outline}, blameCoverage(err)
+}
+
+var errNoCoverage = fault.Field("coverage", "is required: a polygon, a bounding box or a Geofabrik region")
+
+// Planner finds the regions that a request names, and the sources that its area needs.
+type Planner struct {
+	regions *source.Regions
+	budget  *source.Budget
+	space   disk.Space
+	local   bool // every extract is cut from the operator's file
+}
+
+// coverage is a Coverage with its region found, and its sources.
 type coverage struct {
 	area    *area.Area
 	region  string
 	named   source.Set // by the user, as its sources
 	sources source.Set
+}
+
+// sketch has enough detail for a map of many areas.
+func (c coverage) sketch() string {
+	text, _ := json.Marshal(c.area.Sketch(60)) // finite numbers
+	return string(text)
 }
 
 // box returns the area's text if WKT cannot stand for it.
@@ -37,27 +72,25 @@ func (c coverage) choice() source.Choice {
 	return source.Choice{All: c.sources, Named: cmp.Or(c.named, source.Set(c.region))}
 }
 
-// readCoverage reads a request's area and the sources that it names.
-func (s *Service) readCoverage(ctx context.Context, r Request) (c coverage, err error) {
-	if c, err = s.readArea(ctx, r.Coverage); err == nil {
-		c.named, err = s.readSources(ctx, text(r.Sources))
+// resolve finds a request's area and the sources that it names.
+func (p *Planner) resolve(ctx context.Context, r Request) (c coverage, err error) {
+	if c, err = p.resolveArea(ctx, r.Coverage); err == nil {
+		c.named, err = p.resolveSources(ctx, valueOf(r.Sources))
 	}
 	return c, err
 }
 
-// readArea reads a geometry or finds a region.
-func (s *Service) readArea(ctx context.Context, field *string) (c coverage, err error) {
-	if text(field) == "" {
-		return c, fault.Field("coverage", "is required: a polygon, a bounding box or a Geofabrik region")
+func (p *Planner) resolveArea(ctx context.Context, asked *Coverage) (c coverage, err error) {
+	if asked == nil {
+		return c, errNoCoverage
+	} else if asked.Outline != nil {
+		return coverage{area: asked.Outline}, nil
 	}
-	if c.area, err = area.Parse([]byte(*field)); !errors.Is(err, area.ErrNoGeometry) {
-		return c, blameCoverage(err)
-	}
-	index, err := s.index(ctx)
+	index, err := p.index(ctx)
 	if err != nil {
 		return c, err
 	}
-	region, err := index.Find(text(field))
+	region, err := index.Find(asked.Region)
 	if err == nil {
 		c.region = region.ID
 		c.area, err = region.Area()
@@ -65,21 +98,17 @@ func (s *Service) readArea(ctx context.Context, field *string) (c coverage, err 
 	return c, blameCoverage(err)
 }
 
-// readSources finds the regions of a list, which commas or line ends divide.
-func (s *Service) readSources(ctx context.Context, list string) (named source.Set, err error) {
-	if list == "" {
+func (p *Planner) resolveSources(ctx context.Context, names []string) (named source.Set, err error) {
+	if len(names) == 0 {
 		return "", nil
-	} else if s.cfg.Source != "" {
+	} else if p.local {
 		return "", fault.Field("sources", "cannot be chosen, because this server cuts every task from its osm-source")
 	}
-	index, err := s.index(ctx)
+	index, err := p.index(ctx)
 	if err != nil {
 		return "", err
 	}
-	for _, name := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == '\n' }) {
-		if name = strings.TrimSpace(name); name == "" {
-			continue
-		}
+	for _, name := range names {
 		region, err := index.Find(name)
 		if err != nil {
 			return "", fault.Field("sources", "%w", err)
@@ -96,28 +125,28 @@ func blameCoverage(err error) error {
 	return err
 }
 
-func (s *Service) index(ctx context.Context) (*geofabrik.Index, error) {
+func (p *Planner) index(ctx context.Context) (*geofabrik.Index, error) {
 	ctx, cancel := context.WithTimeout(ctx, regionPatience)
 	defer cancel()
-	return s.sources.Index(ctx)
+	return p.regions.Index(ctx)
 }
 
 // chooseEarly refuses an area that no source covers, or whose sources are past the
 // budget. It leaves both to later rounds while the servers are unreachable.
-func (s *Service) chooseEarly(ctx context.Context, c *coverage) (err error) {
+func (p *Planner) chooseEarly(ctx context.Context, c *coverage) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, polygonPatience)
 	defer cancel()
-	if c.sources, err = s.sources.Choose(ctx, c.area, c.choice().Named); fault.CodeOf(err) == fault.Unavailable {
+	if c.sources, err = p.regions.Choose(ctx, c.area, c.choice().Named); fault.CodeOf(err) == fault.Unavailable {
 		return nil
 	} else if err == nil {
-		err = s.sources.Afford(ctx, c.choice())
+		err = p.budget.Afford(ctx, c.choice())
 	}
 	return blameCoverage(err)
 }
 
 // Regions searches Geofabrik's regions, best match first.
-func (s *Service) Regions(ctx context.Context, query string) ([]*geofabrik.Region, error) {
-	index, err := s.index(ctx)
+func (p *Planner) Regions(ctx context.Context, query string) ([]*geofabrik.Region, error) {
+	index, err := p.index(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -134,19 +163,17 @@ type Estimate struct {
 	Refusal  string // why the download would be refused, if it would
 }
 
-// SourceNeed is a source that an extract would be cut from.
-type SourceNeed = source.Need
-
 // Estimate says what a coverage needs, and downloads nothing.
-func (s *Service) Estimate(ctx context.Context, r Request) (e Estimate, err error) {
-	c, err := s.readCoverage(ctx, r)
-	if e.Area = c.area; err != nil {
+func (p *Planner) Estimate(ctx context.Context, r Request) (e Estimate, err error) {
+	c, err := p.resolve(ctx, r)
+	e.Area = c.area
+	if err != nil {
 		return e, err
 	}
-	if c.sources, err = s.sources.Choose(ctx, c.area, c.choice().Named); err != nil {
+	if c.sources, err = p.regions.Choose(ctx, c.area, c.choice().Named); err != nil {
 		return e, blameCoverage(err)
 	}
-	if e.Sources, err = s.sources.Needs(ctx, c.sources); err != nil {
+	if e.Sources, err = p.budget.Needs(ctx, c.sources); err != nil {
 		return e, err
 	}
 	for _, need := range e.Sources {
@@ -155,9 +182,9 @@ func (s *Service) Estimate(ctx context.Context, r Request) (e Estimate, err erro
 		}
 	}
 	e.Disk = source.Room(e.Download)
-	if err := cmp.Or(s.sources.Afford(ctx, c.choice()), s.sources.Reserve(e.Disk)); err != nil {
+	if err := cmp.Or(p.budget.Afford(ctx, c.choice()), p.space.Check(e.Disk)); err != nil {
 		e.Refusal = err.Error()
 	}
-	e.Free, err = disk.Free(s.cfg.DataDir)
+	e.Free, err = disk.Free(p.space.Dir)
 	return e, err
 }

@@ -17,24 +17,27 @@ type Disk struct {
 	Low        bool // less than twice the reserve is free
 }
 
-// usage is the last measure of that room.
-type usage struct{ bytes, due atomic.Int64 }
+// DiskMeter measures that room.
+type DiskMeter struct {
+	space      disk.Space
+	bytes, due atomic.Int64 // the last measure, and when to take the next
+}
 
-// Disk returns at once. Used is measured in the background, and may be a little old.
-func (s *Service) Disk() (Disk, error) {
-	if due := s.usage.due.Load(); time.Now().UnixNano() > due && s.usage.due.CompareAndSwap(due, time.Now().Add(time.Hour).UnixNano()) {
-		go s.measure()
+// Read returns at once. Used is measured in the background, and may be a little old.
+func (m *DiskMeter) Read() (Disk, error) {
+	if due := m.due.Load(); time.Now().UnixNano() > due && m.due.CompareAndSwap(due, time.Now().Add(time.Hour).UnixNano()) {
+		go m.measure()
 	}
-	free, err := disk.Free(s.cfg.DataDir)
-	return Disk{s.usage.bytes.Load(), free, free < 2*s.cfg.MinFreeDisk}, err
+	free, err := disk.Free(m.space.Dir)
+	return Disk{m.bytes.Load(), free, free < 2*m.space.MinFree}, err
 }
 
 // measure takes a hundredth of the time at most, however many diffs are kept.
-func (s *Service) measure() {
+func (m *DiskMeter) measure() {
 	began, used := time.Now(), int64(0)
 	for _, folder := range []string{"extracts", "sources", "nodes"} {
 		// Files come and go meanwhile, so no error matters.
-		_ = filepath.WalkDir(filepath.Join(s.cfg.DataDir, folder), func(_ string, entry fs.DirEntry, err error) error {
+		_ = filepath.WalkDir(filepath.Join(m.space.Dir, folder), func(_ string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
 				if info, err := entry.Info(); err == nil {
 					used += info.Size()
@@ -43,6 +46,6 @@ func (s *Service) measure() {
 			return nil
 		})
 	}
-	s.usage.bytes.Store(used)
-	s.usage.due.Store(time.Now().Add(max(measureEvery, 100*time.Since(began))).UnixNano())
+	m.bytes.Store(used)
+	m.due.Store(time.Now().Add(max(measureEvery, 100*time.Since(began))).UnixNano())
 }

@@ -65,8 +65,8 @@ func TestAnArrivalBringsInTheNeighbourThatHasItsWay(t *testing.T) {
 		r.start()
 		id := r.add("west")
 		r.commit(near(6, 1, false))
-		if e := r.awaitExact(id); len(e.Sources()) != 1 {
-			r.Fatalf("a new node brought in %v", e.Sources())
+		if e := r.awaitExact(id); len(e.Sources.IDs()) != 1 {
+			r.Fatalf("a new node brought in %v", e.Sources.IDs())
 		}
 
 		mend := r.planet.Break(standin.SourcePath("east"), badGateway)
@@ -79,8 +79,8 @@ func TestAnArrivalBringsInTheNeighbourThatHasItsWay(t *testing.T) {
 			r.Fatal("a restart and another diff made it forget the arrival")
 		}
 		mend()
-		if e := r.awaitExact(id); !slices.Equal(e.Sources(), []string{"east", "west"}) || e.Warning() != "" {
-			r.Errorf("cut from %v, with the warning %q", e.Sources(), e.Warning())
+		if e := r.awaitExact(id); !slices.Equal(e.Sources.IDs(), []string{"east", "west"}) || e.Warning() != "" {
+			r.Errorf("cut from %v, with the warning %q", e.Sources.IDs(), e.Warning())
 		}
 	})
 }
@@ -112,7 +112,7 @@ func TestANeighbourPastTheBudgetIsFetchedOnlyIfNamed(t *testing.T) {
 		if n := r.planet.Requests(standin.SourcePath("east")); n > 0 {
 			r.Fatalf("east was fetched %d times", n)
 		}
-		r.change(id, extract.Request{Sources: new(" East,west,")})
+		r.change(id, extract.Request{Sources: &[]string{" East,west,"}})
 		r.awaitExact(id)
 	})
 }
@@ -123,17 +123,17 @@ func TestAnAreaPastTheBudgetIsRefusedWithTheSize(t *testing.T) {
 		r.planet.AddRegion("land", land)
 		r.planet.AddRegion("far", box(50, 50, 60, 60))
 		r.start()
-		request := extract.Request{Name: new("test"), Coverage: new(town)}
+		request := extract.Request{Name: new("test"), Coverage: coverage(town)}
 		_, err := r.Create(r.Context(), request)
-		refusal := must(r.Estimate(r.Context(), request)).Refusal
+		refusal := must(r.Planner.Estimate(r.Context(), request)).Refusal
 		if fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), refusal) || !strings.Contains(refusal, "kB of sources (land)") {
 			r.Errorf("got %v, and the estimate says %q", err, refusal)
 		}
-		request.Sources = new("far")
+		request.Sources = &[]string{"far"}
 		if _, err := r.Create(r.Context(), request); err == nil || !strings.HasPrefix(err.Error(), "sources: far does not cover") {
 			r.Errorf("with a source that lies elsewhere: %v", err)
 		}
-		request.Sources = new("land")
+		request.Sources = &[]string{"land"}
 		r.update(r.create(request))
 	})
 }
@@ -144,7 +144,7 @@ func TestTheBudgetHoldsThoughTheSizeCameLate(t *testing.T) {
 		r.planet.AddRegion("land", land)
 		r.start()
 		mend := r.planet.Break(".osm.pbf", badGateway)
-		id := r.create(extract.Request{Coverage: new(town)})
+		id := r.create(extract.Request{Coverage: coverage(town)})
 		mend()
 		r.await(id, "a refusal", func(e extract.Extract) bool { return strings.Contains(e.Error, "osm-max-download") })
 		if files := r.files("sources", "*"); len(files) > 0 {
@@ -178,16 +178,16 @@ func TestAFileOfTheFormerAreaIsNotReady(t *testing.T) {
 		r.start()
 		id := r.add("west")
 		mend := r.planet.Break(standin.SourcePath("east"), badGateway)
-		r.change(id, extract.Request{Coverage: new("east")})
+		r.change(id, extract.Request{Coverage: coverage("east")})
 		if e := r.await(id, "trouble", hasError); e.State != extract.Building || e.Exact() || !strings.Contains(e.Warning(), "former area") {
 			r.Errorf("it is %s, with the warning %q", e.State, e.Warning())
 		}
-		r.change(id, extract.Request{Paused: new("true")})
+		r.change(id, extract.Request{Paused: new(true)})
 		if e := r.get(id); e.Exact() || !strings.Contains(e.Warning(), "former area") {
 			r.Errorf("when paused it has the warning %q", e.Warning())
 		}
 		mend()
-		r.change(id, extract.Request{Paused: new("false")})
+		r.change(id, extract.Request{Paused: new(false)})
 		r.awaitExact(id)
 	})
 }

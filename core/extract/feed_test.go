@@ -67,7 +67,7 @@ func TestAnyRunOfDiffsLeadsToTheFile(t *testing.T) {
 				r.start() // so that the deletes are read from the diffs again
 			}
 			if n%4 < 2 {
-				r.change(id, extract.Request{Coverage: new([]string{"4,4,9,9", town}[n%4])})
+				r.change(id, extract.Request{Coverage: coverage([]string{"4,4,9,9", town}[n%4])})
 			} else {
 				r.edit(40)
 			}
@@ -88,7 +88,7 @@ func TestAnyRunOfDiffsLeadsToTheFile(t *testing.T) {
 				mustEqual("a run", from, to, mergeByVersion(files[from], slices.Concat(diffs[from+1:to+1]...)))
 				mustEqual("a replay", from, to, mergeByVersion(files[from], slices.Concat(diffs[:to+1]...)))
 			}
-			changes := must(r.OpenChanges(r.Context(), id, int64(from)))
+			changes := must(r.Files.OpenChanges(r.Context(), id, int64(from)))
 			entries, once := r.entries(changes.File), model.World{}
 			r.check(changes.Close())
 			for _, o := range entries {
@@ -127,9 +127,9 @@ func TestTheVersionAndTimeOfEachKindOfEntry(t *testing.T) {
 		tombstone := osm.Head{ID: dies.ID, Version: 3, Time: edited + 30, Deleted: true}
 		r.commit(at(node(2, 2, 9, 9)), at(node(3, 2, 3, 4)), model.Object{Head: tombstone})
 		mustHave(tombstone, osm.Head{ID: moves.ID, Version: 1, Deleted: true})
-		r.change(id, extract.Request{Coverage: new("6,6,8,8")})
+		r.change(id, extract.Request{Coverage: coverage("6,6,8,8")})
 		mustHave(enters.Head, osm.Head{ID: stays.ID, Version: 1, Deleted: true})
-		r.change(id, extract.Request{Coverage: new(town)})
+		r.change(id, extract.Request{Coverage: coverage(town)})
 		mustHave(osm.Head{ID: stays.ID, Version: 1, Point: stays.Point})
 	})
 }
@@ -143,21 +143,21 @@ func TestNoChangesAreMergedAcrossADamagedDiff(t *testing.T) {
 		}
 		r.check(os.Truncate(filepath.Join(r.cfg.DataDir, "extracts/1", r.files("extracts/1", "3-*.osc.gz")[0]), 200))
 		for _, from := range []int64{1, 2, 5} {
-			if _, err := r.OpenChanges(r.Context(), id, from); fault.CodeOf(err) != fault.NotFound {
+			if _, err := r.Files.OpenChanges(r.Context(), id, from); fault.CodeOf(err) != fault.NotFound {
 				r.Errorf("from version %d: %v", from, err)
 			}
 		}
 		r.start()
 		r.edit(40)
 		r.update(id)
-		r.check(must(r.OpenChanges(r.Context(), id, 3)).Close())
+		r.check(must(r.Files.OpenChanges(r.Context(), id, 3)).Close())
 	})
 }
 
 func TestAFileOfAnOldEncodingIsReplacedEvenWhilePaused(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
-		r.change(id, extract.Request{Paused: new("true")})
+		r.change(id, extract.Request{Paused: new(true)})
 		old := r.get(id).Current
 		must(r.db.Exec(r.Context(), `UPDATE task_versions SET encoding = 1, crc = 0, feed_time = NULL, last_modified = NULL`))
 		r.start()
@@ -166,7 +166,7 @@ func TestAFileOfAnOldEncodingIsReplacedEvenWhilePaused(t *testing.T) {
 			r.Errorf("%+v follows %+v, with the diff %v", v, old, diff)
 		}
 		r.expect(id, r.editor.World)
-		r.change(id, extract.Request{Paused: new("false")})
+		r.change(id, extract.Request{Paused: new(false)})
 		r.edit(40)
 		r.update(id)
 	})
@@ -175,13 +175,13 @@ func TestAFileOfAnOldEncodingIsReplacedEvenWhilePaused(t *testing.T) {
 func TestNoDiffLeadsToAFileThatIsEncodedAgainAfterARestore(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
-		r.change(id, extract.Request{Paused: new("true")})
+		r.change(id, extract.Request{Paused: new(true)})
 		old := r.get(id).Current
 		r.check(r.db.Tx(r.Context(), func(tx *db.Tx) error { return extract.SkipLostNumbers(r.Context(), tx) }))
 		must(r.db.Exec(r.Context(), `UPDATE task_versions SET encoding = 1 WHERE number = $1`, old.Number))
 		r.start()
 		v := r.await(id, "a new version", func(e extract.Extract) bool { return e.Current.Number > old.Number }).Current
-		if _, err := r.OpenDiff(r.Context(), id, v.Number); fault.CodeOf(err) != fault.NotFound {
+		if _, err := r.Files.OpenDiff(r.Context(), id, v.Number); fault.CodeOf(err) != fault.NotFound {
 			r.Errorf("the diff from version %d to %d: %v", old.Number, v.Number, err)
 		}
 	})

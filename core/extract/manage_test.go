@@ -17,17 +17,12 @@ import (
 func TestBadRequestsNameTheFieldAndTheCause(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		for want, request := range map[string]extract.Request{
-			"name: is required":           {Coverage: new(town)},
-			"name: may hold only":         {Name: new("../x"), Coverage: new(town)},
-			"name: is longer":             {Name: new(strings.Repeat("a", 101)), Coverage: new(town)},
-			"coverage: is required":       {Name: new("a"), Coverage: new(" ")},
-			"land":                        {Name: new("a"), Coverage: new("lend")},
-			"osm-source":                  {Name: new("a"), Coverage: new("50,50,51,51")},
-			"updateInterval: must be":     {Name: new("a"), Coverage: new(town), Interval: new("0")},
-			"strategy: must be":           {Name: new("a"), Coverage: new(town), Strategy: new("simple")},
-			"paused: must be":             {Name: new("a"), Coverage: new(town), Paused: new("maybe")},
-			"the day or the month first":  {Name: new("a"), Coverage: new(town), Expiration: new("01/02/2030")},
-			"expirationDate: \"soon\" is": {Name: new("a"), Coverage: new(town), Expiration: new("soon")},
+			"name: is required":     {Coverage: coverage(town)},
+			"name: may hold only":   {Name: new("../x"), Coverage: coverage(town)},
+			"name: is longer":       {Name: new(strings.Repeat("a", 101)), Coverage: coverage(town)},
+			"coverage: is required": {Name: new("a")},
+			"land":                  {Name: new("a"), Coverage: coverage("lend")},
+			"osm-source":            {Name: new("a"), Coverage: coverage("50,50,51,51")},
 		} {
 			if _, err := r.Create(r.Context(), request); fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), want) {
 				r.Errorf("got %v, want %q", err, want)
@@ -42,10 +37,10 @@ func TestBadRequestsNameTheFieldAndTheCause(t *testing.T) {
 func TestAPolygonIsAcceptedWhileTheIndexIsDown(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		mend := r.planet.Break(standin.IndexPath, badGateway)
-		if _, err := r.Create(r.Context(), extract.Request{Name: new("a"), Coverage: new("land")}); fault.CodeOf(err) != fault.Unavailable {
+		if _, err := r.Create(r.Context(), extract.Request{Name: new("a"), Coverage: coverage("land")}); fault.CodeOf(err) != fault.Unavailable {
 			r.Errorf("a region gives %v", err)
 		}
-		id := r.create(extract.Request{Coverage: new(town)})
+		id := r.create(extract.Request{Coverage: coverage(town)})
 		r.await(id, "trouble", hasError)
 		mend()
 		r.update(id)
@@ -63,7 +58,7 @@ func TestDeletingCancelsADownloadAndLeavesNothing(t *testing.T) {
 			<-request.Context().Done()
 			cancelled <- true
 		})
-		id := r.create(extract.Request{Coverage: new(town)})
+		id := r.create(extract.Request{Coverage: coverage(town)})
 		<-started
 		mend()
 		if e := r.get(id); e.State != extract.Building {
@@ -85,7 +80,7 @@ func TestDeletingAtAnyMomentOfABuildLeavesNoFile(t *testing.T) {
 		r.add(town)
 		kept := len(r.files("extracts", "*"))
 		for wait := range time.Duration(25) {
-			id := r.create(extract.Request{Coverage: new(town)})
+			id := r.create(extract.Request{Coverage: coverage(town)})
 			time.Sleep(wait * time.Millisecond)
 			r.check(r.Delete(r.Context(), id))
 		}
@@ -97,8 +92,8 @@ func TestPausedAndExpiredExtractsStandStill(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		paused, expired, witness := r.add(town), r.add(town), r.add(town)
 		before := r.planet.Head().Sequence
-		r.change(paused, extract.Request{Paused: new("true")})
-		r.change(expired, extract.Request{Expiration: new("2020-05-01")})
+		r.change(paused, extract.Request{Paused: new(true)})
+		r.change(expired, extract.Request{Expires: new(time.Date(2020, 5, 1, 0, 0, 0, 0, time.UTC))})
 		r.start() // which prunes
 		r.edit(30)
 		must(r.Ask(r.Context(), paused))
@@ -109,15 +104,15 @@ func TestPausedAndExpiredExtractsStandStill(t *testing.T) {
 				r.Errorf("got %+v, want it %s", e, state)
 			}
 		}
-		r.change(paused, extract.Request{Paused: new("false")})
-		r.change(expired, extract.Request{Expiration: new("")})
+		r.change(paused, extract.Request{Paused: new(false)})
+		r.change(expired, extract.Request{Expires: &time.Time{}})
 		r.update(paused, expired)
 	})
 }
 
 func TestAPastExpiryContactsNoHost(t *testing.T) {
 	eachInLand(t, func(r *rig) {
-		e := r.get(r.create(extract.Request{Coverage: new("50,50,51,51"), Expiration: new("2020-05-01")}))
+		e := r.get(r.create(extract.Request{Coverage: coverage("50,50,51,51"), Expires: new(time.Date(2020, 5, 1, 0, 0, 0, 0, time.UTC))}))
 		if e.State != extract.Expired || r.planet.Requests("/*") > 0 {
 			r.Errorf("it is %s after %d requests", e.State, r.planet.Requests("/*"))
 		}
@@ -131,7 +126,7 @@ func TestOldFilesArePruned(t *testing.T) {
 			r.edit(30)
 			r.update(kept)
 		}
-		r.change(expired, extract.Request{Expiration: new("2020-05-01")})
+		r.change(expired, extract.Request{Expires: new(time.Date(2020, 5, 1, 0, 0, 0, 0, time.UTC))})
 		r.stop()
 		longAgo := time.Now().Add(-8 * 24 * time.Hour)
 		must(r.db.Exec(r.Context(), `UPDATE tasks SET remove_at = $1 WHERE remove_at IS NOT NULL`, longAgo))
@@ -147,7 +142,7 @@ func TestOldFilesArePruned(t *testing.T) {
 		if runs := must(r.Runs(r.Context(), 0, db.Page{Limit: 10})); len(runs) > 0 || r.get(expired).HasFile() {
 			r.Errorf("runs %v, expired extract %+v", runs, r.get(expired))
 		}
-		r.change(expired, extract.Request{Expiration: new("")})
+		r.change(expired, extract.Request{Expires: &time.Time{}})
 		r.update(kept, expired)
 	})
 }

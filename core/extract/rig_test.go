@@ -23,11 +23,12 @@ import (
 	"freshet/core/osm/cut"
 	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
+	"freshet/core/testenv"
 )
 
 const (
 	town  = "2,2,5,5"
-	never = "3600" // an interval at which only Ask causes updates
+	never = time.Hour // an interval at which only Ask causes updates
 )
 
 var land = box(-1, -1, model.Side+1, model.Side+1)
@@ -112,12 +113,12 @@ func (r *rig) start() {
 
 func (r *rig) until(what string, done func() bool) {
 	r.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(15 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.Fatalf("still waiting for %s; extracts: %+v", what, must(r.List(r.Context(), extract.Filter{})))
-		}
-	}
+	testenv.Eventually(r, func() string {
+		return testenv.Unless(done(), "still waiting for %s; extracts: %+v", what, must(r.List(r.Context(), extract.Filter{})))
+	})
 }
+
+func coverage(text string) *extract.Coverage { return new(must(extract.ParseCoverage(text))) }
 
 func (r *rig) await(id int64, what string, done func(extract.Extract) bool) (e extract.Extract) {
 	r.Helper()
@@ -136,9 +137,9 @@ func (r *rig) create(request extract.Request) int64 {
 }
 
 // add creates an extract and waits until it has caught up.
-func (r *rig) add(coverage string) int64 {
+func (r *rig) add(text string) int64 {
 	r.Helper()
-	id := r.create(extract.Request{Coverage: &coverage})
+	id := r.create(extract.Request{Coverage: coverage(text)})
 	r.current(id)
 	return id
 }
@@ -180,7 +181,7 @@ func (r *rig) edit(n int) { r.planet.Commit(r.editor.Edit(n)...) }
 
 func (r *rig) read(id int64) model.World {
 	r.Helper()
-	file := must(r.Open(r.Context(), id, 0))
+	file := must(r.Files.Open(r.Context(), id, 0))
 	defer file.Close()
 	world, _ := osmtest.Read(r, file.Name())
 	return world
@@ -219,7 +220,7 @@ func (r *rig) replay(id int64, snapshot model.World, from int64) model.World {
 }
 
 func (r *rig) diff(id, number int64) []model.Object {
-	diff := must(r.OpenDiff(r.Context(), id, number))
+	diff := must(r.Files.OpenDiff(r.Context(), id, number))
 	defer diff.Close()
 	return r.entries(diff)
 }

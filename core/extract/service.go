@@ -2,19 +2,18 @@ package extract
 
 import (
 	"context"
-	"errors"
 	"log/slog"
+	"maps"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
-	"golang.org/x/sync/singleflight"
 
 	"freshet/core/db"
 	"freshet/core/disk"
+	"freshet/core/extract/internal/artifact"
+	"freshet/core/extract/internal/build"
+	"freshet/core/extract/internal/catalog"
 	"freshet/core/extract/internal/source"
 	"freshet/core/jobs"
 	"freshet/core/outbox"
@@ -35,7 +34,7 @@ type Config struct {
 	KeepVersions int           // files of each extract, the current one included
 	KeepDiffs    time.Duration // in each extract's feed
 	FoldAfter    int64         // changes above a local source
-	SourceCheck  time.Duration // between looks for a region's daily diffs
+	SourceCheck  time.Duration // between checks for a region's daily diffs
 	MinFreeDisk  int64         // bytes
 	MaxDownload  int64         // bytes of the sources that Freshet chooses for an extract
 
@@ -43,72 +42,66 @@ type Config struct {
 	Outbox *outbox.Outbox         // nil announces nothing
 }
 
-// Service owns the extracts: their rows, their files and the work on them.
+// Service adds, changes and removes extracts. Its catalog finds them.
 type Service struct {
-	cfg     Config
-	db      *db.DB
-	log     *slog.Logger
-	sources *source.Library
-	runner  *jobs.Runner
+	*catalog.Catalog
+	Files   *artifact.Store
+	Planner *Planner
+	Disk    *DiskMeter
 
-	stages           map[stage]*jobs.Kind[claim]
-	dispatcher, tidy *jobs.Tick
-	neighbours       *jobs.Tick
-	announcers       map[string]*jobs.Tick // by store
-	workers          *semaphore.Weighted   // extracts being patched or published
-
-	rounds    sync.Map // the context.CancelFunc of each running round, by claim
-	memories  sync.Map // the *memory of each extract, by id
-	deletes   sync.Map // the *deleteCache of each extract, by id
-	checksums singleflight.Group
-	merges    mergeLimits
-	usage     usage
+	wake func() // has the extracts that are due looked for at once
 }
 
 // New opens the data folder and adds the service's work to the runner. It
 // contacts no host until there is an extract.
 func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
-	cfg.PublicURL = strings.TrimRight(cfg.PublicURL, "/")
-	s := &Service{cfg: cfg, db: database, log: log, runner: runner, workers: semaphore.NewWeighted(int64(cfg.Workers)), merges: newMergeLimits()}
-	var err error
-	s.sources, err = source.Open(ctx, source.Config{
-		DataDir: cfg.DataDir, IndexURL: cfg.IndexURL, FeedURL: cfg.ReplicationURL, LocalPath: cfg.Source,
-		UserAgent: cfg.UserAgent, FoldAfter: cfg.FoldAfter, Check: cfg.SourceCheck, MinFree: cfg.MinFreeDisk,
-		MaxDownload: cfg.MaxDownload,
-	}, database, runner, log)
+	node, space := runner.Node, disk.Space{Dir: cfg.DataDir, MinFree: cfg.MinFreeDisk}
+	sources, err := source.Open(ctx, source.Config{
+		Space: space, IndexURL: cfg.IndexURL, FeedURL: cfg.ReplicationURL, LocalPath: cfg.Source,
+		UserAgent: cfg.UserAgent, FoldAfter: cfg.FoldAfter, Check: cfg.SourceCheck, MaxDownload: cfg.MaxDownload,
+	}, node, log)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(disk.MakeDir(s.root()), disk.MakeDir(s.drafts())); err != nil {
+	files, err := artifact.Open(artifact.Config{Space: space, Drafts: node.Dir.Path("drafts"), KeepVersions: cfg.KeepVersions, KeepDiffs: cfg.KeepDiffs}, database, log)
+	if err != nil {
 		return nil, err
 	}
-	s.schedule(runner)
-	s.scheduleAnnouncers(runner)
-	return s, s.followSourceSetting(ctx)
+	s := &Service{
+		Catalog: &catalog.Catalog{DB: database, PublicURL: strings.TrimRight(cfg.PublicURL, "/"), Stores: slices.Sorted(maps.Keys(cfg.Stores))},
+		Files:   files,
+		Planner: &Planner{regions: sources.Regions, budget: sources.Budget, space: space, local: cfg.Source != ""},
+		Disk:    &DiskMeter{space: space},
+	}
+	announcer := &announcer{node: node, catalog: s.Catalog, files: files, stores: cfg.Stores, outbox: cfg.Outbox, log: log, describe: cfg.describe}
+	announcer.start(runner)
+	s.wake = build.Start(build.Config{
+		Node: node, Catalog: s.Catalog, Sources: sources, Files: files, Log: log,
+		Workers: cfg.Workers, SourceCheck: cfg.SourceCheck, KeepDiffs: cfg.KeepDiffs, Describe: cfg.describe, Published: announcer.wake,
+	}, runner)
+	return s, followSourceSetting(ctx, database, cfg.Source != "")
+}
+
+// describe leaves the server's folders out of a message that anyone may read.
+func (c Config) describe(err error) string {
+	message := strings.NewReplacer(filepath.Clean(c.DataDir)+"/", "", "\n", "; ", "\x00", "").Replace(err.Error())
+	if c.Source != "" {
+		message = strings.ReplaceAll(message, c.Source, filepath.Base(c.Source))
+	}
+	return strings.ToValidUTF8(message, "?")
 }
 
 // followSourceSetting has sources chosen again if a local one came or went.
-func (s *Service) followSourceSetting(ctx context.Context) error {
-	_, err := s.db.Exec(ctx, `
-		UPDATE tasks SET sources = '', revoked = TRUE, next_run_at = NULL
-		WHERE sources <> '' AND (sources = $1) <> $2`, source.Local, s.cfg.Source != "")
+func followSourceSetting(ctx context.Context, database *db.DB, local bool) error {
+	_, err := database.Exec(ctx, `UPDATE task_progress SET sources = '', `+catalog.Restart+` WHERE sources <> '' AND (sources = $1) <> $2`, source.Local, local)
 	return err
 }
 
-// drafts is this node's own, so that its next start can clear it.
-func (s *Service) drafts() string {
-	return s.runner.Node.Dir.Path("drafts")
-}
-
-// root holds a folder for each extract.
-func (s *Service) root() string { return filepath.Join(s.cfg.DataDir, "extracts") }
-
-func (s *Service) folder(id int64) string { return filepath.Join(s.root(), strconv.FormatInt(id, 10)) }
-
-func (s *Service) filePath(id int64, v Version) string {
-	return filepath.Join(s.folder(id), v.name+".osm.pbf")
-}
-
-func (s *Service) diffPath(id int64, v Version) string {
-	return filepath.Join(s.folder(id), v.name+".osc.gz")
+// Newest returns an extract's current version, or the reason why it has none.
+func (s *Service) Newest(ctx context.Context, id int64) (Version, error) {
+	e, err := s.Get(ctx, id)
+	if err != nil {
+		return e.Current, err
+	}
+	return e.Current, e.CheckFile()
 }

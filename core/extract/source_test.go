@@ -95,7 +95,7 @@ func TestAnAreaAcrossABorderUnitesSourcesOfDifferentDays(t *testing.T) {
 		// The newer source comes first, so the older one extends the overlay backwards.
 		r.add("7,2,9,4")
 		id := r.add("0,0,10,10")
-		if got := r.get(id).Sources(); !slices.Equal(got, []string{"east", "west"}) {
+		if got := r.get(id).Sources.IDs(); !slices.Equal(got, []string{"east", "west"}) {
 			r.Errorf("cut from %v", got)
 		}
 		r.expect(id, r.editor.World)
@@ -159,9 +159,9 @@ func TestABadDownloadIsNeverUsed(t *testing.T) {
 		mend := r.planet.Break(".md5", func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = w.Write([]byte(strings.Repeat("0", 32) + "  land-latest.osm.pbf\n"))
 		})
-		id := r.create(extract.Request{Coverage: new("LAND")})
+		id := r.create(extract.Request{Coverage: coverage("LAND")})
 		e := r.await(id, "failure", func(e extract.Extract) bool { return e.State == extract.Failed })
-		if _, err := r.Open(r.Context(), id, 0); !strings.Contains(e.Error, "MD5") || err == nil || !strings.Contains(err.Error(), e.Error) {
+		if _, err := r.Files.Open(r.Context(), id, 0); !strings.Contains(e.Error, "MD5") || err == nil || !strings.Contains(err.Error(), e.Error) {
 			r.Errorf("the extract says %q, and its file %v", e.Error, err)
 		}
 		mend()
@@ -174,7 +174,7 @@ func TestDownloadsOfOneFileAreCappedAcrossRestarts(t *testing.T) {
 		for range 20 {
 			must(r.db.Exec(r.Context(), `INSERT INTO source_downloads (source_id, started_at) VALUES ('land', $1)`, time.Now().Add(-23*time.Hour)))
 		}
-		id := r.create(extract.Request{Coverage: new(town)})
+		id := r.create(extract.Request{Coverage: coverage(town)})
 		if e := r.await(id, "a refusal", hasError); !strings.Contains(e.Error, "started 20 times") {
 			r.Errorf("got %q", e.Error)
 		}
@@ -186,20 +186,20 @@ func TestDownloadsOfOneFileAreCappedAcrossRestarts(t *testing.T) {
 func TestAnEstimateNamesTheDownloadAndTooLittleDiskRefusesIt(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		size := int64(len(r.planet.File(standin.SourcePath("land"))))
-		if e := must(r.Estimate(r.Context(), extract.Request{Coverage: new(town)})); e.Download != size || e.Sources[0].ID != "land" || e.Refusal != "" {
+		if e := must(r.Planner.Estimate(r.Context(), extract.Request{Coverage: coverage(town)})); e.Download != size || e.Sources[0].ID != "land" || e.Refusal != "" {
 			r.Errorf("got %+v, want %d bytes of land", e, size)
 		}
 		r.cfg.MinFreeDisk = 1 << 60
 		r.start()
-		id := r.create(extract.Request{Coverage: new(town)})
-		e, estimate := r.await(id, "a refusal", hasError), must(r.Estimate(r.Context(), extract.Request{Coverage: new(town)}))
+		id := r.create(extract.Request{Coverage: coverage(town)})
+		e, estimate := r.await(id, "a refusal", hasError), must(r.Planner.Estimate(r.Context(), extract.Request{Coverage: coverage(town)}))
 		if e.State != extract.Failed || !strings.Contains(e.Error, "disk") || estimate.Refusal == "" || len(r.files("sources", "*")) > 0 {
 			r.Errorf("got %+v, %+v and files %v", e, estimate, r.files("sources", "*"))
 		}
 		r.cfg.MinFreeDisk = 0
 		r.start()
 		r.update(id)
-		if e := must(r.Estimate(r.Context(), extract.Request{Coverage: new(town)})); e.Download != 0 || !e.Sources[0].OnDisk {
+		if e := must(r.Planner.Estimate(r.Context(), extract.Request{Coverage: coverage(town)})); e.Download != 0 || !e.Sources[0].OnDisk {
 			r.Errorf("with the source on disk: %+v", e)
 		}
 	})
@@ -212,7 +212,7 @@ func TestAForbiddenDownloadIsNotTriedAgainUnasked(t *testing.T) {
 			requests.Add(1)
 			w.WriteHeader(http.StatusForbidden)
 		})
-		id := r.create(extract.Request{Coverage: new(town)})
+		id := r.create(extract.Request{Coverage: coverage(town)})
 		r.await(id, "three rounds", func(e extract.Extract) bool { return e.State == extract.Failed })
 		if n := requests.Load(); n > 3 { // a HEAD for its size; a HEAD and a GET, in case HEAD alone is refused, to download it
 			r.Errorf("asked %d times", n)
@@ -237,7 +237,7 @@ func TestABadGatewayUsesUpNoDownloads(t *testing.T) {
 				w.WriteHeader(http.StatusBadGateway)
 			}
 		})
-		id := r.create(extract.Request{Coverage: new(town)})
+		id := r.create(extract.Request{Coverage: coverage(town)})
 		r.await(id, "trouble", hasError)
 		mend()
 		r.update(id)
@@ -272,7 +272,7 @@ func TestDamagedSourcesAndChangesAreFetchedAgain(t *testing.T) {
 		r.update(id)
 		for pattern, coverage := range map[string]string{"sources/*/*.pbf": "1,1,6,6", "nodes/1/overlay/*.pbf": "3,3,8,8"} {
 			r.check(os.Truncate(must(filepath.Glob(filepath.Join(r.cfg.DataDir, pattern)))[0], 400))
-			r.change(id, extract.Request{Coverage: &coverage})
+			r.change(id, extract.Request{Coverage: coverage(text)})
 			r.update(id)
 		}
 	})
@@ -289,7 +289,7 @@ func TestAChangedAreaDoesNotWaitForADownloadThatItNoLongerNeeds(t *testing.T) {
 			id = r.create(extract.Request{Coverage: &region})
 			r.await(id, "a claim", func(e extract.Extract) bool { return e.State == extract.Building })
 		}
-		r.change(id, extract.Request{Coverage: new(town)})
+		r.change(id, extract.Request{Coverage: coverage(town)})
 		r.update(id)
 	})
 }

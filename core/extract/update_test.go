@@ -14,12 +14,13 @@ import (
 	"freshet/core/demo/standin"
 	"freshet/core/extract"
 	"freshet/core/osm"
+	"freshet/core/osm/cut"
 	"freshet/core/osm/model"
 )
 
 func TestExtractsFollowTheFeedAndShareEachFetch(t *testing.T) {
 	eachInLand(t, func(r *rig) {
-		ids := []int64{r.add(town), r.add("POLYGON((0 0, 9 1, 4 8))"), r.create(extract.Request{Coverage: new(town), Strategy: new(" Smart ")})}
+		ids := []int64{r.add(town), r.add("POLYGON((0 0, 9 1, 4 8))"), r.create(extract.Request{Coverage: coverage(town), Strategy: new(" Smart ")})}
 		r.update(ids...)
 		first := r.read(ids[0])
 		for n := range 8 {
@@ -51,7 +52,7 @@ func TestExtractsFollowTheFeedAndShareEachFetch(t *testing.T) {
 
 func TestEachExtractKeepsItsOwnInterval(t *testing.T) {
 	eachInLand(t, func(r *rig) {
-		slow, quick := r.add(town), r.create(extract.Request{Coverage: new(town), Interval: new("1")})
+		slow, quick := r.add(town), r.create(extract.Request{Coverage: coverage(town), Interval: new(1 * time.Second)})
 		before := r.current(quick).Sequence
 		r.edit(30)
 		r.current(quick)
@@ -59,7 +60,7 @@ func TestEachExtractKeepsItsOwnInterval(t *testing.T) {
 		if got := r.get(slow).Sequence; got != before {
 			r.Errorf("the hourly extract moved from %d to %d", before, got)
 		}
-		r.change(slow, extract.Request{Interval: new("1")})
+		r.change(slow, extract.Request{Interval: new(1 * time.Second)})
 		r.current(slow)
 	})
 }
@@ -88,7 +89,7 @@ func TestVersionsCountWhatChanged(t *testing.T) {
 		r.planet.Commit(node(2, 2, 9, 9), node(3, 2, 4, 4), node(4, 2, 4, 3), node(5, 1, 3, 3), node(6, 1, 3, 3), node(7, 1, 3, 3))
 		must(r.Ask(r.Context(), id))
 		r.current(id)
-		v := must(r.Versions(r.Context(), id, db.Page{Limit: 1}))[0]
+		v := must(r.Files.Versions(r.Context(), id, db.Page{Limit: 1}))[0]
 		if v.Created != 3 || v.Modified != 2 || v.Deleted != 1 {
 			r.Errorf("got %+v", v)
 		}
@@ -132,7 +133,7 @@ func TestAnOldSourceIsPublishedBeforeCatchingUp(t *testing.T) {
 		}
 		r.planet.Break("/hour", http.NotFound)
 		mend := r.planet.Break(".osc.gz", badGateway)
-		id := r.create(extract.Request{Coverage: new(town)})
+		id := r.create(extract.Request{Coverage: coverage(town)})
 		if e := r.await(id, "trouble", hasError); e.Sequence != start.Sequence || !e.DataTime.Equal(start.Time) {
 			r.Errorf("got %+v, want the source's age", e)
 		}
@@ -162,7 +163,7 @@ func TestAChangedAreaOrStrategyStaysInTheFeed(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
 		first, url := r.read(id), r.get(id).URL
-		for _, request := range []extract.Request{{Coverage: new("4,4,9,9")}, {Strategy: new("smart")}, {Coverage: new(town)}} {
+		for _, request := range []extract.Request{{Coverage: coverage("4,4,9,9")}, {Strategy: new(cut.Smart)}, {Coverage: coverage(town)}} {
 			r.change(id, request)
 			r.current(id)
 			r.expect(id, r.editor.World)
@@ -184,7 +185,7 @@ func TestALostOverlayNeverTurnsTheFileBack(t *testing.T) {
 		r.check(os.RemoveAll(filepath.Join(r.cfg.DataDir, "nodes/1/overlay")))
 		mend := r.planet.Break(standin.FeedPath, badGateway)
 		r.start()
-		r.change(id, extract.Request{Strategy: new("smart")})
+		r.change(id, extract.Request{Strategy: new(cut.Smart)})
 		if e := r.await(id, "trouble", hasError); e.Sequence != r.planet.Head().Sequence {
 			r.Errorf("went back to %d", e.Sequence)
 		}
@@ -197,12 +198,12 @@ func TestALostOrDamagedFileIsCutAgain(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
 		for _, harm := range []func(string) error{os.Remove, func(path string) error { return os.Truncate(path, 300) }} {
-			file := must(r.Open(r.Context(), id, 0))
+			file := must(r.Files.Open(r.Context(), id, 0))
 			r.check(file.Close())
 			r.check(harm(file.Name()))
 			r.edit(30)
 			r.update(id)
-			if _, err := r.OpenDiff(r.Context(), id, r.get(id).Current.Number); err == nil {
+			if _, err := r.Files.OpenDiff(r.Context(), id, r.get(id).Current.Number); err == nil {
 				r.Error("a diff claims to lead on from a lost file")
 			}
 		}
@@ -213,7 +214,7 @@ func TestALostOrDamagedFileIsCutAgain(t *testing.T) {
 func TestDamageIsNeverCopiedIntoTheNextVersion(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
-		file := must(r.Open(r.Context(), id, 0))
+		file := must(r.Files.Open(r.Context(), id, 0))
 		r.check(file.Close())
 		data := must(os.ReadFile(file.Name()))
 		data[len(data)-10] ^= 1
@@ -226,14 +227,14 @@ func TestDamageIsNeverCopiedIntoTheNextVersion(t *testing.T) {
 func TestAnOpenFileOutlivesItsVersion(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
-		file := must(r.Open(r.Context(), id, 1))
+		file := must(r.Files.Open(r.Context(), id, 1))
 		defer file.Close()
 		for range r.cfg.KeepVersions {
 			r.edit(30)
 			r.update(id)
 		}
 		r.until("the first file to go", func() bool { return len(r.files("extracts", "1-*.pbf")) == 0 })
-		if _, err := r.Open(r.Context(), id, 1); err == nil || !strings.Contains(err.Error(), "no longer kept") {
+		if _, err := r.Files.Open(r.Context(), id, 1); err == nil || !strings.Contains(err.Error(), "no longer kept") {
 			r.Errorf("opening a retired version: %v", err)
 		}
 		if n := must(io.Copy(io.Discard, file)); n != file.Version.Size {

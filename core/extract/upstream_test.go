@@ -44,7 +44,7 @@ func TestAStateDatedInTheFutureFreezesNothing(t *testing.T) {
 func TestATaskThatWasDatedInTheFutureMovesAgain(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
-		must(r.db.Exec(r.Context(), `UPDATE tasks SET data_time = $1`, farFuture))
+		must(r.db.Exec(r.Context(), `UPDATE task_progress SET data_time = $1`, farFuture))
 		must(r.db.Exec(r.Context(), `UPDATE sources SET data_time = $1`, farFuture))
 		r.edit(30)
 		r.update(id)
@@ -68,7 +68,7 @@ func TestASourceFarAheadOfTheFeedIsTrouble(t *testing.T) {
 	each(t, func(r *rig) {
 		r.cfg.Source = osmtest.Write(r, r.editor.World, pbf.Header{Time: r.planet.Head().Time.Add(48 * time.Hour)})
 		r.start()
-		id := r.create(extract.Request{Coverage: new(town)})
+		id := r.create(extract.Request{Coverage: coverage(town)})
 		if e := r.await(id, "trouble", hasError); !strings.Contains(e.Error, "the planet feed has only reached") {
 			r.Errorf("got %q", e.Error)
 		}
@@ -137,12 +137,12 @@ func TestFilesThatLostWholeBlocksAreReplaced(t *testing.T) {
 func TestAFeedThatTurnsUsAwayIsLeftAlone(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		const state = standin.FeedPath + "/state.txt"
-		id := r.create(extract.Request{Coverage: new(town), Interval: new("1")})
+		id := r.create(extract.Request{Coverage: coverage(town), Interval: new(1 * time.Second)})
 		r.current(id)
 		mend := r.planet.Break(state, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) })
 		r.await(id, "trouble", hasError)
 		polls := r.planet.Requests(state)
-		r.until("three more rounds", func() bool { return must(db.One[int](r.Context(), r.db, `SELECT failures FROM tasks`)) > 3 })
+		r.until("three more rounds", func() bool { return must(db.One[int](r.Context(), r.db, `SELECT failures FROM task_progress`)) > 3 })
 		if more := r.planet.Requests(state) - polls; more > 1 {
 			r.Errorf("it was asked %d times more", more)
 		}

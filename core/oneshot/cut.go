@@ -53,7 +53,7 @@ func (c Cut) Run(ctx context.Context) error {
 	selection, header := cut.NewSelection(coverage, strategy), pbf.Header{Bounds: coverage.Bounds(), Time: source.Header.Time}
 	return disk.Write(c.Output, func(file *os.File) error {
 		_, err := pbf.Write(file, header, func(out *pbf.Writer) error {
-			if err := cut.Cut(ctx, layer.Stack{source}, cut.Order{Selection: selection, Out: out}); err != nil {
+			if err := cut.Cut(ctx, layer.Stack{source}, cut.Output{Selection: selection, Out: out}); err != nil {
 				return err
 			}
 			c.warn(out.Added(), selection.MissingNodes())

@@ -199,8 +199,8 @@ func (b Batch) Footprint() int {
 // Merge returns the newest version of each object in the batches, sorted.
 func Merge(batches ...Batch) Batch { return merge(batches, Newest) }
 
-// Sequel returns the last state of each object in the batches, sorted.
-func Sequel(batches ...Batch) Batch { return merge(batches, Last) }
+// MergeInOrder returns the last state of each object in the batches, sorted.
+func MergeInOrder(batches ...Batch) Batch { return merge(batches, Last) }
 
 func merge(batches []Batch, choose func(...*Block) Spans) Batch {
 	var merged Batch

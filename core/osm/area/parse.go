@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"freshet/core/fault"
 	"freshet/core/osm"
+	"freshet/core/textio"
 )
 
 // MaxBytes is the size of the longest text that Parse reads.
@@ -40,11 +38,7 @@ func Parse(text []byte) (*Area, error) {
 	if len(text) > MaxBytes {
 		return nil, invalid("the area takes more than %d MiB of text: simplify it", MaxBytes>>20)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
-	if err != nil {
-		return nil, invalid("the area is not readable text: %w", err)
-	}
-	s := strings.TrimSpace(string(text))
+	s := strings.TrimSpace(strings.ToValidUTF8(string(textio.Decode(text)), "\uFFFD"))
 	if s == "" {
 		return nil, errEmpty
 	}
@@ -59,7 +53,7 @@ func Parse(text []byte) (*Area, error) {
 	if err != nil {
 		return nil, err
 	}
-	if parts, err = settle(parts); err != nil {
+	if parts, err = normalize(parts); err != nil {
 		return nil, err
 	}
 	return fromPolygons(parts)

@@ -11,18 +11,18 @@ import (
 	"freshet/core/osm/pbf"
 )
 
-// Order is a new selection, and the file that is to hold its objects.
-type Order struct {
+// Output is a new selection, and the file that is to hold its objects.
+type Output struct {
 	Selection *Selection
 	Out       *pbf.Writer // which the caller closes
 }
 
 // Cut fills up to PerPass selections and writes their objects, sharing every
 // pass over the data between them.
-func Cut(ctx context.Context, data layer.Stack, orders ...Order) error {
+func Cut(ctx context.Context, data layer.Stack, outputs ...Output) error {
 	p := &pass{data: data}
-	for _, order := range orders {
-		p.selections = append(p.selections, order.Selection)
+	for _, output := range outputs {
+		p.selections = append(p.selections, output.Selection)
 	}
 	if err := p.fill(ctx); err != nil {
 		return err
@@ -30,7 +30,7 @@ func Cut(ctx context.Context, data layer.Stack, orders ...Order) error {
 	for _, kind := range osm.Kinds {
 		err := p.gather(ctx, kind, pbf.Whole, func(n int, spans osm.Spans) func() error {
 			block := spans.Gather(kind)
-			return func() error { return orders[n].Out.Add(block) }
+			return func() error { return outputs[n].Out.Add(block) }
 		})
 		if err != nil {
 			return err
@@ -80,7 +80,7 @@ func Edited(ctx context.Context, changes layer.Stack, selections ...*Selection) 
 		return edited, nil
 	}
 	for _, kind := range osm.Kinds {
-		attracting := p.census(func(s *Selection) idSet { return s.attracting(kind) })
+		attracting := p.gatherSets(func(s *Selection) idSet { return s.attracting(kind) })
 		err := changes.Scan(ctx, kind, pbf.IDs, attracting.wants, func(spans osm.Spans) func() error {
 			found := make([][]int64, len(selections))
 			for n, selected := range p.divide(spans, attracting) {
@@ -105,7 +105,7 @@ func Edited(ctx context.Context, changes layer.Stack, selections ...*Selection) 
 // gather visits each selection's objects of one kind, and so learns which
 // are missing.
 func (p *pass) gather(ctx context.Context, kind osm.Kind, columns pbf.Columns, visit func(n int, spans osm.Spans) func() error) error {
-	held := p.census(func(s *Selection) idSet { return s.held(kind) })
+	held := p.gatherSets(func(s *Selection) idSet { return s.held(kind) })
 	sought, met := p.completing(kind), idSet{}
 	err := p.data.Scan(ctx, kind, columns, held.wants, func(spans osm.Spans) func() error {
 		var found idList
@@ -125,7 +125,7 @@ func (p *pass) gather(ctx context.Context, kind osm.Kind, columns pbf.Columns, v
 }
 
 // divide returns, for each selection, the objects that it holds.
-func (p *pass) divide(spans osm.Spans, held *census) []osm.Spans {
+func (p *pass) divide(spans osm.Spans, held *multiSet) []osm.Spans {
 	selected, probe := make([]osm.Spans, len(p.selections)), held.probe()
 	for _, span := range spans {
 		from, current := span.From, mask(0)

@@ -66,16 +66,16 @@ func changesLayer(t *testing.T, edits []model.Object) *layer.Layer {
 }
 
 func cutAll(t *testing.T, data layer.Stack, extracts []*extract) {
-	var orders []cut.Order
+	var outputs []cut.Output
 	for _, e := range extracts {
 		e.selection, e.path = cut.NewSelection(e.area, e.strategy), filepath.Join(t.TempDir(), "cut.osm.pbf")
 		file := must(os.Create(e.path))
 		defer file.Close()
-		orders = append(orders, cut.Order{Selection: e.selection, Out: pbf.NewWriter(file, pbf.Header{})})
+		outputs = append(outputs, cut.Output{Selection: e.selection, Out: pbf.NewWriter(file, pbf.Header{})})
 	}
-	check(t, cut.Cut(t.Context(), data, orders...))
-	for _, order := range orders {
-		must(order.Out.Close())
+	check(t, cut.Cut(t.Context(), data, outputs...))
+	for _, output := range outputs {
+		must(output.Out.Close())
 	}
 }
 

@@ -16,7 +16,7 @@ const PerPass = 64
 type pass struct {
 	data       layer.Stack
 	selections []*Selection
-	inside     [2]*census
+	inside     [2]*multiSet
 }
 
 // fill finds what each selection holds.
@@ -29,12 +29,12 @@ func (p *pass) fill(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) census(set func(*Selection) idSet) *census {
+func (p *pass) gatherSets(set func(*Selection) idSet) *multiSet {
 	sets := make([]idSet, len(p.selections))
 	for n, s := range p.selections {
 		sets[n] = set(s)
 	}
-	return newCensus(sets)
+	return newMultiSet(sets)
 }
 
 // findings is what one visit adds to the selections. Visits overlap, so they
@@ -74,7 +74,7 @@ func (p *pass) nodes(ctx context.Context) error {
 			}
 		}
 	})
-	p.inside[osm.Node] = p.census(func(s *Selection) idSet { return s.inside[osm.Node] })
+	p.inside[osm.Node] = p.gatherSets(func(s *Selection) idSet { return s.inside[osm.Node] })
 	return err
 }
 
@@ -95,7 +95,7 @@ func (p *pass) ways(ctx context.Context) error {
 			}
 		}
 	})
-	p.inside[osm.Way] = p.census(func(s *Selection) idSet { return s.inside[osm.Way] })
+	p.inside[osm.Way] = p.gatherSets(func(s *Selection) idSet { return s.inside[osm.Way] })
 	return err
 }
 
@@ -127,9 +127,9 @@ func (p *pass) relations(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	family := newFamily(children)
+	parentMap := newParentMap(children)
 	for _, s := range p.selections {
-		if s.ancestors, err = s.climb(s.insideOf(family), family.parentsOf); err != nil {
+		if s.ancestors, err = s.climb(s.insideOf(parentMap), parentMap.parentsOf); err != nil {
 			return err
 		}
 		for id, ids := range children {
@@ -150,8 +150,8 @@ func (p *pass) holdersOfMembers(relations *osm.Block, i int) (holders mask) {
 	return holders
 }
 
-// insideOf returns the relations that are inside and have a parent in the family.
-func (s *Selection) insideOf(f family) []int64 {
+// insideOf returns the relations that are inside and have a parent in the parentMap.
+func (s *Selection) insideOf(f parentMap) []int64 {
 	var ids []int64
 	for id := range f {
 		if s.inside[osm.Relation].has(id) {
@@ -163,7 +163,7 @@ func (s *Selection) insideOf(f family) []int64 {
 
 // memberWays finds the nodes of the ways that only multipolygons bring along.
 func (p *pass) memberWays(ctx context.Context) error {
-	wanted := p.census(func(s *Selection) idSet {
+	wanted := p.gatherSets(func(s *Selection) idSet {
 		ways := idSet{}
 		for id := range s.members[osm.Way] {
 			ways.set(id, !s.inside[osm.Way].has(id))

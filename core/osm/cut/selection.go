@@ -211,24 +211,24 @@ func (s *Selection) climb(front []int64, parentsOf func([]int64) ([]int64, error
 	return ancestors, nil
 }
 
-// family maps each relation to those that have it as a member.
-type family map[int64][]int64
+// parentMap maps each relation to those that have it as a member.
+type parentMap map[int64][]int64
 
-func newFamily(children map[int64][]int64) family {
-	f := family{}
+func newParentMap(children map[int64][]int64) parentMap {
+	f := parentMap{}
 	for parent, ids := range children {
 		f.add(parent, ids)
 	}
 	return f
 }
 
-func (f family) add(parent int64, children []int64) {
+func (f parentMap) add(parent int64, children []int64) {
 	for _, child := range children {
 		f[child] = append(f[child], parent)
 	}
 }
 
-func (f family) parentsOf(ids []int64) ([]int64, error) {
+func (f parentMap) parentsOf(ids []int64) ([]int64, error) {
 	var parents []int64
 	for _, id := range ids {
 		parents = append(parents, f[id]...)

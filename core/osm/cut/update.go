@@ -165,17 +165,17 @@ func (u *update) touch(kind osm.Kind, before, after []int64) {
 // findAncestors climbs afresh, since counting reasons would keep a cycle of
 // relations alive. Only relations new to the cut have parents it does not know.
 func (u *update) findAncestors(ctx context.Context) error {
-	crossed, family := u.crossed[osm.Relation], newFamily(u.children)
+	crossed, parentMap := u.crossed[osm.Relation], newParentMap(u.children)
 	wasHeld := func(id int64) bool {
 		_, changedSides := slices.BinarySearch(crossed, id)
 		return u.ancestors[id] || u.inside[osm.Relation].has(id) != changedSides
 	}
-	front := slices.DeleteFunc(osm.Distinct(crossed, u.insideOf(family)), func(id int64) bool { return !u.inside[osm.Relation].has(id) })
+	front := slices.DeleteFunc(osm.Distinct(crossed, u.insideOf(parentMap)), func(id int64) bool { return !u.inside[osm.Relation].has(id) })
 	ancestors, err := u.climb(front, func(ids []int64) ([]int64, error) {
-		if err := u.meetParents(ctx, slices.DeleteFunc(osm.Distinct(ids), wasHeld), family); err != nil {
+		if err := u.meetParents(ctx, slices.DeleteFunc(osm.Distinct(ids), wasHeld), parentMap); err != nil {
 			return nil, err
 		}
-		return family.parentsOf(ids)
+		return parentMap.parentsOf(ids)
 	})
 	if err != nil {
 		return err
@@ -186,7 +186,7 @@ func (u *update) findAncestors(ctx context.Context) error {
 	return nil
 }
 
-func (u *update) meetParents(ctx context.Context, ids []int64, family family) error {
+func (u *update) meetParents(ctx context.Context, ids []int64, parentMap parentMap) error {
 	parents, err := u.view.Parents(ctx, osm.Relation, osm.Relation, ids)
 	if err != nil {
 		return err
@@ -194,7 +194,7 @@ func (u *update) meetParents(ctx context.Context, ids []int64, family family) er
 	parents = slices.DeleteFunc(parents, func(id int64) bool { return u.children[id] != nil })
 	return u.each(ctx, osm.Relation, parents, func(id int64, relations *osm.Block, i int) {
 		u.noteChildren(id, relations, i)
-		family.add(id, u.children[id])
+		parentMap.add(id, u.children[id])
 	})
 }
 

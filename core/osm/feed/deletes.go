@@ -55,23 +55,23 @@ func packDeletes(b *osm.Block) deleteRun {
 	return run
 }
 
-func (r deleteRun) each(visit func(id int64, s stamp)) {
+func (r deleteRun) each(visit func(id int64, s rank)) {
 	var values [3]int64
 	for rest := r.packed; len(rest) > 0; {
 		for n := range values {
 			delta, size := binary.Varint(rest)
 			values[n], rest = values[n]+delta, rest[size:]
 		}
-		visit(values[0], stamp{int32(values[1]), values[2]})
+		visit(values[0], rank{int32(values[1]), values[2]})
 	}
 }
 
 // lastDeletes returns the latest delete of each of the sorted ids.
-func lastDeletes(diffs []Deletes, kind osm.Kind, ids []int64) []stamp {
+func lastDeletes(diffs []Deletes, kind osm.Kind, ids []int64) []rank {
 	if len(ids) == 0 {
 		return nil
 	}
-	last := make([]stamp, len(ids))
+	last := make([]rank, len(ids))
 	for _, deletes := range diffs {
 		for _, run := range deletes {
 			if run.kind != kind {
@@ -80,7 +80,7 @@ func lastDeletes(diffs []Deletes, kind osm.Kind, ids []int64) []stamp {
 			if from, _ := slices.BinarySearch(ids, run.first); from == len(ids) || ids[from] > run.last {
 				continue
 			}
-			run.each(func(id int64, s stamp) {
+			run.each(func(id int64, s rank) {
 				if i, found := slices.BinarySearch(ids, id); found {
 					last[i] = later(last[i], s)
 				}

@@ -126,10 +126,10 @@ func (d *Diff) writeBatch(ctx context.Context) error {
 	}
 	last := lastDeletes(d.step.Deletes, b.Kind, b.IDs)
 	for i, action := range d.actions {
-		var s stamp
+		var s rank
 		if action == osm.Delete {
-			s = d.deleteStamp(b, i, current, last[i])
-		} else if s, err = d.liveStamp(action, b, i, last[i]); err != nil {
+			s = d.deleteRank(b, i, current, last[i])
+		} else if s, err = d.liveRank(action, b, i, last[i]); err != nil {
 			return err
 		}
 		b.Versions[i], b.Times[i] = s.version, s.time
@@ -171,7 +171,7 @@ func (d *Diff) repeatParents(n int) error {
 			continue
 		}
 		// Only a delete must be beaten: a tie with an equal entry does no harm.
-		if last.version == b.Versions[i] && last != (stamp{}) {
+		if last.version == b.Versions[i] && last != (rank{}) {
 			b.Times[i] = max(d.step.Time.Unix(), last.time+1)
 		}
 		if err := d.out.Write(osm.Modify, b, i); err != nil {

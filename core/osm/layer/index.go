@@ -57,8 +57,8 @@ func (r role) key(id int64) uint64 {
 	return (uint64(r)<<bucketBits | uint64(id>>bucketShift)&(1<<bucketBits-1)) << blockBits
 }
 
-// stamp ties an index to its format and to the file that it describes.
-type stamp struct{ Version, Size, Modified int64 }
+// fileIdentity ties an index to its format and to the file that it describes.
+type fileIdentity struct{ Version, Size, Modified int64 }
 
 type run struct {
 	Offset, Entries int64
@@ -67,7 +67,7 @@ type run struct {
 }
 
 type contents struct {
-	Stamp   stamp
+	Stamp   fileIdentity
 	Summary Summary
 	Layout  pbf.Layout
 	Runs    []run
@@ -80,14 +80,14 @@ type index struct {
 
 var errDamagedPage = errors.New("a page does not match its checksum")
 
-func openIndex(ctx context.Context, file *pbf.File, want stamp, path string) (*index, error) {
+func openIndex(ctx context.Context, file *pbf.File, want fileIdentity, path string) (*index, error) {
 	if x, err := loadIndex(path, want); err == nil {
 		return x, nil
 	}
 	return buildIndex(ctx, file, want, path)
 }
 
-func buildIndex(ctx context.Context, file *pbf.File, want stamp, path string) (*index, error) {
+func buildIndex(ctx context.Context, file *pbf.File, want fileIdentity, path string) (*index, error) {
 	if file.Size() < smallFile {
 		var data bytes.Buffer
 		if err := writeIndex(ctx, &data, file, want); err != nil {
@@ -104,7 +104,7 @@ func buildIndex(ctx context.Context, file *pbf.File, want stamp, path string) (*
 	return loadIndex(path, want)
 }
 
-func loadIndex(path string, want stamp) (*index, error) {
+func loadIndex(path string, want fileIdentity) (*index, error) {
 	data, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func loadIndex(path string, want stamp) (*index, error) {
 	return x, nil
 }
 
-func readIndex(data io.ReaderAt, size int64, want stamp) (*index, error) {
+func readIndex(data io.ReaderAt, size int64, want fileIdentity) (*index, error) {
 	var start int64
 	if err := binary.Read(io.NewSectionReader(data, size-8, 8), binary.LittleEndian, &start); err != nil {
 		return nil, err

@@ -21,8 +21,8 @@ type indexWriter struct {
 	entries []uint64
 }
 
-func writeIndex(ctx context.Context, out io.Writer, file *pbf.File, stamp stamp) error {
-	w := &indexWriter{out: out, contents: contents{Stamp: stamp, Summary: Summary{Bounds: osm.NoBox}}}
+func writeIndex(ctx context.Context, out io.Writer, file *pbf.File, fileIdentity fileIdentity) error {
+	w := &indexWriter{out: out, contents: contents{Stamp: fileIdentity, Summary: Summary{Bounds: osm.NoBox}}}
 	for _, kind := range osm.Kinds {
 		if err := w.scan(ctx, file, kind); err != nil {
 			return err

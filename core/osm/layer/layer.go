@@ -49,7 +49,7 @@ func Open(ctx context.Context, path, indexPath string) (*Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	index, err := openIndex(ctx, file, stamp{indexVersion, info.Size(), info.ModTime().UnixNano()}, indexPath)
+	index, err := openIndex(ctx, file, fileIdentity{indexVersion, info.Size(), info.ModTime().UnixNano()}, indexPath)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("index a file: %w", err), file.Close())
 	}

@@ -174,7 +174,7 @@ func readDailies(ctx context.Context, feed *replication.Feed, from, head int64) 
 		if err != nil {
 			return changes, reached, err
 		}
-		changes = osm.Sequel(append([]osm.Batch{changes}, batches...)...)
+		changes = osm.MergeInOrder(append([]osm.Batch{changes}, batches...)...)
 	}
 	return changes, reached, nil
 }

@@ -50,7 +50,7 @@ func (m *Mover) fold(ctx context.Context, r record, extractBounds func() (osm.Bo
 		if err := selection.Keep(ctx, old.File); err != nil {
 			return err
 		}
-		if err := cut.Cut(ctx, data, cut.Order{Selection: selection, Out: out}); err != nil {
+		if err := cut.Cut(ctx, data, cut.Output{Selection: selection, Out: out}); err != nil {
 			return err
 		}
 		return m.noteArrivals(ctx, &r, snapshot, selection)

@@ -1,7 +1,6 @@
-package extract
+package artifact
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -16,27 +15,18 @@ var errDamaged = errors.New("it has changed on disk")
 
 // verify checks a version's file against its row. Whatever is made from a file
 // needs this, since a patch copies most blocks without reading them.
-func (s *Service) verify(id int64, v Version) error {
-	size, sum, err := crcOf(s.filePath(id, v))
-	if err == nil && (size != v.Size || v.encoding > 1 && sum != v.crc) {
+func (s *Store) verify(id int64, v Version) error {
+	size, sum, err := crcOf(s.filePath(id, v.Name))
+	if err == nil && (size != v.Size || v.Encoding > 1 && sum != v.CRC) {
 		err = fmt.Errorf("cannot use the file of version %d: %w", v.Number, errDamaged)
 	}
 	return err
 }
 
-// openVerified opens an extract's current file and learns its layout.
-func (s *Service) openVerified(ctx context.Context, e Extract) (*pbf.File, error) {
-	if err := s.verify(e.ID, e.Current); err != nil {
-		return nil, err
-	}
-	file, err := pbf.Open(s.filePath(e.ID, e.Current))
-	if err != nil {
-		return nil, err
-	}
-	if err := file.Survey(ctx); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+// IsWhole goes by size, since a file that has lost whole blocks is still valid PBF.
+func (s *Store) IsWhole(id int64, v Version) bool {
+	info, err := os.Stat(s.filePath(id, v.Name))
+	return err == nil && info.Size() == v.Size
 }
 
 func crcOf(path string) (size, sum int64, err error) {
@@ -50,14 +40,14 @@ func crcOf(path string) (size, sum int64, err error) {
 	return size, int64(hash.Sum32()), err
 }
 
-// isLostFile reports whether an error says that a version's file is gone or
+// IsLost reports whether an error says that a version's file is gone or
 // damaged, so that trying again is of no use.
-func isLostFile(err error) bool {
+func IsLost(err error) bool {
 	_, malformed := errors.AsType[*pbf.FormatError](err)
 	return malformed || errors.Is(err, errDamaged) || errors.Is(err, os.ErrNotExist)
 }
 
-// isLostDiff is isLostFile for the errors of reading a diff.
+// isLostDiff is IsLost for the errors of reading a diff.
 func isLostDiff(err error) bool {
 	_, isSystem := errors.AsType[*os.PathError](err)
 	return errors.Is(err, os.ErrNotExist) || !isSystem && fault.CodeOf(err) == fault.Invalid

@@ -1,4 +1,4 @@
-package extract
+package artifact
 
 import (
 	"context"
@@ -36,7 +36,7 @@ type Changes struct {
 }
 
 // ETag returns a strong validator of the file.
-func (c Changes) ETag() string { return `"` + c.From.name + "-" + c.To.name + `"` }
+func (c Changes) ETag() string { return `"` + c.From.Name + "-" + c.To.Name + `"` }
 
 // Close removes the file.
 func (c Changes) Close() error {
@@ -45,10 +45,7 @@ func (c Changes) Close() error {
 }
 
 // OpenChanges merges the diffs after a version, so that each object occurs once.
-func (s *Service) OpenChanges(ctx context.Context, id, from int64) (Changes, error) {
-	if _, err := s.Newest(ctx, id); err != nil {
-		return Changes{}, err
-	}
+func (s *Store) OpenChanges(ctx context.Context, id, from int64) (Changes, error) {
 	if err := s.merges.running.Acquire(ctx, 1); err != nil {
 		return Changes{}, err
 	}
@@ -60,10 +57,10 @@ func (s *Service) OpenChanges(ctx context.Context, id, from int64) (Changes, err
 	var paths []string
 	var size, weight int64
 	for _, v := range versions[1:] {
-		paths, size = append(paths, s.diffPath(id, v)), size+v.DiffSize
+		paths, size = append(paths, s.diffPath(id, v.Name)), size+v.DiffSize
 	}
 	if len(paths) > 1 { // a single diff is sent as it is
-		if err := s.sources.Reserve(2 * size); err != nil {
+		if err := s.cfg.Space.Check(2 * size); err != nil {
 			return Changes{}, err
 		}
 		weight = min(size, maxMergedBytes/4) // so that no one reader shuts out the rest
@@ -72,7 +69,7 @@ func (s *Service) OpenChanges(ctx context.Context, id, from int64) (Changes, err
 		return Changes{}, fault.New(fault.Unavailable, "too many merged diffs are being sent; try again shortly")
 	}
 	c := Changes{From: versions[0], To: versions[len(versions)-1], release: func() { s.merges.bytes.Release(weight) }}
-	if c.File, err = feed.Merge(ctx, s.drafts(), paths); err != nil {
+	if c.File, err = feed.Merge(ctx, s.cfg.Drafts, paths); err != nil {
 		c.release()
 	}
 	if isLostDiff(err) {
@@ -82,8 +79,8 @@ func (s *Service) OpenChanges(ctx context.Context, id, from int64) (Changes, err
 }
 
 // unbrokenSince returns a version and all later ones, if a diff leads to each of those.
-func (s *Service) unbrokenSince(ctx context.Context, id, from int64) ([]Version, error) {
-	versions, err := db.AllFunc(ctx, s.db, scanVersion, selectVersions+` AND v.number >= $2 ORDER BY v.number`, id, from)
+func (s *Store) unbrokenSince(ctx context.Context, id, from int64) ([]Version, error) {
+	versions, err := db.All[Version](ctx, s.db, selectVersions+` AND v.number >= $2 ORDER BY v.number`, id, from)
 	switch {
 	case err != nil:
 		return nil, err

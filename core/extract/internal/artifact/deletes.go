@@ -1,4 +1,4 @@
-package extract
+package artifact
 
 import (
 	"context"
@@ -20,8 +20,9 @@ type deleteCache struct {
 }
 
 // keptDeletes returns what the next diff of an extract must know of earlier ones.
-func (s *Service) keptDeletes(ctx context.Context, id int64) ([]feed.Deletes, error) {
-	held, _ := s.deletes.LoadOrStore(id, new(deleteCache))
+func (w *Writer) keptDeletes(ctx context.Context, id int64) ([]feed.Deletes, error) {
+	s := w.store
+	held, _ := w.deletes.LoadOrStore(id, new(deleteCache))
 	c := held.(*deleteCache)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -32,13 +33,13 @@ func (s *Service) keptDeletes(ctx context.Context, id int64) ([]feed.Deletes, er
 	return slices.Clone(c.deletes), err
 }
 
-func (c *deleteCache) readNew(ctx context.Context, s *Service, id int64) error {
-	versions, err := db.AllFunc(ctx, s.db, scanVersion, selectVersions+` AND v.number >= $2 ORDER BY v.number`, id, c.last.Number)
+func (c *deleteCache) readNew(ctx context.Context, s *Store, id int64) error {
+	versions, err := db.All[Version](ctx, s.db, selectVersions+` AND v.number >= $2 ORDER BY v.number`, id, c.last.Number)
 	if err != nil {
 		return err
 	}
 	if c.last.Number > 0 {
-		if len(versions) == 0 || versions[0].name != c.last.name { // pruned since
+		if len(versions) == 0 || versions[0].Name != c.last.Name { // pruned since
 			c.last, c.deletes = Version{}, nil
 			return c.readNew(ctx, s, id)
 		}
@@ -47,7 +48,7 @@ func (c *deleteCache) readNew(ctx context.Context, s *Service, id int64) error {
 	for _, v := range versions {
 		var deletes feed.Deletes
 		if v.Deleted > 0 && v.DiffSize > 0 {
-			deletes, err = readDeletes(s.diffPath(id, v))
+			deletes, err = readDeletes(s.diffPath(id, v.Name))
 		}
 		// No client gets past a lost or damaged diff either. Other failures may pass.
 		if err != nil && !isLostDiff(err) {

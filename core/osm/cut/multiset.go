@@ -19,10 +19,10 @@ func (m mask) each() iter.Seq[int] {
 	}
 }
 
-// census answers, with one lookup, which of up to 64 sets hold an id. Lookups
+// multiSet answers, with one lookup, which of up to 64 sets hold an id. Lookups
 // mostly come in order or near each other, so sorted words under a small
 // directory stay in the CPU's cache where a hash table does not.
-type census struct {
+type multiSet struct {
 	entries []entry // by key
 	starts  []int32 // for each stretch of keys, its first entry
 	shift   uint    // turns a key into a stretch
@@ -34,12 +34,12 @@ type entry struct {
 	set uint8
 }
 
-func newCensus(sets []idSet) *census {
+func newMultiSet(sets []idSet) *multiSet {
 	words := 0
 	for _, set := range sets {
 		words += len(set)
 	}
-	c := &census{entries: make([]entry, 0, words)}
+	c := &multiSet{entries: make([]entry, 0, words)}
 	for n, set := range sets {
 		for key, bits := range set {
 			c.entries = append(c.entries, entry{word{key, bits}, uint8(n)})
@@ -58,10 +58,10 @@ func newCensus(sets []idSet) *census {
 	return c
 }
 
-func (c *census) stretch(key int64) int { return int(max(0, key) >> (c.shift & 63)) }
+func (c *multiSet) stretch(key int64) int { return int(max(0, key) >> (c.shift & 63)) }
 
 // from returns the entries whose keys are not below the given one.
-func (c *census) from(key int64) []entry {
+func (c *multiSet) from(key int64) []entry {
 	stretch := c.stretch(key)
 	if stretch >= len(c.starts)-1 {
 		return nil
@@ -78,19 +78,19 @@ func (c *census) from(key int64) []entry {
 }
 
 // wants is the pbf.Want that skips what no set holds.
-func (c *census) wants(first, last int64) bool {
+func (c *multiSet) wants(first, last int64) bool {
 	rest := c.from(first >> wordShift)
 	return len(rest) > 0 && rest[0].key <= last>>wordShift
 }
 
-// probe asks a census, and saves the lookup when an id is near the last one.
+// probe asks a multiSet, and saves the lookup when an id is near the last one.
 type probe struct {
-	census *census
-	key    int64
-	words  []entry // with that key
+	multiSet *multiSet
+	key      int64
+	words    []entry // with that key
 }
 
-func (c *census) probe() probe { return probe{census: c, key: math.MinInt64} }
+func (c *multiSet) probe() probe { return probe{multiSet: c, key: math.MinInt64} }
 
 func (p *probe) holders(id int64) (holders mask) {
 	if id>>wordShift != p.key {
@@ -103,7 +103,7 @@ func (p *probe) holders(id int64) (holders mask) {
 }
 
 func (p *probe) seek(key int64) {
-	rest, n := p.census.from(key), 0
+	rest, n := p.multiSet.from(key), 0
 	for n < len(rest) && rest[n].key == key {
 		n++
 	}

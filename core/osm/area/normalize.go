@@ -12,9 +12,9 @@ import (
 // has about 70,000; a fan of triangles around one point would have millions.
 const maxCorners = 200_000
 
-// settle checks polygons as a user wrote them, and returns the same area as
+// normalize checks polygons as a user wrote them, and returns the same area as
 // polygons that neither overlap nor cross the antimeridian.
-func settle(written []polygon) ([]polygon, error) {
+func normalize(written []polygon) ([]polygon, error) {
 	// Longitudes may run past ±180° from this side, but not lie wholly beyond.
 	if low, high := extent(slices.Concat(written...)...); low.x <= high.x && (low.x > halfTurn || high.x < -halfTurn) {
 		return nil, errLongitude(float64(low.x) / osm.Degree)

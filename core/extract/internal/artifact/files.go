@@ -1,4 +1,4 @@
-package extract
+package artifact
 
 import (
 	"context"
@@ -18,26 +18,14 @@ type File struct {
 	Version Version
 }
 
-// Newest returns an extract's current version, or the reason why it has none.
-func (s *Service) Newest(ctx context.Context, id int64) (Version, error) {
-	e, err := s.Get(ctx, id)
-	switch {
-	case err != nil || e.HasFile():
-		return e.Current, err
-	case e.Error != "":
-		return e.Current, fault.New(fault.NotFound, "task %d has no file; it is %s: %s", id, e.State, e.Error)
-	}
-	return e.Current, fault.New(fault.NotFound, "task %d has no file; it is %s", id, e.State)
-}
-
 // Open opens the file of a version, or with number 0 of the current one.
-func (s *Service) Open(ctx context.Context, id, number int64) (File, error) {
+func (s *Store) Open(ctx context.Context, id, number int64) (File, error) {
 	for missed := int64(0); ; {
-		v, err := s.lookUp(ctx, id, number)
+		v, err := s.Version(ctx, id, number)
 		if err != nil {
 			return File{}, err
 		}
-		file, err := os.Open(s.filePath(id, v))
+		file, err := os.Open(s.filePath(id, v.Name))
 		if !errors.Is(err, os.ErrNotExist) {
 			return File{file, v}, err
 		}
@@ -48,15 +36,8 @@ func (s *Service) Open(ctx context.Context, id, number int64) (File, error) {
 	}
 }
 
-func (s *Service) lookUp(ctx context.Context, id, number int64) (Version, error) {
-	if number == 0 {
-		return s.Newest(ctx, id)
-	}
-	return s.Version(ctx, id, number)
-}
-
 // OpenDiff opens the gzipped osmChange that leads to a version.
-func (s *Service) OpenDiff(ctx context.Context, id, number int64) (File, error) {
+func (s *Store) OpenDiff(ctx context.Context, id, number int64) (File, error) {
 	v, err := s.Version(ctx, id, number)
 	if err != nil {
 		return File{}, err
@@ -65,7 +46,7 @@ func (s *Service) OpenDiff(ctx context.Context, id, number int64) (File, error) 
 	if v.DiffSize == 0 {
 		return File{}, missing
 	}
-	file, err := os.Open(s.diffPath(id, v))
+	file, err := os.Open(s.diffPath(id, v.Name))
 	if errors.Is(err, os.ErrNotExist) {
 		err = missing
 	}
@@ -74,7 +55,7 @@ func (s *Service) OpenDiff(ctx context.Context, id, number int64) (File, error) 
 
 // Checksum returns the MD5 of an open file in hex. Most versions are never
 // asked for theirs, so it is computed on first demand.
-func (s *Service) Checksum(ctx context.Context, id int64, file File) (string, error) {
+func (s *Store) Checksum(ctx context.Context, id int64, file File) (string, error) {
 	ctx = context.WithoutCancel(ctx) // others may be waiting for the result
 	sum, err, _ := s.checksums.Do(file.Name(), func() (any, error) {
 		known, err := db.All[string](ctx, s.db, `

@@ -1,4 +1,4 @@
-package extract
+package build
 
 import (
 	"context"
@@ -6,32 +6,10 @@ import (
 	"strings"
 
 	"freshet/core/db"
+	"freshet/core/extract/internal/catalog"
 	"freshet/core/osm"
 	"freshet/core/osm/gap"
 )
-
-// Gaps says what an extract's file may lack, and what is being done about it.
-type Gaps struct {
-	Summary   string // empty if nothing is known to be lacking
-	Uncovered string // a point of the area that no source holds
-
-	neighbours string // regions yet to be tried, a line each, nearest first
-	fetching   string
-	obstacle   string
-}
-
-// remedy says what will close the gaps, if anything will.
-func (g Gaps) remedy() string {
-	switch {
-	case g.fetching != "":
-		return "; downloading the region " + g.fetching + " to mend it"
-	case g.obstacle != "":
-		return "; a neighbouring region may have it, but " + g.obstacle
-	case g.neighbours != "":
-		return "; neighbouring regions will be added to mend it"
-	}
-	return ""
-}
 
 // foundGaps is the gaps of a new cut or update.
 type foundGaps struct {
@@ -40,15 +18,15 @@ type foundGaps struct {
 }
 
 // findGaps checks the outcome's selection. The suspects must include all its arrivals.
-func (r *round) findGaps(ctx context.Context, o *outcome, suspects osm.IDs) (err error) {
-	if o.found.Gaps, err = r.finder.Find(ctx, o.memory.selection, suspects); err == nil {
-		o.found.neighbours, err = r.finder.Neighbours(ctx, o.found.Gaps)
+func (b *builder) findGaps(ctx context.Context, o *outcome, suspects osm.IDs) (err error) {
+	if o.found.Gaps, err = b.finder.Find(ctx, o.selection, suspects); err == nil {
+		o.found.neighbours, err = b.finder.Neighbours(ctx, o.found.Gaps)
 	}
 	return err
 }
 
 // storedArrivals returns the arrivals that the extract's last round left unexplained.
-func storedArrivals(ctx context.Context, q db.Querier, e Extract) (ids osm.IDs, err error) {
+func storedArrivals(ctx context.Context, q db.Querier, e catalog.Extract) (ids osm.IDs, err error) {
 	if e.Gaps.Summary == "" {
 		return ids, nil
 	}

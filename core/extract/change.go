@@ -1,0 +1,133 @@
+package extract
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"freshet/core/db"
+	"freshet/core/extract/internal/build"
+	"freshet/core/extract/internal/catalog"
+	"freshet/core/fault"
+)
+
+// Change sets the fields that the request has. The URL stays, and so does the
+// file until a new cut replaces it.
+func (s *Service) Change(ctx context.Context, id int64, r Request) (Extract, error) {
+	old, err := s.Get(ctx, id)
+	if err != nil {
+		return old, err
+	}
+	if r.Name != nil && *r.Name != old.Name {
+		return old, fault.Field("name", "cannot change, because it is part of the task's permanent URL")
+	}
+	if err := s.checkStore(valueOf(r.Store)); err != nil {
+		return old, err
+	}
+	edits, err := s.coverageEdits(ctx, old, r)
+	if err != nil {
+		return old, err
+	}
+	return s.changed(ctx, id, s.DB.Tx(ctx, func(tx *db.Tx) error { return applyEdits(ctx, tx, id, append(r.edits(), edits...), r.Check) }))
+}
+
+// edit is one field's change. In each of its statements $1 is the id.
+type edit struct {
+	field    string // its name in the API
+	spec     clause // assignments to tasks, and a WHERE that holds if they change something
+	progress clause // assignments to task_progress, which are made if they did
+}
+
+type clause struct {
+	text string
+	args []any
+}
+
+func sqlOf(text string, args ...any) clause { return clause{text, args} }
+
+func applyEdits(ctx context.Context, tx *db.Tx, id int64, edits []edit, check func(string, Settings) error) error {
+	if err := tx.Lock(ctx, fmt.Sprint("edit task ", id)); err != nil {
+		return err
+	}
+	before, err := settingsOf(ctx, tx, id)
+	if err != nil {
+		return err
+	}
+	for _, e := range edits {
+		changed, err := tx.Exec(ctx, `UPDATE tasks SET `+e.spec.text+` AND id = $1`, append([]any{id}, e.spec.args...)...)
+		if changed > 0 && e.progress.text != "" {
+			_, err = tx.Exec(ctx, `UPDATE task_progress SET `+e.progress.text+` WHERE task_id = $1`, append([]any{id}, e.progress.args...)...)
+		}
+		if changed > 0 && err == nil && check != nil {
+			err = check(e.field, before)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const recut = catalog.Restart + `, fingerprint = '', error = '', failed = FALSE, failures = 0`
+
+func (r Request) edits() (edits []edit) {
+	if r.Strategy != nil {
+		edits = append(edits, edit{"strategy", sqlOf(`strategy = $2 WHERE strategy <> $2`, *r.Strategy), sqlOf(`superseded = TRUE, ` + recut)})
+	}
+	if r.Paused != nil {
+		edits = append(edits, edit{"paused", sqlOf(`paused = $2 WHERE paused <> $2`, *r.Paused), sqlOf(catalog.Restart)})
+	}
+	if r.Store != nil {
+		edits = append(edits, edit{
+			"store", sqlOf(`store = $2 WHERE store <> $2`, *r.Store),
+			sqlOf(`store_error = '', announced = CASE WHEN $2 = '' THEN announced ELSE 0 END`, *r.Store),
+		})
+	}
+	if r.Expires != nil {
+		edits = append(edits, edit{
+			"expirationDate", sqlOf(`expirationDate = $2, remove_at = $3 WHERE expirationDate IS DISTINCT FROM $2`, *r.Expires, removalTime(*r.Expires)), clause{},
+		})
+	}
+	if r.Interval != nil {
+		// A file that is yet to be cut does not wait for the new interval.
+		edits = append(edits, edit{
+			"updateInterval", sqlOf(`updateInterval = $2 WHERE updateInterval <> $2`, int64(r.Interval.Seconds())),
+			sqlOf(`next_run_at = CASE WHEN fingerprint = '' THEN next_run_at ELSE $2 END`, build.NextRun(*r.Interval)),
+		})
+	}
+	return edits
+}
+
+// coverageEdits checks the area and the named sources together, whichever of them the request has.
+func (s *Service) coverageEdits(ctx context.Context, old Extract, r Request) (edits []edit, err error) {
+	c := coverage{region: old.Region}
+	switch {
+	case r.Coverage != nil:
+		c, err = s.Planner.resolveArea(ctx, r.Coverage)
+	case r.Sources != nil:
+		c.area, err = s.Area(ctx, old.ID)
+	default:
+		return nil, nil
+	}
+	c.named = old.NamedSources
+	if err == nil && r.Sources != nil {
+		c.named, err = s.Planner.resolveSources(ctx, *r.Sources)
+	}
+	if err == nil && !catalog.IsPast(*cmp.Or(r.Expires, &old.Expires)) {
+		err = s.Planner.chooseEarly(ctx, &c)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.Coverage != nil {
+		edits = append(edits, edit{
+			"coverage",
+			sqlOf(`coverage = $2, box = $3, region = $4, sketch = $5, reshaped = reshaped + 1 WHERE (coverage <> $2 OR box <> $3)`, c.area.WKT(), c.box(), c.region, c.sketch()),
+			sqlOf(`sources = $2, superseded = TRUE, `+recut, c.sources),
+		})
+	}
+	if r.Sources != nil {
+		edits = append(edits, edit{"sources", sqlOf(`named_sources = $2 WHERE named_sources <> $2`, c.named), sqlOf(`sources = '', ` + recut)})
+	}
+	return edits, nil
+}

@@ -1,0 +1,86 @@
+package artifact
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/fault"
+)
+
+// Version is one state of an extract's file. Its number is also its sequence in
+// the extract's own feed.
+type Version struct {
+	Number    int64
+	HasFile   bool // false once only its diff is kept
+	Size      int64
+	DiffSize  int64 // 0 if no diff leads to it
+	Sequence  int64 // of the planet diff at which it was made
+	DataTime  time.Time
+	Published time.Time
+
+	// Clients order versions by these two, so each is a whole second that is
+	// later than the last version's, even if DataTime or the clock is not.
+	FeedTime     time.Time // in the feed's state and the file's header
+	LastModified time.Time // for HTTP
+
+	Nodes, Ways, Relations     int64
+	Created, Modified, Deleted int64 // since the version before, entering and leaving included
+
+	Name     string // of its files
+	Encoding int
+	CRC      int64 // of the file, from encoding 2 on
+}
+
+// CurrentEncoding rises when files that are already published must be written
+// again. Encoding 1 lacks the columns that osmosis and osmconvert need.
+const CurrentEncoding = 2
+
+// after returns t in whole seconds, or the second after previous if that is later.
+func after(previous, t time.Time) time.Time {
+	return time.Unix(max(t.Unix(), previous.Unix()+1), 0).UTC()
+}
+
+// Total returns the number of objects of all kinds.
+func (v Version) Total() int64 { return v.Nodes + v.Ways + v.Relations }
+
+// ETag returns a strong validator of the version's file.
+func (v Version) ETag() string { return `"` + v.Name + `"` }
+
+// Columns selects a Version from task_versions v, also from the NULLs of an outer
+// join. Each name gets the prefix.
+func Columns(prefix string) string {
+	return strings.ReplaceAll(`COALESCE(v.number, 0) AS "@number", COALESCE(v.name, '') AS "@name", COALESCE(v.has_file, FALSE) AS "@has_file",
+		COALESCE(v.size, 0) AS "@size", COALESCE(v.diff_size, 0) AS "@diff_size", COALESCE(v.sequence, 0) AS "@sequence",
+		v.data_time AS "@data_time", v.published_at AS "@published",
+		COALESCE(v.feed_time, v.data_time) AS "@feed_time", COALESCE(v.last_modified, v.published_at) AS "@last_modified",
+		COALESCE(v.nodes, 0) AS "@nodes", COALESCE(v.ways, 0) AS "@ways", COALESCE(v.relations, 0) AS "@relations",
+		COALESCE(v.created, 0) AS "@created", COALESCE(v.modified, 0) AS "@modified", COALESCE(v.deleted, 0) AS "@deleted",
+		COALESCE(v.encoding, 0) AS "@encoding", COALESCE(v.crc, 0) AS "@crc"`, "@", prefix)
+}
+
+var selectVersions = `SELECT ` + Columns("") + ` FROM task_versions v WHERE v.task_id = $1`
+
+// Versions returns an extract's versions, newest first.
+func (s *Store) Versions(ctx context.Context, id int64, page db.Page) ([]Version, error) {
+	return db.All[Version](ctx, s.db, selectVersions+` ORDER BY v.number DESC LIMIT $2 OFFSET $3`, id, page.Limit, page.Offset)
+}
+
+// Version returns one version of an extract, or with number 0 the current one.
+func (s *Store) Version(ctx context.Context, id, number int64) (Version, error) {
+	if number == 0 {
+		v, err := db.One[Version](ctx, s.db, selectVersions+` ORDER BY v.number DESC LIMIT 1`, id)
+		if errors.Is(err, sql.ErrNoRows) {
+			err = fault.New(fault.NotFound, "task %d has no file", id)
+		}
+		return v, err
+	}
+	v, err := db.One[Version](ctx, s.db, selectVersions+` AND v.number = $2`, id, number)
+	if errors.Is(err, sql.ErrNoRows) {
+		return v, fault.New(fault.NotFound, "task %d has no version %d: it is yet to come, or no longer kept", id, number)
+	}
+	return v, err
+}

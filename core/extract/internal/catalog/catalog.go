@@ -1,0 +1,143 @@
+// Package catalog reads the rows of extracts: what their users asked for, in the table
+// tasks, and how the work on them stands, in task_progress.
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"freshet/core/db"
+	"freshet/core/extract/internal/artifact"
+	"freshet/core/fault"
+	"freshet/core/osm/area"
+)
+
+// Catalog is safe for concurrent use.
+type Catalog struct {
+	DB        *db.DB
+	PublicURL string
+	Stores    []string // that are configured
+}
+
+// These are conditions on the table tasks, in which $1 is the time.
+const (
+	Unexpired = `(expirationDate IS NULL OR expirationDate > $1)` // paused extracts too, which resume from their sources
+	Active    = `NOT paused AND ` + Unexpired                     // worked on
+)
+
+// These are for the table task_progress.
+const (
+	// IsActive is Active as a condition there.
+	IsActive = `EXISTS (SELECT 1 FROM tasks WHERE id = task_progress.task_id AND ` + Active + `)`
+	// Restart stops the round that holds an extract, and makes it due.
+	Restart = `revoked = TRUE, next_run_at = NULL`
+)
+
+// Durations are selected in nanoseconds.
+var selectExtracts = `
+	SELECT t.id, t.name, t.url, t.region, t.reshaped, t.named_sources, t.strategy, t.updateInterval * 1000000000 AS "interval",
+		t.paused, t.addedDate AS added, t.expirationDate AS expires, t.store,
+		p.sources, p.fingerprint, CASE WHEN p.version > p.version_floor THEN p.version ELSE p.version_floor END AS last_number,
+		p.sequence, p.data_time, p.checked_at AS checked, p.updated_at AS updated, COALESCE(p.runtime / NULLIF(p.runs, 0), 0) * 1000000 AS runtime,
+		p.fetched AS "download.have", p.fetch_size AS "download.size", p.missing_nodes, p.outside, p.superseded,
+		p.error, p.failed, p.failures, p.store_error, p.announced, p.stage AS "lease.stage", p.asked_at AS "lease.asked",
+		p.uncovered AS "gaps.uncovered", COALESCE(g.summary, '') AS "gaps.summary", COALESCE(g.neighbours, '') AS "gaps.neighbours",
+		COALESCE(g.fetching, '') AS "gaps.fetching", COALESCE(g.obstacle, '') AS "gaps.obstacle", ` + artifact.Columns("current.") + `
+	FROM tasks t JOIN task_progress p ON p.task_id = t.id
+		LEFT JOIN task_versions v ON v.task_id = t.id AND v.number = p.version LEFT JOIN task_gaps g ON g.task_id = t.id`
+
+// Where returns the extracts that meet a condition, oldest first. It may name the
+// tables tasks t, task_progress p, task_gaps g, and task_versions v of the current version.
+func (c *Catalog) Where(ctx context.Context, condition string, args ...any) ([]Extract, error) {
+	extracts, err := db.All[Extract](ctx, c.DB, selectExtracts+` WHERE `+condition+` ORDER BY t.id`, args...)
+	for i := range extracts {
+		c.derive(&extracts[i])
+	}
+	return extracts, err
+}
+
+// derive sets what no column holds.
+func (c *Catalog) derive(e *Extract) {
+	e.URL, e.FeedURL = c.PublicURL+e.URL, fmt.Sprintf("%s/replication/%d", c.PublicURL, e.ID)
+	e.Interval = cmp.Or(e.Interval, time.Duration(1+e.Current.Size/bytesPerMinute)*time.Minute)
+	e.State = e.state()
+	if e.Store != "" && !slices.Contains(c.Stores, e.Store) {
+		e.StoreError = "the store is no longer configured"
+	}
+	if e.Lease.Stage != FetchStage {
+		e.Download.Have, e.Download.Size = 0, 0
+	}
+}
+
+// Filter selects extracts by exact match. A zero field matches all.
+type Filter struct {
+	ID   int64
+	Name string
+}
+
+const matchesFilter = `(t.id = $1 OR $1 = 0) AND (t.name = $2 OR $2 = '')`
+
+// List returns the matching extracts, oldest first.
+func (c *Catalog) List(ctx context.Context, filter Filter) ([]Extract, error) {
+	return c.Where(ctx, matchesFilter, filter.ID, filter.Name)
+}
+
+// Get returns one extract.
+func (c *Catalog) Get(ctx context.Context, id int64) (Extract, error) {
+	found, err := c.Where(ctx, `t.id = $1`, id)
+	if len(found) == 0 {
+		return Extract{}, cmp.Or(err, NoTask(id))
+	}
+	return found[0], nil
+}
+
+// Coverage returns the WKT of an extract's area.
+func (c *Catalog) Coverage(ctx context.Context, id int64) (string, error) {
+	wkt, err := db.One[string](ctx, c.DB, `SELECT coverage FROM tasks WHERE id = $1`, id)
+	return wkt, OrNoTask(err, id)
+}
+
+// AreaText selects the text from which area.Load gives the area back.
+const AreaText = `COALESCE(NULLIF(box, ''), coverage)`
+
+// Area returns an extract's area.
+func (c *Catalog) Area(ctx context.Context, id int64) (*area.Area, error) {
+	text, err := db.One[string](ctx, c.DB, `SELECT `+AreaText+` FROM tasks WHERE id = $1`, id)
+	if err != nil {
+		return nil, OrNoTask(err, id)
+	}
+	return area.Load(text)
+}
+
+// OrNoTask words the error of a query that found no row for an id.
+func OrNoTask(err error, id int64) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return NoTask(id)
+	}
+	return err
+}
+
+// NoTask is the error for an id that no extract has.
+func NoTask(id int64) error { return fault.New(fault.NotFound, "there is no task with id %d", id) }
+
+// Run is the time that one build or update took.
+type Run struct {
+	Ended     time.Time
+	ExtractID int64
+	Took      time.Duration
+}
+
+// Runs returns the runs of one extract, or with id 0 of all, newest first.
+func (c *Catalog) Runs(ctx context.Context, id int64, page db.Page) ([]Run, error) {
+	where := `taskID = $1`
+	if id == 0 {
+		where = `taskID <> $1`
+	}
+	return db.All[Run](ctx, c.DB, `SELECT timestamp AS ended, taskID AS extract_id, timing * 1000000 AS took
+		FROM taskstats WHERE `+where+` ORDER BY id DESC LIMIT $2 OFFSET $3`, id, page.Limit, page.Offset)
+}

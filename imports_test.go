@@ -26,7 +26,8 @@ var layers = [][]string{
 	{"core/cluster"},
 	{"core/db", "core/osm"},
 	{"core/fetch", "core/awsconfig"},
-	{"core/disk", "core/fault", "core/testenv", "core/retry", "core/deadline", "core/textio"},
+	{"core/disk"},
+	{"core/fault", "core/testenv", "core/retry", "core/deadline", "core/textio"},
 }
 
 func layerOf(t *testing.T, path string) (depth int, tree string) {

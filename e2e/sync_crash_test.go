@@ -98,7 +98,8 @@ func (s *site) storedStage(job syncJob, databaseURL string) (stage string) {
 	database, err := db.Open(s.tb.Context(), databaseURL, s.dataDir)
 	check(s.tb, err)
 	defer database.Close()
-	check(s.tb, database.QueryRow(s.tb.Context(), "SELECT CASE WHEN ended_at IS NULL THEN stage ELSE '' END FROM syncs WHERE id = $1", job.ID).Scan(&stage))
+	stage, err = db.One[string](s.tb.Context(), database, "SELECT CASE WHEN ended_at IS NULL THEN stage ELSE '' END FROM syncs WHERE id = $1", job.ID)
+	check(s.tb, err)
 	return stage
 }
 

@@ -142,7 +142,7 @@ func copyRows(ctx context.Context, from, to *Tx, table string, columns []column)
 		for i, c := range columns {
 			row[i] = c.holder()
 		}
-		if err := (timeScanner{rows}).Scan(row...); err != nil {
+		if err := (namedRows{rows}).Scan(row...); err != nil {
 			return err
 		}
 		if some = append(some, row); len(some) == rowsPerInsert {

@@ -12,7 +12,6 @@ type Querier interface {
 	// Exec returns the number of rows affected.
 	Exec(ctx context.Context, query string, args ...any) (int64, error)
 	Query(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	QueryRow(ctx context.Context, query string, args ...any) *sql.Row
 }
 
 // Exec runs a statement and returns the number of rows affected.
@@ -32,11 +31,6 @@ func (d *DB) Exec(ctx context.Context, query string, args ...any) (rows int64, e
 // Query runs a statement that only reads. All is usually simpler.
 func (d *DB) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	return d.reader.QueryContext(ctx, d.translate(query), storable(args)...)
-}
-
-// QueryRow is Query for at most one row.
-func (d *DB) QueryRow(ctx context.Context, query string, args ...any) *sql.Row {
-	return d.reader.QueryRowContext(ctx, d.translate(query), storable(args)...)
 }
 
 func affected(result sql.Result, err error) (int64, error) {
@@ -64,35 +58,4 @@ func (d *DB) translate(query string) string {
 		}
 		return match
 	})
-}
-
-// Scanner is the current row. The one that All and One hand out reads a
-// *time.Time as Time does.
-type Scanner interface {
-	Scan(dest ...any) error
-}
-
-// All returns every row of a query, read by scan. With no rows the slice is
-// empty, not nil.
-func AllFunc[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := q.Query(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	all := []T{}
-	for rows.Next() {
-		value, err := scan(timeScanner{rows})
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, value)
-	}
-	return all, rows.Err()
-}
-
-// One returns the first row of a query, read by scan, or sql.ErrNoRows. The
-// connection is busy until scan calls Scan, so it must.
-func OneFunc[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) (T, error) {
-	return scan(timeScanner{q.QueryRow(ctx, query, args...)})
 }

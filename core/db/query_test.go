@@ -92,10 +92,7 @@ func TestZeroTimeIsNull(t *testing.T) {
 	withNotes(t, func(t *testing.T, d *db.DB) {
 		exec(t, d, `INSERT INTO notes (id, due) VALUES (1, $1), (2, $2)`, time.Time{}, (*time.Time)(nil))
 		want(t, d, []time.Time{{}, {}}, `SELECT due FROM notes WHERE due IS NULL`)
-		due := time.Now()
-		if err := d.QueryRow(t.Context(), `SELECT MAX(due) FROM notes`).Scan(db.Time(&due)); err != nil || !due.IsZero() {
-			t.Errorf("got %v, %v; want the zero time", due, err)
-		}
+		want(t, d, []time.Time{{}}, `SELECT MAX(due) FROM notes`)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,4 +59,12 @@ func (r namedRows) Columns() ([]string, error) {
 	return names, err
 }
 
-func (r namedRows) Scan(dest ...any) error { return timeScanner{r.Rows}.Scan(dest...) }
+func (r namedRows) Scan(dest ...any) error {
+	dest = slices.Clone(dest)
+	for i := range dest {
+		if t, ok := dest[i].(*time.Time); ok {
+			dest[i] = (*timeColumn)(t)
+		}
+	}
+	return r.Rows.Scan(dest...)
+}

@@ -1,7 +1,6 @@
 package db
 
 import (
-	"database/sql"
 	"fmt"
 	"slices"
 	"time"
@@ -33,10 +32,7 @@ func storableTime(t time.Time) any {
 	return t.UTC().Truncate(time.Microsecond)
 }
 
-// Time is a Scan destination that sets *t in UTC, or to the zero time for NULL.
-// Only rows from Query and QueryRow need it: All and One apply it themselves.
-func Time(t *time.Time) sql.Scanner { return (*timeColumn)(t) }
-
+// timeColumn is a Scan destination that gives a time in UTC, or the zero time for NULL.
 type timeColumn time.Time
 
 func (c *timeColumn) Scan(value any) (err error) {
@@ -52,17 +48,4 @@ func (c *timeColumn) Scan(value any) (err error) {
 	}
 	*c = timeColumn(t.UTC())
 	return err
-}
-
-// timeScanner applies Time to each *time.Time destination.
-type timeScanner struct{ row Scanner }
-
-func (s timeScanner) Scan(dest ...any) error {
-	dest = slices.Clone(dest)
-	for i := range dest {
-		if t, ok := dest[i].(*time.Time); ok {
-			dest[i] = Time(t)
-		}
-	}
-	return s.row.Scan(dest...)
 }

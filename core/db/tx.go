@@ -72,11 +72,6 @@ func (t *Tx) Query(ctx context.Context, query string, args ...any) (*sql.Rows, e
 	return t.tx.QueryContext(ctx, t.db.translate(query), storable(args)...)
 }
 
-// QueryRow runs a statement that returns at most one row.
-func (t *Tx) QueryRow(ctx context.Context, query string, args ...any) *sql.Row {
-	return t.tx.QueryRowContext(ctx, t.db.translate(query), storable(args)...)
-}
-
 // Raw returns the underlying transaction, for libraries that bring their own SQL.
 func (t *Tx) Raw() *sql.Tx { return t.tx }
 

@@ -60,7 +60,7 @@ func each(t *testing.T, test func(*rig)) {
 		r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
 		upstream := httptest.NewServer(r.planet)
 		r.cfg = extract.Config{
-			DataDir: t.TempDir(), PublicURL: "http://127.0.0.1:1", UserAgent: "test",
+			DataDir: node.Dir.Path("..", ".."), PublicURL: "http://127.0.0.1:1", UserAgent: "test",
 			IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
 			Workers: 2, KeepVersions: 3, KeepDiffs: time.Hour, FoldAfter: 1 << 30, SourceCheck: time.Hour, MaxDownload: 1 << 30,
 		}

@@ -270,7 +270,7 @@ func TestDamagedSourcesAndChangesAreFetchedAgain(t *testing.T) {
 		id := r.add(town)
 		r.edit(30)
 		r.update(id)
-		for pattern, coverage := range map[string]string{"sources/*/*.pbf": "1,1,6,6", "nodes/1/overlay/*.pbf": "3,3,8,8"} {
+		for pattern, text := range map[string]string{"sources/*/*.pbf": "1,1,6,6", "nodes/1/overlay/*.pbf": "3,3,8,8"} {
 			r.check(os.Truncate(must(filepath.Glob(filepath.Join(r.cfg.DataDir, pattern)))[0], 400))
 			r.change(id, extract.Request{Coverage: coverage(text)})
 			r.update(id)
@@ -286,7 +286,7 @@ func TestAChangedAreaDoesNotWaitForADownloadThatItNoLongerNeeds(t *testing.T) {
 		r.add(town)
 		var id int64
 		for _, region := range []string{"far", "farther"} {
-			id = r.create(extract.Request{Coverage: &region})
+			id = r.create(extract.Request{Coverage: coverage(region)})
 			r.await(id, "a claim", func(e extract.Extract) bool { return e.State == extract.Building })
 		}
 		r.change(id, extract.Request{Coverage: coverage(town)})

@@ -20,7 +20,7 @@ import (
 
 func TestExtractsFollowTheFeedAndShareEachFetch(t *testing.T) {
 	eachInLand(t, func(r *rig) {
-		ids := []int64{r.add(town), r.add("POLYGON((0 0, 9 1, 4 8))"), r.create(extract.Request{Coverage: coverage(town), Strategy: new(" Smart ")})}
+		ids := []int64{r.add(town), r.add("POLYGON((0 0, 9 1, 4 8))"), r.create(extract.Request{Coverage: coverage(town), Strategy: new(cut.Smart)})}
 		r.update(ids...)
 		first := r.read(ids[0])
 		for n := range 8 {
@@ -203,7 +203,7 @@ func TestALostOrDamagedFileIsCutAgain(t *testing.T) {
 			r.check(harm(file.Name()))
 			r.edit(30)
 			r.update(id)
-			if _, err := r.Files.OpenDiff(r.Context(), id, r.get(id).Current.Number); err == nil {
+			if _, err := r.Files.OpenDiff(r.Context(), id, file.Version.Number+1); err == nil {
 				r.Error("a diff claims to lead on from a lost file")
 			}
 		}

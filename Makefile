@@ -32,10 +32,13 @@ demo: build
 
 # Without npm the pages lose only the interactive map.
 map:
-	@$(MAKE) --silent static/lib/leaflet.js || echo "npm is missing or failed, so this build has no interactive map." >&2
+	@$(MAKE) --silent static/lib/leaflet.js || echo "npm is missing or failed, so this build may have no interactive map." >&2
 
-static/lib/leaflet.js: static/package-lock.json
+# The browser tests and the linters run from this folder. npm writes the file last.
+$(MODULES)/.package-lock.json: static/package-lock.json
 	npm ci --prefix static
+
+static/lib/leaflet.js: $(MODULES)/.package-lock.json
 	$(foreach name,$(MAP_PACKAGES),cp $(MODULES)/$(name)/LICENSE static/lib/LICENSE-$(notdir $(name)).txt &&) \
 	cp $(addprefix $(MODULES)/,$(MAP_FILES)) static/lib/
 

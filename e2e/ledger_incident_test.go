@@ -6,7 +6,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -62,7 +61,9 @@ type consumer struct {
 	sent chan struct{}
 }
 
-// front returns the publisher's endpoint, which takes one request at a time.
+// front returns the publisher's endpoint, which takes one request at a time. It turns away
+// one that has waited long for its turn: the publisher might give that up while moto has it,
+// and would then rightly send its messages again.
 func (c *consumer) front() string {
 	target, err := url.Parse(c.Endpoint)
 	check(c.t, err)
@@ -76,11 +77,15 @@ func (c *consumer) front() string {
 		}
 		return nil
 	}
-	var turn sync.Mutex
+	turn := make(chan struct{}, 1)
 	return hostHandler(c.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		turn.Lock()
-		defer turn.Unlock()
-		proxy.ServeHTTP(w, r)
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+			proxy.ServeHTTP(w, r)
+		case <-time.After(5 * time.Second):
+			http.Error(w, "moto is busy", http.StatusServiceUnavailable)
+		}
 	}))
 }
 

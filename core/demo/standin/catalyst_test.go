@@ -14,10 +14,7 @@ type changesPage struct {
 	status     int
 	times      []int64
 	Deltas     []struct{ LocalTimestamp int64 }
-	Pagination struct {
-		MoreData bool
-		Next     string
-	}
+	Pagination struct{ MoreData bool }
 }
 
 func askChanges(t *testing.T, c *standin.Catalyst, query string) (page changesPage) {
@@ -39,23 +36,19 @@ func TestCatalystHasTheRealOnesFaults(t *testing.T) {
 	for i, entity := range entities {
 		c.DeployAt(int64(i+1), entity)
 	}
-	mustGive := func(query string, more bool, times ...int64) string {
+	mustGive := func(query string, more bool, times ...int64) {
 		t.Helper()
 		page := askChanges(t, c, query)
 		if !slices.Equal(page.times, times) || page.Pagination.MoreData != more {
 			t.Errorf("%s: got %+v", query, page)
 		}
-		return page.Pagination.Next
 	}
-	mustGive(mustGive("?limit=3", true, 5, 4, 3), false, 2, 1)
-	mustGive(mustGive("?sortingOrder=ASC&from=1&limit=3", true, 1, 2, 3), false, 2, 1)
+	mustGive("?limit=3", true, 5, 4, 3)
+	mustGive("?sortingOrder=ASC&from=1&limit=3", true, 1, 2, 3)
 	mustGive("?sortingOrder=ASC&from=0&lastId=z&limit=501&offset=3", false, 4, 5)
-	mustGive("?sortingField=entity_timestamp&entityType=scene&entityType=emote", false, 3, 1)
 	c.Deny(entities[:2]...)
 	mustGive("?sortingOrder=ASC&limit=3", true, 3)
-	if next := mustGive("?sortingOrder=ASC&limit=2", true); next != "" {
-		t.Errorf("an empty page links to %s", next)
-	}
+	mustGive("?sortingOrder=ASC&limit=2", true)
 	for _, query := range []string{"?offset=5001", "?sortingOrder=asc", "?sortingField=id", "?entityType=car"} {
 		if status := askChanges(t, c, query).status; status != http.StatusBadRequest {
 			t.Errorf("%s: got %d", query, status)

@@ -69,7 +69,7 @@ func NewJobManager() *JobManager {
 	for route, act := range map[string]action{
 		CreateJob: m.createJob, FindJobs: m.findJobs, GetJob: known(getJob), UpdateJob: known(updateJob),
 		AbortJob: known(abortJob), ResetJob: resetJob,
-		CreateTask: known(createTasks), ListTasks: listTasks, UpdateTask: known(updateTask), DeleteTask: known(deleteTask),
+		CreateTask: known(createTask), ListTasks: listTasks, UpdateTask: known(updateTask), DeleteTask: known(deleteTask),
 	} {
 		m.mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) { m.serve(w, r, route, act) })
 	}

@@ -85,33 +85,27 @@ func (m *JobManager) createJob(_ *Job, _ *http.Request, body []byte) answer {
 		return badBody(err)
 	}
 	job := &request.Job
-	tasks, err := job.readTasks(request.Tasks)
-	if err != nil {
+	var err error
+	if job.Tasks, err = job.readTasks(request.Tasks); err != nil {
 		return badBody(err)
 	}
 	if job.active() && slices.ContainsFunc(m.jobs, func(other *Job) bool { return other.active() && other.identity() == job.identity() }) {
 		return refusal(http.StatusConflict, "an active job has this resource, version and type")
 	}
 	m.jobs, m.byID[job.ID] = append(m.jobs, job), job
-	return answer{http.StatusCreated, map[string]any{"id": job.ID, "taskIds": job.add(tasks)}}
+	return answer{http.StatusCreated, map[string]any{"id": job.ID}}
 }
 
 type search struct {
-	ResourceID, Version, Domain, InternalID, ProductType *string
-	IsCleaned                                            *bool
-	Types, Statuses                                      []string
-	FromDate, TillDate                                   time.Time
-	ShouldReturnTasks                                    bool
+	Domain, InternalID *string
+	Types, Statuses    []string
+	ShouldReturnTasks  bool
 }
 
-func wanted[T comparable](want *T, have T) bool { return want == nil || *want == have }
-
 func (s search) finds(j *Job) bool {
-	return wanted(s.ResourceID, j.ResourceID) && wanted(s.Version, j.Version) && wanted(s.Domain, j.Domain) &&
-		wanted(s.InternalID, j.InternalID) && wanted(s.ProductType, j.ProductType) && wanted(s.IsCleaned, j.IsCleaned) &&
+	return (s.Domain == nil || *s.Domain == j.Domain) && (s.InternalID == nil || *s.InternalID == j.InternalID) &&
 		(len(s.Types) == 0 || slices.Contains(s.Types, j.Type)) &&
-		(len(s.Statuses) == 0 || slices.Contains(s.Statuses, j.Status)) &&
-		!j.Updated.Before(s.FromDate) && (s.TillDate.IsZero() || !j.Updated.After(s.TillDate))
+		(len(s.Statuses) == 0 || slices.Contains(s.Statuses, j.Status))
 }
 
 func (m *JobManager) findJobs(_ *Job, _ *http.Request, body []byte) answer {
@@ -157,14 +151,13 @@ func abortJob(job *Job, _ *http.Request, _ []byte) answer {
 }
 
 func resetJob(job *Job, _ *http.Request, body []byte) answer {
-	var request struct{ NewExpirationDate time.Time }
-	if err := jobReset.read(body, &request); err != nil {
+	if err := jobReset.read(body, &struct{}{}); err != nil {
 		return badBody(err)
 	}
 	if job == nil || job.IsCleaned || (job.Status != "Failed" && job.Status != "Suspended") {
 		return refusal(http.StatusBadRequest, "the job is not resettable")
 	}
-	job.Status, job.Updated, job.ExpirationDate = "In-Progress", time.Now().UTC(), request.NewExpirationDate
+	job.Status, job.Updated, job.ExpirationDate = "In-Progress", time.Now().UTC(), time.Time{}
 	for i := range job.Tasks {
 		if task := &job.Tasks[i]; task.Status == "Failed" || task.Status == "Expired" || task.Status == "Aborted" {
 			task.Status, task.Attempts, task.Percentage, task.Reason = "Pending", 0, 0, ""

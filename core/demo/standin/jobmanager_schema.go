@@ -14,6 +14,7 @@ import (
 )
 
 // schema names the fields that a body must have, and those that it may have.
+// The real service takes some more, which no client here sends.
 type schema struct{ required, optional string }
 
 var (
@@ -22,11 +23,10 @@ var (
 		"description status reason percentage priority expirationDate internalId producerName productName productType " +
 			"domain additionalIdentifiers tasks",
 	}
-	jobChange = schema{"", "parameters status percentage reason isCleaned priority expirationDate internalId producerName productName productType"}
-	jobSearch = schema{"", "resourceId version types statuses domain internalId productType isCleaned fromDate tillDate " +
-		"shouldReturnTasks shouldReturnAvailableActions"}
-	jobReset   = schema{"", "newExpirationDate"}
-	newTask    = schema{"type parameters", "description reason percentage status attempts blockDuplication"}
+	jobChange  = schema{"", "parameters status percentage reason isCleaned priority expirationDate internalId producerName productName productType"}
+	jobSearch  = schema{"", "types statuses domain internalId shouldReturnTasks shouldReturnAvailableActions"}
+	jobReset   = schema{}
+	newTask    = schema{"type parameters", "description reason percentage status attempts"}
 	taskChange = schema{"", "status parameters percentage reason attempts description resettable"}
 )
 

@@ -11,19 +11,18 @@ import (
 
 // Task is a task of a JobManager's job.
 type Task struct {
-	ID               string          `json:"id"`
-	JobID            string          `json:"jobId"`
-	Type             string          `json:"type"`
-	Description      string          `json:"description"`
-	Parameters       json.RawMessage `json:"parameters,omitempty"`
-	Status           string          `json:"status"`
-	Percentage       int             `json:"percentage"`
-	Reason           string          `json:"reason"`
-	Attempts         int             `json:"attempts"`
-	Resettable       bool            `json:"resettable"`
-	BlockDuplication bool            `json:"blockDuplication"`
-	Created          time.Time       `json:"created"`
-	Updated          time.Time       `json:"updated"`
+	ID          string          `json:"id"`
+	JobID       string          `json:"jobId"`
+	Type        string          `json:"type"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters,omitempty"`
+	Status      string          `json:"status"`
+	Percentage  int             `json:"percentage"`
+	Reason      string          `json:"reason"`
+	Attempts    int             `json:"attempts"`
+	Resettable  bool            `json:"resettable"`
+	Created     time.Time       `json:"created"`
+	Updated     time.Time       `json:"updated"`
 
 	Body json.RawMessage `json:"-"` // the request that made it
 }
@@ -48,37 +47,13 @@ func (j *Job) readTasks(bodies []json.RawMessage) ([]Task, error) {
 	return tasks, nil
 }
 
-// add returns the ids of the tasks that it took. A job holds one task of a type
-// that blocks duplication.
-func (j *Job) add(tasks []Task) []string {
-	ids := []string{}
-	for _, task := range tasks {
-		blocks := func(other Task) bool { return other.BlockDuplication && other.Type == task.Type }
-		if !task.BlockDuplication || !slices.ContainsFunc(j.Tasks, blocks) {
-			j.Tasks, ids = append(j.Tasks, task), append(ids, task.ID)
-		}
-	}
-	return ids
-}
-
-func createTasks(job *Job, _ *http.Request, body []byte) answer {
-	var bodies []json.RawMessage
-	several := json.Unmarshal(body, &bodies) == nil && bodies != nil
-	if !several {
-		bodies = []json.RawMessage{body}
-	}
-	tasks, err := job.readTasks(bodies)
+func createTask(job *Job, _ *http.Request, body []byte) answer {
+	tasks, err := job.readTasks([]json.RawMessage{body})
 	if err != nil {
 		return badBody(err)
 	}
-	switch ids := job.add(tasks); {
-	case several:
-		return answer{http.StatusCreated, map[string]any{"ids": ids}}
-	case len(ids) == 0:
-		return refusal(http.StatusConflict, "the job has a task of this type")
-	default:
-		return answer{http.StatusCreated, map[string]any{"id": ids[0]}}
-	}
+	job.Tasks = append(job.Tasks, tasks...)
+	return answer{http.StatusCreated, map[string]any{"id": tasks[0].ID}}
 }
 
 // listTasks gives the newest first, since a client may rely on no order.

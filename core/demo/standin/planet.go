@@ -113,9 +113,6 @@ func (p *Planet) Republish(edits ...model.Object) {
 
 func (p *Planet) publish(feed string, state replication.State, edits []model.Object) {
 	text := state.Text()
-	if state.Planet != 0 {
-		text = fmt.Appendf(nil, "# original OSM minutely replication sequence number %d\n%s", state.Planet, text)
-	}
 	name := feed + "/" + replication.Path(state.Sequence)
 	p.files[name+".osc.gz"], p.files[name+".state.txt"], p.files[feed+"/state.txt"] = encodeDiff(edits), text, text
 }

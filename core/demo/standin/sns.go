@@ -12,7 +12,7 @@ const (
 	snsDeduplication = 5 * time.Minute
 )
 
-// SNS plays Publish and PublishBatch, with the real limits on sizes in bytes,
+// SNS plays PublishBatch, with the real limits on sizes in bytes,
 // entry ids, attributes and FIFO ids. It checks no signature.
 type SNS struct {
 	mu        sync.Mutex

@@ -30,10 +30,6 @@ type snsRequest struct {
 
 func readSNSRequest(form url.Values) *snsRequest {
 	r := &snsRequest{action: form.Get("Action"), arn: form.Get("TopicArn")}
-	if r.action == "Publish" {
-		r.readMessage(form, "")
-		return r
-	}
 	for i := 1; ; i++ {
 		prefix := "PublishBatchRequestEntries.member." + strconv.Itoa(i) + "."
 		if !form.Has(prefix+"Id") && !form.Has(prefix+"Message") {
@@ -64,8 +60,8 @@ func (r *snsRequest) readMessage(form url.Values, prefix string) {
 
 func (r *snsRequest) check(topicExists bool) SNSFault {
 	switch {
-	case r.action != "Publish" && r.action != "PublishBatch":
-		return SNSFault{Code: "InvalidAction", Text: "Only Publish and PublishBatch are played"}
+	case r.action != "PublishBatch":
+		return SNSFault{Code: "InvalidAction", Text: "Only PublishBatch is played"}
 	case !snsARN.MatchString(r.arn): // another region's is no better than a malformed one
 		return invalidParameter("TopicArn")
 	case !topicExists:
@@ -74,8 +70,6 @@ func (r *snsRequest) check(topicExists bool) SNSFault {
 		return SNSFault{Code: "EmptyBatchRequest", Text: "The batch has no entries"}
 	case len(r.messages) > snsMaxEntries:
 		return SNSFault{Code: "TooManyEntriesInBatchRequest", Text: "The batch has more than 10 entries"}
-	case r.size > snsMaxBytes && r.action == "Publish":
-		return invalidParameter("Message too long")
 	case r.size > snsMaxBytes:
 		return SNSFault{Code: "BatchRequestTooLong", Text: "The messages together are over the limit"}
 	}

@@ -22,11 +22,6 @@ type snsBatchReply struct {
 	Failed     []snsEntryReply `xml:"PublishBatchResult>Failed>member"`
 }
 
-type snsPublishReply struct {
-	XMLName   xml.Name `xml:"PublishResponse"`
-	MessageID string   `xml:"PublishResult>MessageId"`
-}
-
 type snsErrorReply struct {
 	XMLName xml.Name `xml:"ErrorResponse"`
 	Code    string   `xml:"Error>Code"`
@@ -68,15 +63,7 @@ func (s *SNS) publish(r *snsRequest, hooks SNSHooks) answer {
 			hooks.Accepted(r.arn, m)
 		}
 	}
-	switch {
-	case r.action == "PublishBatch":
-		return batchAnswer(r.ids, faults)
-	case faults[0].LoseReply:
-		panic(http.ErrAbortHandler)
-	case faults[0].Code != "":
-		return faults[0].answer()
-	}
-	return answer{http.StatusOK, snsPublishReply{MessageID: rand.Text()}}
+	return batchAnswer(r.ids, faults)
 }
 
 // batchAnswer lists the entries backwards, to catch a client that goes by position.

@@ -18,8 +18,9 @@ func snsBatch(body string, ids ...string) string {
 
 func TestSNSEnforcesTheRealLimits(t *testing.T) {
 	const (
-		publish   = "Action=Publish&Message="
-		attribute = "&MessageAttributes.entry.1.Name=n&MessageAttributes.entry.1.Value.DataType=String&MessageAttributes.entry.1.Value.StringValue="
+		entry     = "&PublishBatchRequestEntries.member.1."
+		publish   = "Action=PublishBatch" + entry + "Id=0" + entry + "Message="
+		attribute = entry + "MessageAttributes.entry.1.Name=n" + entry + "MessageAttributes.entry.1.Value.DataType=String" + entry + "MessageAttributes.entry.1.Value.StringValue="
 	)
 	full, ten := strings.Repeat("é", snsMaxBytes/2), strings.Split("0123456789", "")
 	for i, c := range []struct {
@@ -27,14 +28,14 @@ func TestSNSEnforcesTheRealLimits(t *testing.T) {
 		kept               int
 	}{
 		{"t", publish + full, "<MessageId>", 1},
-		{"t", publish + full + "x", "Message too long", 0},
-		{"t", publish + full + attribute + "v", "Message too long", 0},
+		{"t", publish + full + "x", "BatchRequestTooLong", 0},
+		{"t", publish + full + attribute + "v", "BatchRequestTooLong", 0},
 		{"t", publish + "m" + attribute, "ParameterValueInvalid", 0},
 		{"t", publish + "m" + attribute + "a%09b", "<MessageId>", 0},
-		{"t", publish + "m&MessageGroupId=g", "<MessageId>", 1},
-		{"t", publish + "m&MessageDeduplicationId=d", "MessageDeduplicationId", 0},
-		{"t.fifo", publish + "m&MessageDeduplicationId=d", "MessageGroupId", 0},
-		{"t.fifo", publish + "m&MessageGroupId=g", "MessageDeduplicationId", 0},
+		{"t", publish + "m" + entry + "MessageGroupId=g", "<MessageId>", 1},
+		{"t", publish + "m" + entry + "MessageDeduplicationId=d", "MessageDeduplicationId", 0},
+		{"t.fifo", publish + "m" + entry + "MessageDeduplicationId=d", "MessageGroupId", 0},
+		{"t.fifo", publish + "m" + entry + "MessageGroupId=g", "MessageDeduplicationId", 0},
 		{"none", publish + "m", "NotFound", 0},
 		{"a:b", publish + "m", "TopicArn", 0},
 		{"t", snsBatch("m", ten...), "<Successful>", 10},

@@ -150,7 +150,7 @@ func demoConfig(ctx context.Context, c Config, d demo.Demo, command *kong.Contex
 		topic.AccessKeyID, topic.SecretAccessKey = "demo", "demo" // so that the AWS SDK looks for no real ones
 	}
 	config.Demo = &handlers.Demo{TopicOn: d.TopicOn, SetTopic: d.SetTopic}
-	config.Prepare = func(f server.Features) error {
+	config.Prepare = func(f handlers.Overview) error {
 		err := d.Seed(ctx, f.Extracts, f.Syncs)
 		return report(command, err, "The demo is at %s. Its data is generated, and goes when you stop it with Ctrl-C.", f.PublicURL)
 	}

@@ -2,7 +2,8 @@
 // results into JSON, files and pages. It has a file per resource and no SQL.
 //
 // Every route is a line of the table in routes.go. A handler relies on package web
-// to have applied that line's rules, and reports a failure by returning it.
+// to have applied that line's rules, and reports a failure by returning it. A new
+// field of a JSON route also needs its line in requestFields, in openapi.go.
 package handlers
 
 import (

@@ -16,14 +16,15 @@ import (
 	"freshet/views"
 )
 
-// Overview answers for what spans the features.
+// Overview holds every feature, and answers for what spans them. Routes makes the
+// other handlers from it.
 type Overview struct {
 	Site
 	Extracts *extract.Service
 	Syncs    *filesync.Service
 	Ledger   Ledger
 	Jobs     *jobs.Runner
-	Ready    func(context.Context) error
+	Ready    func(context.Context) error // fails while the node cannot serve
 }
 
 // Page shows whether everything is fresh. A guest may know only of the tasks.

@@ -31,10 +31,10 @@ const (
 
 // Site renders pages whose links lead through the public URL.
 type Site struct {
-	PublicURL *url.URL
+	PublicURL *url.URL // its path is a prefix that a proxy strips: links carry it and routes do not
 	Version   string
-	Tiles     string
-	Demo      *Demo // nil outside a demo
+	Tiles     string // the URL template of the map's tiles; empty for none
+	Demo      *Demo  // nil outside a demo
 
 	Submissions *submission.Store
 }

@@ -27,6 +27,7 @@ import (
 	"freshet/core/store"
 	"freshet/core/submission"
 	"freshet/core/testenv"
+	"freshet/handlers"
 	"freshet/web"
 )
 
@@ -75,23 +76,23 @@ func each(t *testing.T, test func(*rig)) {
 			Name: ledger.EventTopic, SNS: "arn:aws:sns:us-east-1:123456789012:events", Endpoint: upstream.URL, AccessKeyID: "test", SecretAccessKey: "test",
 		}}}, database, runner, log))
 		r.catalyst.Snapshot()
-		r.server = web.New(web.Options{
-			PublicURL: must(url.Parse(base)), Tokens: []string{token}, Jobs: runner, Log: log,
-			Sessions: auth.NewSessions(database), Submissions: submission.NewStore(database),
+		site := handlers.Site{PublicURL: must(url.Parse(base)), Submissions: submission.NewStore(database)}
+		features := handlers.Overview{
+			Site: site, Jobs: runner,
 			Extracts: must(extract.New(t.Context(), extract.Config{
 				DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
 				Workers: 2, MaxDownload: 1 << 30, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
 			}, database, runner, log)),
-			Outbox: box,
-			Ledger: must(ledger.New(t.Context(), ledger.Config{
+			Ledger: handlers.Ledger{Site: site, Outbox: box, Service: must(ledger.New(t.Context(), ledger.Config{
 				DataDir: t.TempDir(), Servers: []string{upstream.URL + "/content"}, Store: must(store.Open(store.Spec{URL: t.TempDir()})),
 				Topics: []string{ledger.EventTopic}, Poll: time.Second, SnapshotCheck: 200 * time.Millisecond, Backoff: time.Second,
-			}, database, box, runner, log)),
+			}, database, box, runner, log))},
 			Syncs: must(filesync.New(filesync.Config{
 				DataDir: t.TempDir(), Source: "in", Destination: "out", BatchSize: 1, MaxConcurrency: 1, Workers: 1, Keep: time.Hour,
 				Stores: map[string]store.Store{"in": must(store.Open(store.Spec{URL: r.inbox})), "out": must(store.Open(store.Spec{URL: t.TempDir()}))},
 			}, database, runner, log)),
-		})
+		}
+		r.server = web.New(web.Options{Features: features, Tokens: []string{token}, Sessions: auth.NewSessions(database), Log: log})
 		r.readDocument()
 		ctx, stop := context.WithCancel(t.Context())
 		done := make(chan error)

@@ -46,8 +46,8 @@ type Config struct {
 
 	Log     *slog.Logger
 	Stdout  io.Writer
-	Demo    *handlers.Demo       // nil outside a demo
-	Prepare func(Features) error // if set, it is called before any job or request runs
+	Demo    *handlers.Demo                // nil outside a demo
+	Prepare func(handlers.Overview) error // if set, it is called before any job or request runs
 }
 
 // Run serves until ctx ends or a part fails. It takes the port first, so that a busy

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"net/url"
 	"path/filepath"
 	"slices"
 
@@ -20,17 +19,9 @@ import (
 	"freshet/core/outbox"
 	"freshet/core/settings"
 	"freshet/core/submission"
+	"freshet/handlers"
 	"freshet/web"
 )
-
-// Features are the services behind the routes.
-type Features struct {
-	PublicURL *url.URL
-	Outbox    *outbox.Outbox
-	Extracts  *extract.Service
-	Syncs     *filesync.Service
-	Ledger    *ledger.Service
-}
 
 // wire builds the features and hands them to the web server.
 func wire(ctx context.Context, c Config, listening net.Addr, node *cluster.Node, runner *jobs.Runner) (*web.Server, error) {
@@ -46,16 +37,14 @@ func wire(ctx context.Context, c Config, listening net.Addr, node *cluster.Node,
 		return nil, err
 	}
 	return web.New(web.Options{
-		PublicURL: c.PublicURL, Log: c.Log,
-		Tokens: tokens, TokenFile: tokenFile, Sessions: auth.NewSessions(node.DB), Submissions: submission.NewStore(node.DB),
-		Extracts: f.Extracts, Syncs: f.Syncs, Ledger: f.Ledger, Outbox: f.Outbox, Jobs: runner, Ready: node.Ready,
-		Tiles: c.Tiles, Version: c.Version, Demo: c.Demo, OpenTrigger: c.OpenTrigger,
+		Features: f, Tokens: tokens, TokenFile: tokenFile, Sessions: auth.NewSessions(node.DB), OpenTrigger: c.OpenTrigger, Log: c.Log,
 	}), nil
 }
 
 // newFeatures opens the stores and builds the features, which add their jobs and ticks to runner.
-func newFeatures(ctx context.Context, c Config, database *db.DB, runner *jobs.Runner) (f Features, err error) {
-	f.PublicURL = c.PublicURL
+func newFeatures(ctx context.Context, c Config, database *db.DB, runner *jobs.Runner) (f handlers.Overview, err error) {
+	f.Site = handlers.Site{PublicURL: c.PublicURL, Version: c.Version, Tiles: c.Tiles, Demo: c.Demo, Submissions: submission.NewStore(database)}
+	f.Ledger.Site, f.Jobs, f.Ready = f.Site, runner, runner.Node.Ready
 	stores, err := settings.OpenStores(c.Stores, c.Syncs.Source, c.Syncs.Destination, c.DataDir)
 	if err != nil {
 		return f, err
@@ -63,19 +52,19 @@ func newFeatures(ctx context.Context, c Config, database *db.DB, runner *jobs.Ru
 	if c.Ledger.Store, err = settings.OpenLedgerStore(stores, c.LedgerStore, c.Ledger.Servers, c.DataDir); err != nil {
 		return f, err
 	}
-	if f.Outbox, err = outbox.New(c.Outbox, database, runner, c.Log); err != nil {
+	if f.Ledger.Outbox, err = outbox.New(c.Outbox, database, runner, c.Log); err != nil {
 		return f, err
 	}
-	c.Extracts.Stores, c.Extracts.Outbox, c.Extracts.PublicURL = maps.Clone(stores), f.Outbox, c.PublicURL.String()
+	c.Extracts.Stores, c.Extracts.Outbox, c.Extracts.PublicURL = maps.Clone(stores), f.Ledger.Outbox, c.PublicURL.String()
 	delete(c.Extracts.Stores, c.LedgerStore) // only the ledger may write there
 	if f.Extracts, err = extract.New(ctx, c.Extracts, database, runner, c.Log); err != nil {
 		return f, err
 	}
-	c.Syncs.Stores, c.Syncs.Outbox, c.Syncs.Ledger = stores, f.Outbox, c.Ledger.Store
+	c.Syncs.Stores, c.Syncs.Outbox, c.Syncs.Ledger = stores, f.Ledger.Outbox, c.Ledger.Store
 	if f.Syncs, err = filesync.New(c.Syncs, database, runner, c.Log); err != nil {
 		return f, err
 	}
-	f.Ledger, err = ledger.New(ctx, c.Ledger, database, f.Outbox, runner, c.Log)
+	f.Ledger.Service, err = ledger.New(ctx, c.Ledger, database, f.Ledger.Outbox, runner, c.Log)
 	return f, err
 }
 

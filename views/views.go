@@ -48,7 +48,7 @@ func (s Site) query(name string) string { return s.Page.Query().Get(name) }
 // The hidden fields of forms.
 const (
 	FormIDField   = "formId"   // new each time a form is rendered, so that a second click can be recognised
-	BaselineField = "baseline" // an extract.Baseline
+	BaselineField = "baseline" // a digest of each field as the Edit form showed it
 )
 
 // Form is what was typed into a form, and what is wrong with it.

@@ -1,5 +1,5 @@
-// Package web is Freshet's HTTP server. It serves the table of routes that package
-// handlers gives, enforces their access rules, and shapes every error.
+// Package web is Freshet's HTTP server for the routes that package handlers lists. It
+// enforces their access rules, keeps live pages up to date, and shapes every error.
 //
 // A handler sees only requests that passed those rules, with the body parsed and
 // within the limit. It reports a failure by returning it: a fault is shown to the
@@ -14,26 +14,17 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/auth"
-	"freshet/core/extract"
-	"freshet/core/filesync"
-	"freshet/core/jobs"
-	"freshet/core/ledger"
-	"freshet/core/outbox"
-	"freshet/core/submission"
 	"freshet/handlers"
 )
 
 // Options is what a Server needs.
 type Options struct {
-	// PublicURL is where users reach the server. Its path is a prefix that a
-	// proxy strips: links carry it and routes do not.
-	PublicURL *url.URL
+	Features handlers.Overview // what the routes call
 	// Tokens open the Admin routes: the current one, and then any old ones. With
 	// none every route is open, but only to this machine's own pages and programs;
 	// see NeedsToken.
@@ -41,21 +32,7 @@ type Options struct {
 	TokenFile string // if set, later changes to it count
 	Log       *slog.Logger
 
-	Sessions    *auth.Sessions
-	Submissions *submission.Store
-
-	Extracts *extract.Service
-	Syncs    *filesync.Service
-	Ledger   *ledger.Service
-	Outbox   *outbox.Outbox
-
-	Tiles   string // the URL template of the map's tiles; empty for none
-	Jobs    *jobs.Runner
-	Ready   func(context.Context) error // fails while the node cannot serve
-	Version string
-
-	Demo *handlers.Demo // nil outside a demo
-
+	Sessions *auth.Sessions
 	// OpenTrigger lets Store Trigger's routes be called without the token.
 	OpenTrigger bool
 }
@@ -80,9 +57,9 @@ type timeouts struct{ header, request, idle, stall, shutdown time.Duration }
 
 // New returns a server with all its routes.
 func New(opts Options) *Server {
-	site := handlers.Site{PublicURL: opts.PublicURL, Version: opts.Version, Tiles: opts.Tiles, Demo: opts.Demo, Submissions: opts.Submissions}
+	site := opts.Features.Site
 	g := &guard{
-		publicURL: opts.PublicURL, open: len(opts.Tokens) == 0, openTrigger: opts.OpenTrigger,
+		publicURL: site.PublicURL, open: len(opts.Tokens) == 0, openTrigger: opts.OpenTrigger,
 		tokens: &tokens{}, sessions: opts.Sessions, largeBodies: make(chan struct{}, maxLargeBodies),
 	}
 	g.tokens.valid.Store(&opts.Tokens)
@@ -93,17 +70,13 @@ func New(opts Options) *Server {
 	s.echo.IPExtractor = echo.ExtractIPFromXFFHeader() // believes only proxies on private networks
 	s.echo.Logger.SetOutput(io.Discard)
 	s.echo.HTTPErrorHandler = s.reportError
-	s.echo.Pre(s.logRequest, recoverPanic, secureHeaders(opts.Tiles), trimTrailingSlash)
+	s.echo.Pre(s.logRequest, recoverPanic, secureHeaders(site.Tiles), trimTrailingSlash)
 	if g.open {
 		s.echo.Pre(g.requireLocal)
 	}
 
-	features := handlers.Overview{
-		Site: site, Extracts: opts.Extracts, Syncs: opts.Syncs, Jobs: opts.Jobs, Ready: opts.Ready,
-		Ledger: handlers.Ledger{Site: site, Service: opts.Ledger, Outbox: opts.Outbox},
-	}
 	form, live := signIn{g, &s.pages}, sockets{g, &hub{render: s.renderView, broadcasts: map[view]*broadcast{}}}
-	for _, route := range handlers.Routes(features, handlers.ServerHandlers{SignInPage: form.page, SignIn: form.submit, SignOut: form.signOut, Socket: live.serve}) {
+	for _, route := range handlers.Routes(opts.Features, handlers.ServerHandlers{SignInPage: form.page, SignIn: form.submit, SignOut: form.signOut, Socket: live.serve}) {
 		s.add(route)
 	}
 	return s

@@ -45,8 +45,10 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 	log := slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	sessions := auth.NewSessions(dbtest.Open(t, "", t.TempDir()))
 	f.Server = New(Options{
-		Sessions: sessions, PublicURL: base, Tokens: strings.Fields(token), Log: log, Demo: &handlers.Demo{},
-		Ready: func(context.Context) error { return f.notReady },
+		Sessions: sessions, Tokens: strings.Fields(token), Log: log,
+		Features: handlers.Overview{
+			Site: handlers.Site{PublicURL: base, Demo: &handlers.Demo{}}, Ready: func(context.Context) error { return f.notReady },
+		},
 	})
 	f.pages = pages{
 		Error: func(c echo.Context, status int, message string) error { return c.HTML(status, "page: "+message) },

@@ -65,7 +65,7 @@ type Service struct {
 
 // New adds the service's work to the runner. It touches no store until there is a job.
 func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
-	node, minFree := runner.Node, store.MinFree{DataDir: cfg.DataDir, Bytes: cfg.MinFreeDisk}
+	node, minFree := runner.Node, store.MinFree{Dir: cfg.DataDir, MinFree: cfg.MinFreeDisk}
 	rows := &syncjob.Rows{DB: database, Log: log, Outbox: cfg.Outbox}
 	stores := &syncjob.Stores{ByName: map[string]store.Store{}, Ledger: cfg.Ledger}
 	for name, unguarded := range cfg.Stores {

@@ -115,11 +115,10 @@ func (t transport) deliver(ctx context.Context, messages []*pendingMessage) {
 
 // trySend takes a panic for a fault of the destination, which keeps the messages.
 func (t transport) trySend(ctx context.Context, messages []*pendingMessage) (whole result) {
-	err := func() (err error) {
-		defer fault.Recover(&err)
+	err := fault.Guard(func() error {
 		whole = t.send(ctx, messages)
 		return nil
-	}()
+	})()
 	if err != nil {
 		return newResult(unavailable, "%v", err)
 	}

@@ -23,19 +23,17 @@ const (
 // unwritten is the bytes that guarded writes under way have yet to put on the disk.
 var unwritten atomic.Int64
 
-// MinFree is the space to leave on the data folder's disk.
-type MinFree struct {
-	DataDir string
-	Bytes   int64
-}
+// MinFree holds stores to the rule of the data folder's disk.Space, and counts the
+// writes under way as done.
+type MinFree disk.Space
 
 // Check fails if so many more bytes would leave too little. See DiskFull.
 func (m MinFree) Check(size int64) error {
-	free, err := disk.Free(m.DataDir)
-	if needed := size + unwritten.Load(); err == nil && free-needed < m.Bytes {
+	free, err := disk.Free(m.Dir)
+	if needed := size + unwritten.Load(); err == nil && free-needed < m.MinFree {
 		return &failure{transient: true, full: true, text: fmt.Sprintf(
 			"the data folder's disk has %s free, and %s more would leave less than min-free-disk (%s)",
-			humanize.Bytes(uint64(free)), humanize.Bytes(uint64(needed)), humanize.Bytes(uint64(m.Bytes)))}
+			humanize.Bytes(uint64(free)), humanize.Bytes(uint64(needed)), humanize.Bytes(uint64(m.MinFree)))}
 	}
 	return err
 }
@@ -60,14 +58,14 @@ func DiskFull(err error) bool {
 // numbers, and show it by reporting the same free space.
 func (m MinFree) covers(dir *sharedFolder) bool {
 	var data unix.Stat_t
-	if m.DataDir == "" || unix.Stat(m.DataDir, &data) != nil {
+	if m.Dir == "" || unix.Stat(m.Dir, &data) != nil {
 		return false
 	}
 	if idOf(&data).device == dir.device {
 		return true
 	}
 	var here unix.Statfs_t
-	free, err := disk.Free(m.DataDir)
+	free, err := disk.Free(m.Dir)
 	if err != nil || unix.Fstatfs(dir.fd, &here) != nil {
 		return false
 	}

@@ -7,6 +7,10 @@
 //
 // Errors are fit to show to an operator. One for a missing file or folder matches
 // fs.ErrNotExist; a refusal, such as a 403, never does.
+//
+// A new kind of store implements Store and FileSet, and gets a Kind and a scheme in Open.
+// Copy, the ledger's layout and a sync's modelType ask only whether a store is a Directory
+// or a Bucket, so each use of Kind needs a look too.
 package store
 
 import (

@@ -2,13 +2,17 @@ package handlers
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
+	"net/http"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/extract"
+	"freshet/core/fetch"
 	"freshet/core/osm/area"
+	"freshet/core/osm/geofabrik"
 	"freshet/views"
 )
 
@@ -93,4 +97,68 @@ func (h Extracts) AreasPicture(c echo.Context) error {
 		}).Render(c.Request().Context(), out)
 		return cmp.Or(writeErr, readErr)
 	})
+}
+
+type regionJSON struct {
+	ID     string  `json:"id"`
+	Name   string  `json:"name"`
+	Parent *string `json:"parent"`
+	Path   string  `json:"path"`
+	URL    string  `json:"url"`
+}
+
+// Regions sends the Geofabrik regions that match the query's q, best first.
+func (h Extracts) Regions(c echo.Context) error {
+	query, err := queryFields(c, "q")
+	if err != nil {
+		return err
+	}
+	regions, err := h.Service.Planner.Regions(c.Request().Context(), query.text("q"))
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, each(regions, func(r *geofabrik.Region) regionJSON {
+		return regionJSON{r.ID, r.Name, orNull(r.Parent), r.Path, fetch.Redact(r.PBF)}
+	}))
+}
+
+type estimateJSON struct {
+	Sources       []sourceJSON `json:"sources"`
+	DownloadBytes int64        `json:"downloadBytes"`
+	DiskBytes     int64        `json:"diskBytes"`
+	FreeBytes     int64        `json:"freeBytes"`
+	Fits          bool         `json:"fits"`
+	Reason        *string      `json:"reason"`
+}
+
+type sourceJSON struct {
+	ID         string  `json:"id"`
+	Name       string  `json:"name"`
+	URL        *string `json:"url"`
+	Size       *int64  `json:"size"`
+	Downloaded bool    `json:"downloaded"`
+}
+
+// Estimate says what a task with the given coverage would download and store.
+func (h Extracts) Estimate(c echo.Context) error {
+	f, err := bodyOrQueryFields(c, "coverage", "sources")
+	if err != nil {
+		return err
+	}
+	e, err := estimate(c.Request().Context(), h.Service, f)
+	if err != nil {
+		return err
+	}
+	sources := each(e.Sources, func(s extract.SourceNeed) sourceJSON {
+		return sourceJSON{s.ID, s.Name, orNull(s.URL), nullUnless(s.Size >= 0, s.Size), s.OnDisk}
+	})
+	return c.JSON(http.StatusOK, estimateJSON{sources, e.Download, e.Disk, e.Free, e.Refusal == "", orNull(e.Refusal)})
+}
+
+func estimate(ctx context.Context, service *extract.Service, f fields) (extract.Estimate, error) {
+	r, err := taskRequest(fields{"coverage": f["coverage"], "sources": f["sources"]})
+	if err != nil {
+		return extract.Estimate{}, err
+	}
+	return service.Planner.Estimate(ctx, r)
 }

@@ -107,3 +107,50 @@ func requireFields(_ string, t reflect.Type, _ reflect.StructTag, schema *openap
 	}
 	return nil
 }
+
+// requestFields gives a field's meaning, and a value of its type.
+var requestFields = map[string]struct {
+	help    string
+	example any
+}{
+	"name":            {"A task's name: up to 100 letters, digits and _", ""},
+	"sources":         {"Geofabrik regions to cut from, with commas between; by default Freshet chooses", ""},
+	"coverage":        {"WKT, GeoJSON, .poly, west,south,east,north, or a Geofabrik region", ""},
+	"strategy":        {"complete_ways or smart", ""},
+	"updateInterval":  {"Seconds; by default 60, or more for a large file", 0},
+	"expirationDate":  {"An ISO 8601 date or time", ""},
+	"paused":          {"Stops updates", false},
+	"store":           {"A store to which each version is copied", ""},
+	"id":              {"A task's id", 0},
+	"taskID":          {"A task's id", 0},
+	"from":            {"The version that you have", 0},
+	"q":               {"What to search for", ""},
+	"limit":           {"1,000 by default, at most 10,000; a Link header names the next page", 0},
+	"offset":          {"Rows to skip", 0},
+	"path":            {"A folder or file of the store; a dot is all of it", ""},
+	"source":          {"A store's name", ""},
+	"modelType":       {"NFS or S3, instead of source", ""},
+	"destination":     {"A store's name", ""},
+	"destinationPath": {"By default, path", ""},
+	"paths":           {"Only these files", []string{}},
+	"include":         {"Only files that match one of these patterns", []string{}},
+	"exclude":         {"No files that match one of these patterns", []string{}},
+	"batchNumber":     {"Paths in a task", 0},
+	"maxConcurrency":  {"Task-creation requests in flight", 0},
+	"dryRun":          {"Only counts what would be copied", false},
+	"status":          {"Pending, In-Progress, Completed, Failed or Aborted", ""},
+	"modelId":         {"Names the folder at the destination", ""},
+	"pathToTileset":   {"The model's folder in the source", ""},
+	"modelName":       {"The older name of pathToTileset", ""},
+	"tilesetFilename": {"Such as tileset.json", ""},
+	"metadata":        {"The catalog record, with at least productName", map[string]any{}},
+	"productId":       {"From the catalog record", ""},
+	"productVersion":  {"From the catalog record", 0},
+	"productName":     {"From the catalog record", ""},
+	"productType":     {"From the catalog record", ""},
+	"producerName":    {"From the catalog record", ""},
+	"state":           {"published, stranded, waiting, held, publishing or parked", ""},
+	"type":            {"An entity type, such as scene", ""},
+	"seen":            {"The count of publications that you last read; with it, a repeated request publishes once", 0},
+	"before":          {"A deployment's number; unlike offset, it costs the same on any page", 0},
+}

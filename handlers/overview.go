@@ -11,6 +11,7 @@ import (
 	"freshet/core/cluster"
 	"freshet/core/db"
 	"freshet/core/extract"
+	"freshet/core/fault"
 	"freshet/core/filesync"
 	"freshet/core/jobs"
 	"freshet/views"
@@ -63,4 +64,29 @@ func (h Overview) Nodes(c echo.Context) error {
 	return sendEach(c, h.Jobs.Node.Members(), func(n cluster.Member) nodeJSON {
 		return nodeJSON{n.Host, n.Dir.Number, n.PublicURL, date(n.Joined)}
 	})
+}
+
+// ifReady is for readiness only. Liveness checks nothing, since a restart would not
+// bring the database back.
+func (h Overview) ifReady(answer echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		ctx, cancel := context.WithTimeout(c.Request().Context(), 2*time.Second)
+		defer cancel()
+		if h.Ready(ctx) != nil {
+			return fault.New(fault.Unavailable, "not ready: the database does not answer, or this node has yet to join the others")
+		}
+		return answer(c)
+	}
+}
+
+func alwaysOK(message string) echo.HandlerFunc {
+	return func(c echo.Context) error { return SendOutcome(c, http.StatusOK, message) }
+}
+
+func alwaysText(body string) echo.HandlerFunc {
+	return func(c echo.Context) error { return c.String(http.StatusOK, body) }
+}
+
+func healthPasses(c echo.Context) error {
+	return c.Blob(http.StatusOK, "application/health+json", []byte(`{"details":{},"status":"pass"}`))
 }

@@ -99,3 +99,14 @@ func Static(c echo.Context) error {
 	http.ServeContent(c.Response(), c.Request(), name, time.Time{}, bytes.NewReader(content))
 	return nil
 }
+
+const formIDField = views.FormIDField
+
+// once runs act for only the first of the requests that a double click sends. A form
+// that was changed in between, or sent with another button, is another submission.
+func (s Site) once(c echo.Context, f fields, act submission.Action) (string, error) {
+	if f.text(formIDField) == "" {
+		return act(c.Request().Context())
+	}
+	return s.Submissions.Once(c.Request().Context(), fmt.Sprintf("%s %q", c.Request().URL.Path, f.texts()), act)
+}

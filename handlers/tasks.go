@@ -5,9 +5,11 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/core/fault"
 )
@@ -151,4 +153,27 @@ func (h Extracts) sendTask(c echo.Context, e extract.Extract) error {
 func (h Extracts) withCoverage(c echo.Context, e extract.Extract) (taskJSON, error) {
 	coverage, err := h.Service.Coverage(c.Request().Context(), e.ID)
 	return newTaskJSON(e, coverage), err
+}
+
+type runJSON struct {
+	Timestamp *time.Time `json:"timestamp"`
+	TaskID    int64      `json:"taskID"`
+	Timing    int64      `json:"timing"`
+}
+
+// Stats sends a page of the times that builds and updates took, newest first.
+func (h Extracts) Stats(c echo.Context) error {
+	query, err := queryFields(c, "taskID", "limit", "offset")
+	if err != nil {
+		return err
+	}
+	id, err := query.id("taskID")
+	if err != nil {
+		return err
+	}
+	return sendPage(c, h.PublicURL, query, func(page db.Page) ([]extract.Run, error) {
+		return h.Service.Runs(c.Request().Context(), id, page)
+	}, func(run extract.Run) runJSON {
+		return runJSON{date(run.Ended), run.ExtractID, run.Took.Milliseconds()}
+	})
 }

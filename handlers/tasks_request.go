@@ -3,6 +3,7 @@ package handlers
 import (
 	"cmp"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -67,4 +68,43 @@ func parseNames(text string) (names []string, err error) {
 		}
 	}
 	return names, nil
+}
+
+var (
+	// An unescaped + in a form arrives as a space, so an offset may lack its sign.
+	clockAndZone = regexp.MustCompile(`[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?(?: ?(?:Z|UTC|GMT)|( ?[+-]| )(\d\d):?(\d\d)?)?$`)
+	basicClock   = regexp.MustCompile(`(\dT\d\d)(\d\d)(\d\d)`)
+	dayAndMonth  = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d\d`)
+	punctuation  = strings.NewReplacer("-", " ", "/", " ", ".", " ")
+
+	// These leave no doubt about which number is the month.
+	dayLayouts = []string{"2006 1 2", "20060102", "2 1 2006", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "Mon 2 Jan 2006", "Mon Jan 2 2006"}
+)
+
+// parseDate reads a date or a time, which is UTC unless it names an offset.
+func parseDate(field, text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	clean := strings.Join(strings.Fields(strings.ToUpper(strings.ReplaceAll(text, ", ", " "))), " ")
+	if dayAndMonth.MatchString(clean) {
+		return time.Time{}, fault.Field(field, "%.40q could have the day or the month first; write it as year-month-day, such as 2030-05-01", text)
+	}
+	day, clock := cutClock(basicClock.ReplaceAllString(clean, "$1:$2:$3"))
+	for _, layout := range dayLayouts {
+		if t, err := time.Parse(layout+" 15:04:05Z0700", punctuation.Replace(day)+" "+clock); err == nil && t.Unix() >= 0 && t.UTC().Year() <= 9999 {
+			return t.UTC(), nil
+		}
+	}
+	return time.Time{}, fault.Field(field, "%.40q is not a date from 1970 on, such as 2030-05-01 or 2030-05-01T12:00:00+02:00", text)
+}
+
+// cutClock returns the time of day in full, with its offset.
+func cutClock(text string) (day, clock string) {
+	m := clockAndZone.FindStringSubmatch(text)
+	if m == nil {
+		return text, "00:00:00Z"
+	}
+	sign := cmp.Or(strings.TrimSpace(m[4]), "+")
+	return strings.TrimSuffix(text, m[0]), m[1] + ":" + m[2] + ":" + cmp.Or(m[3], "00") + sign + cmp.Or(m[5], "00") + cmp.Or(m[6], "00")
 }

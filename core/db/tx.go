@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"iter"
+	"time"
 )
 
 // Tx is a transaction. It belongs to the goroutine that began it.
@@ -102,4 +104,22 @@ func WithPrecondition(ctx context.Context, check Precondition) context.Context {
 func preconditionOf(ctx context.Context) Precondition {
 	check, _ := ctx.Value(preconditionKey{}).(Precondition)
 	return check
+}
+
+// Groups yields what arrives on a channel until it is closed, as many values at a time
+// as are waiting, so that they can share one commit. After the first of a group it
+// lingers, for those that are just behind.
+func Groups[T any](values <-chan T, linger time.Duration) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for first := range values {
+			time.Sleep(linger)
+			group := []T{first}
+			for len(values) > 0 {
+				group = append(group, <-values)
+			}
+			if !yield(group) {
+				return
+			}
+		}
+	}
 }

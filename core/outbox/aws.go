@@ -1,15 +1,24 @@
 package outbox
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
+	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go"
 
 	"freshet/core/awsconfig"
 )
@@ -68,4 +77,119 @@ func (a answers) assign(messages []*pendingMessage) {
 	for i, m := range messages {
 		m.result = cmp.Or(a[*entryID(i)], result{deferred, "the reply did not mention the message"})
 	}
+}
+
+const maxAttributeName = 256
+
+var (
+	attributeName     = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
+	reservedAttribute = regexp.MustCompile(`(?i)^(aws|amazon)\.`)
+)
+
+// checkForAWS holds a topic to the rules of a queue as well, because SNS accepts
+// some messages that it then cannot hand to one.
+func checkForAWS(m *pendingMessage) error {
+	if len(m.Body) == 0 {
+		return errors.New("the message is empty")
+	}
+	if !utf8.Valid(m.Body) {
+		return errors.New("the message is not valid UTF-8")
+	}
+	if i := bytes.IndexFunc(m.Body, forbidden); i >= 0 {
+		r, _ := utf8.DecodeRune(m.Body[i:])
+		return fmt.Errorf("the message holds the character %U, which SQS forbids", r)
+	}
+	for name, value := range m.Attributes {
+		if err := checkAttribute(name, value); err != nil {
+			return fmt.Errorf("the attribute %q %w", name, err)
+		}
+	}
+	return nil
+}
+
+func checkAttribute(name, value string) error {
+	switch {
+	case len(name) > maxAttributeName || !attributeName.MatchString(name) || reservedAttribute.MatchString(name):
+		return errors.New("has a name that AWS forbids")
+	case value == "":
+		return errors.New("is empty")
+	case !utf8.ValidString(value):
+		return errors.New("is not valid UTF-8")
+	case strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) || forbidden(r) }):
+		return fmt.Errorf("holds a control character: %+q", value)
+	}
+	return nil
+}
+
+func forbidden(r rune) bool {
+	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
+}
+
+func attributeBytes(attributes map[string]string) (size int) {
+	for name, value := range attributes {
+		size += len(name) + len(attributeType) + len(value)
+	}
+	return size
+}
+
+// AWS uses the same codes for a bad address and for a bad message, so the words
+// have to be read too.
+var (
+	contentCode   = regexp.MustCompile(`BatchRequestTooLong|InvalidMessageContents|ParameterValueInvalid`)
+	parameterCode = regexp.MustCompile(`InvalidParameter|Validation|TooManyEntries`)
+	accessCode    = regexp.MustCompile(`(?i)kms|throttl|authoriz|denied|notfound|nonexistent|doesnotexist|expired|security`)
+
+	// Group and deduplication ids follow from the address, not from the message.
+	addressWords = regexp.MustCompile(`(?i)(topic|target|queue) ?(arn|name|url|type)|MessageGroupId|Deduplication`)
+	contentWords = regexp.MustCompile(`(?i)too long|shorter than|empty message|message ?(attribute|body)`)
+)
+
+// requestResult classes the failure of a whole request. Whatever is not known
+// to be about the messages is about the destination, which loses nothing.
+func requestResult(err error) result {
+	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok && reply.HTTPStatusCode() == http.StatusRequestEntityTooLarge {
+		return newResult(refused, "the request is too large (HTTP 413)")
+	}
+	api, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return unanswered(err)
+	}
+	code, text, v := api.ErrorCode(), api.ErrorMessage(), unavailable
+	switch parameter := parameterCode.MatchString(code); {
+	case addressWords.MatchString(text):
+	case contentCode.MatchString(code), parameter && contentWords.MatchString(text):
+		v = refused
+	case parameter:
+		v = unexplained
+	}
+	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		return newResult(v, "%s (HTTP %d): %s", code, reply.HTTPStatusCode(), text)
+	}
+	return newResult(v, "%s: %s", code, text)
+}
+
+// entryResult classes a failure inside a successful reply.
+func entryResult(code, text *string, senderFault bool) result {
+	v := deferred
+	switch {
+	case accessCode.MatchString(aws.ToString(code)), senderFault && addressWords.MatchString(aws.ToString(text)):
+		v = unavailable
+	case senderFault:
+		v = refused
+	}
+	return newResult(v, "%s: %s", aws.ToString(code), aws.ToString(text))
+}
+
+// unanswered leaves out the URL, which for a webhook may hold a secret.
+func unanswered(err error) result {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return newResult(unavailable, "no answer in time")
+	}
+	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
+		err = operation.Err
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return newResult(unavailable, "no answer: %v", request.Err)
+	}
+	return newResult(unavailable, "%v", err)
 }

@@ -3,21 +3,27 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"freshet/core/awsconfig"
-	"freshet/core/retry"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	endpoints "github.com/aws/smithy-go/endpoints"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"freshet/core/awsconfig"
+	"freshet/core/retry"
 )
 
 const (
@@ -165,3 +171,90 @@ func (bucketFileSet) Commit(context.Context) map[string]error { return nil }
 func (bucketFileSet) Close() error { return nil }
 
 func (b *bucket) Location(path string) string { return b.URL(path) }
+
+// Google Cloud Storage rewrites Accept-Encoding before it checks the signature, and
+// does not know the SDK's x-id parameter, which no server needs.
+var portableSigning = []func(*middleware.Stack) error{
+	beforeSigning("DropUnportable", func(r *http.Request) {
+		r.Header.Del("Accept-Encoding")
+		if query := r.URL.Query(); query.Has("x-id") {
+			query.Del("x-id")
+			r.URL.RawQuery = query.Encode()
+		}
+	}),
+	editRequest("AcceptIdentity", middleware.After, func(r *http.Request) { r.Header.Set("Accept-Encoding", "identity") }),
+}
+
+func beforeSigning(name string, edit func(*http.Request)) func(*middleware.Stack) error {
+	return editRequest(name, middleware.Before, edit)
+}
+
+// editRequest changes each attempt at a request, just before or after it is signed.
+func editRequest(name string, position middleware.RelativePosition, edit func(*http.Request)) func(*middleware.Stack) error {
+	step := middleware.FinalizeMiddlewareFunc(name, func(
+		ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+	) (middleware.FinalizeOutput, middleware.Metadata, error) {
+		edit(in.Request.(*smithyhttp.Request).Request)
+		return next.HandleFinalize(ctx, in)
+	})
+	return func(stack *middleware.Stack) error { return stack.Finalize.Insert(step, "Signing", position) }
+}
+
+var (
+	regionPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,62}$`)
+	// publicEndpoint matches the addresses of AWS that serve one region's buckets.
+	publicEndpoint = regexp.MustCompile(`^https://s3([.-][a-z]{2}-[a-z]+-\d+)?\.amazonaws\.com$`)
+)
+
+// regionFollower sends a bucket's requests to the region that its server names in
+// a refusal. Any endpoint but AWS's own is kept, and only the signature changes.
+type regionFollower struct {
+	s3.EndpointResolverV2
+	learned atomic.Pointer[string]
+}
+
+func followRegion(o *s3.Options) {
+	f := &regionFollower{EndpointResolverV2: s3.NewDefaultEndpointResolverV2()}
+	o.EndpointResolverV2 = f
+	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+		return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("FollowRegion", f.send), middleware.Before)
+	})
+}
+
+func (f *regionFollower) ResolveEndpoint(ctx context.Context, params s3.EndpointParameters) (endpoints.Endpoint, error) {
+	if region := f.learned.Load(); region != nil {
+		params.Region = region
+		if publicEndpoint.MatchString(aws.ToString(params.Endpoint)) {
+			params.Endpoint = nil
+		}
+	}
+	return f.EndpointResolverV2.ResolveEndpoint(ctx, params)
+}
+
+// send repeats a request once if it was refused for going to the wrong region.
+func (f *regionFollower) send(
+	ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+) (middleware.FinalizeOutput, middleware.Metadata, error) {
+	used, spare := aws.ToString(f.learned.Load()), in.Request.(*smithyhttp.Request).Clone()
+	out, metadata, err := next.HandleFinalize(ctx, in)
+	region := namedRegion(err)
+	if region == "" || region == used || spare.RewindStream() != nil {
+		return out, metadata, err
+	}
+	f.learned.Store(&region)
+	return next.HandleFinalize(ctx, middleware.FinalizeInput{Request: spare})
+}
+
+func namedRegion(err error) string {
+	reply, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if !ok {
+		return ""
+	}
+	switch reply.HTTPStatusCode() {
+	case http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusBadRequest:
+		if region := reply.Response.Header.Get("X-Amz-Bucket-Region"); regionPattern.MatchString(region) {
+			return region
+		}
+	}
+	return ""
+}

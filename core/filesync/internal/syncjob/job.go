@@ -6,10 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	"freshet/core/fault"
 	"freshet/core/filesync/internal/listing"
+	"freshet/core/store"
 )
 
 // Status is the state of a job or a batch, spelt as the Job Manager spells it.
@@ -166,4 +170,44 @@ func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
 // OutOfSpace is the permanent error for a full disk.
 func OutOfSpace(err error) error {
 	return Failf("there is no room to go on: %w; make room, then retry", err)
+}
+
+// Stores holds the stores that jobs may name.
+type Stores struct {
+	ByName map[string]store.Store
+	Ledger store.Store // where no sync may write; nil if there is none
+}
+
+// Named returns the store that a request's field names.
+func (s *Stores) Named(field, name string) (store.Store, error) {
+	if found := s.ByName[name]; found != nil {
+		return found, nil
+	}
+	return nil, fault.Field(field, "there is no store %.40q; the stores are %s", name, strings.Join(slices.Sorted(maps.Keys(s.ByName)), ", "))
+}
+
+// Ends returns the stores that a job copies from and to.
+func (s *Stores) Ends(j Job) (from, to store.Store, err error) {
+	if to, err = s.Named("destination", j.Destination); err != nil || j.Deletion {
+		return nil, to, err
+	}
+	from, err = s.Named("source", j.Source)
+	return from, to, err
+}
+
+// CheckEnds refuses a job that would write over its own source, or where it may
+// not. A request goes by URLs, so as never to wait on a store; planning follows links.
+func (s *Stores) CheckEnds(j Job, locate func(store.Store, string) string) error {
+	from, to, err := s.Ends(j)
+	if err != nil || j.External {
+		return err
+	}
+	target := locate(to, j.DestinationPath)
+	if from != nil && store.Overlap(locate(from, j.Path), target) {
+		return fault.Field("destinationPath", "%s overlaps the source", target)
+	}
+	if s.Ledger != nil && store.Overlap(locate(s.Ledger, ""), target) {
+		return fault.Field("destination", "%s overlaps the ledger's store, where a file with no row would count as processed", target)
+	}
+	return nil
 }

@@ -1,3 +1,4 @@
+// Package deadline makes contexts that end by other rules than a fixed timeout.
 package deadline
 
 import (
@@ -8,6 +9,14 @@ import (
 	"net/http"
 	"time"
 )
+
+// WithGrace returns a context that ends some time after ctx does. It is for a request
+// that is better finished than given up, since it may take effect either way.
+func WithGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return later, func() { stop(); cancel() }
+}
 
 // ErrStalled is the error of a request whose server kept it waiting for too long.
 var ErrStalled = errors.New("the server stopped sending")

@@ -12,7 +12,7 @@ import (
 )
 
 func (f *fixture) failWith(path string, err error) {
-	f.public("GET", path, func(c echo.Context) error {
+	f.public(path, func(c echo.Context) error {
 		c.Response().Header().Set("Content-Type", "application/octet-stream")
 		c.Response().Header().Set("Content-Disposition", "attachment")
 		return err
@@ -47,7 +47,7 @@ func TestOtherErrorsAreLoggedOnceAndHidden(t *testing.T) {
 		"panic":          func(echo.Context) error { panic("inner detail") },
 	} {
 		f := newFixture(t, local, "")
-		f.public("GET", "/test/fail", handler)
+		f.public("/test/fail", handler)
 		got := f.call("GET /test/fail", "")
 		if got.Code != 500 || strings.Contains(got.Body.String(), "inner") || strings.Count(f.log.String(), "inner detail") != 1 {
 			t.Errorf("%s gave %d %s and logged %s", name, got.Code, got.Body, &f.log)
@@ -67,7 +67,7 @@ func TestOnlyBrowsersGetPages(t *testing.T) {
 
 func TestFailureMidReplyBreaksTheConnection(t *testing.T) {
 	f := newFixture(t, local, "")
-	f.public("GET", "/test/half", func(c echo.Context) error {
+	f.public("/test/half", func(c echo.Context) error {
 		fmt.Fprint(c.Response(), "half")
 		c.Response().Flush()
 		return errors.New("inner detail")

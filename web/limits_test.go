@@ -97,7 +97,7 @@ func TestASlowDownloadGoesOnAndAStalledOneIsDropped(t *testing.T) {
 	const size = 64 << 20
 	f, ended := newFixture(t, local, ""), make(chan error, 1)
 	f.timeouts.stall = time.Second
-	f.public("GET", "/test/large", func(c echo.Context) error {
+	f.public("/test/large", func(c echo.Context) error {
 		c.Response().Header().Set("Content-Length", fmt.Sprint(size))
 		_, err := io.CopyN(c.Response().Writer, strings.NewReader(strings.Repeat("x", size)), size)
 		ended <- err

@@ -67,8 +67,8 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 	return f
 }
 
-func (f *fixture) public(method, path string, handler echo.HandlerFunc) {
-	f.add(handlers.Route{Method: method, Path: path, Access: handlers.Public, Handler: handler})
+func (f *fixture) public(path string, handler echo.HandlerFunc) {
+	f.add(handlers.Route{Method: http.MethodGet, Path: path, Access: handlers.Public, Handler: handler})
 }
 
 // call sends a request given as "METHOD /path", with headers as "Name: value".
@@ -147,7 +147,7 @@ func (f *fixture) download(address, path string) func() (string, error) {
 
 // stream adds a route that sends its headers at once and its body after a delay.
 func (f *fixture) stream(path string, delay time.Duration) {
-	f.public("GET", path, func(c echo.Context) error {
+	f.public(path, func(c echo.Context) error {
 		c.Response().WriteHeader(200)
 		c.Response().Flush()
 		select {
@@ -197,7 +197,7 @@ func TestShutdownWaitsAndThenCuts(t *testing.T) {
 
 func TestRouting(t *testing.T) {
 	f := newFixture(t, "https://freshet.example/prefix", testToken)
-	f.public("GET", "/test/:name/x", func(c echo.Context) error { return c.NoContent(204) })
+	f.public("/test/:name/x", func(c echo.Context) error { return c.NoContent(204) })
 	f.expect(200, `{"status":200,"message":"ready"}`, "GET /healthz", "")
 	f.expect(200, "", "HEAD /healthz", "")
 	f.expect(401, "", "HEAD /test/guarded", "")

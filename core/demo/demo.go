@@ -34,7 +34,7 @@ func Run(ctx context.Context, serve func(Demo) error) (err error) {
 	host := &http.Server{Handler: d.Outside}
 	go func() { _ = host.Serve(listener) }() // it ends with Close
 	defer host.Close()
-	go d.Outside.Run(ctx)
+	go d.Run(ctx)
 
 	if d.Dir, err = os.MkdirTemp("", "freshet-demo-"); err != nil {
 		return err

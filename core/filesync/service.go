@@ -134,19 +134,25 @@ func (s *Service) prune(ctx context.Context) error {
 	return s.planner.SweepSpools(ctx)
 }
 
-// These types are documented where they are defined.
 type (
-	Job     = syncjob.Job
-	Status  = syncjob.Status
-	Batch   = syncjob.Batch
+	// Job is one copy of a folder, or the deletion of a model.
+	Job = syncjob.Job
+	// Status is the state of a job or a batch.
+	Status = syncjob.Status
+	// Batch is a part of a job.
+	Batch = syncjob.Batch
+	// Failure is a file that did not reach the destination.
 	Failure = listing.Failure
 )
 
 // The statuses, and the event of a job's end.
 const (
-	Pending, InProgress        = syncjob.Pending, syncjob.InProgress
-	Completed, Failed, Aborted = syncjob.Completed, syncjob.Failed, syncjob.Aborted
-	Finished                   = syncjob.Finished
+	Pending    = syncjob.Pending
+	InProgress = syncjob.InProgress
+	Completed  = syncjob.Completed
+	Failed     = syncjob.Failed
+	Aborted    = syncjob.Aborted
+	Finished   = syncjob.Finished
 )
 
 // Statuses is all of them.

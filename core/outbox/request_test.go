@@ -98,9 +98,10 @@ func TestRequestsArePackedByBytesAndAnOversizedMessageBlocksNothing(t *testing.T
 		if s := r.drained("topic"); s.Parked != 1 || r.sns.Requests() != 4 || r.sns.Count(topic.SNS) != 20 {
 			t.Errorf("%d requests, %d messages, %+v", r.sns.Requests(), r.sns.Count(topic.SNS), s)
 		}
-		if _, parked := r.results(); parked["huge"] != "topic: the message has 300000 bytes, over the limit of 262144" {
-			t.Errorf("parked: %v", parked)
-		}
+		testenv.Eventually(t, func() string { // the rig takes note just after the commit
+			_, parked := r.results()
+			return testenv.Unless(parked["huge"] == "topic: the message has 300000 bytes, over the limit of 262144", "parked: %v", parked)
+		})
 	})
 }
 

@@ -189,7 +189,8 @@ func (a *Attempt) dropBatches(ctx context.Context) error {
 			return err
 		} else if leased == 0 {
 			break
-		} else if !retry.Sleep(ctx, syncjob.WatchInterval) {
+		}
+		if !retry.Sleep(ctx, syncjob.WatchInterval) {
 			return ctx.Err()
 		}
 	}

@@ -38,6 +38,10 @@ func TestSyncStopsAtMinFreeDiskAndGoesOnByRetry(t *testing.T) {
 	want, out, filler := megabytes(20).write(t, source), filepath.Join(data, "out"), filepath.Join(data, "filler")
 	check(t, os.WriteFile(filler, make([]byte, 24e6), 0o600))
 	s := openSite(t, nil, map[string]string{"inbox": folderURL(source), "synced": folderURL(out)}, "FRESHET_DATA_DIR="+data, "FRESHET_MIN_FREE_DISK=30MB")
+	testenv.Eventually(t, func() string { // it fills just after the start, and is not held to min-free-disk
+		reserve, err := os.Stat(filepath.Join(data, "freshet.reserve"))
+		return testenv.Unless(err == nil && reserve.Size() == 8<<20, "the database's reserve is not full")
+	})
 	job := s.runSync("Failed", object{"path": "m", "batchNumber": 3})
 	testenv.Eventually(t, func() string {
 		return testenv.Unless(!strings.Contains(string(get(t, s.syncURL(job)+"/tasks")), "In-Progress"), "a task is still being copied")

@@ -64,8 +64,8 @@ type OSMConfig struct {
 	ReplicationURL string        `type:"url" default:"https://planet.openstreetmap.org/replication/minute" help:"Feed of the planet's changes."`
 	Source         string        `type:"file" placeholder:"FILE" help:"Local PBF file to cut from instead of downloading."`
 	Workers        int           `type:"workers" default:"${cpus}" help:"Extracts to update at once."`
-	KeepVersions   int           `type:"count" default:"5" help:"Versions of each extract to keep."`
-	KeepDiffs      time.Duration `default:"30d" help:"How long an extract's own feed keeps a diff."`
+	KeepVersions   int           `type:"count" default:"5" help:"Versions of each extract that are kept however old they are."`
+	KeepDiffs      time.Duration `default:"30d" help:"How long an extract keeps its diffs and past versions."`
 	FoldAfter      int           `type:"count" default:"4000000" help:"Changes to gather before folding them into a copy of a local source."`
 	SourceCheck    time.Duration `default:"1h" help:"Time between checks for a source's daily diffs."`
 	MaxDownload    int64         `type:"size" default:"6GB" help:"Most that Freshet downloads for a task by its own choice."`

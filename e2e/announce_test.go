@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -56,6 +57,32 @@ func TestVersionIsInTheBucketBeforeItsMessageAndOutagesCollapse(t *testing.T) {
 	down.Store(false)
 	s.start()
 	mustAnnounce()
+}
+
+func TestAStoreAloneServesTheFileAndItsFeed(t *testing.T) {
+	t.Parallel()
+	w, folder := smallWorld(t), t.TempDir()
+	up := w.host(t)
+	s := serve(t, up, "FRESHET_STORES=site="+folderURL(folder))
+	tasks := s.addAll(orders[:1])
+	s.settle(tasks)
+	first, name := download(t, tasks[0].URL), path.Base(tasks[0].URL)
+	for n := 1; n <= 6; n++ {
+		if s.update(up.planet, w.sequence(n), tasks); n == 3 {
+			call(t, http.MethodPatch, s.taskURL(tasks[0]), url.Values{"store": {"site"}})
+		}
+	}
+	s.await(tasks[0], "it stored", func(t task) bool { return t.StoredVersion == t.Version })
+	s.stop()
+
+	site, updated := hostHandler(t, http.FileServer(http.Dir(folder))), outFile(t)
+	stored := get(t, site+"/"+name)
+	if sum := string(get(t, site+"/"+name+".md5")); sum != md5Of(stored)+"  "+name+"\n" {
+		t.Errorf("the checksum is %q", sum)
+	}
+	mustMatch(t, "the stored file", tempFile(t, "stored.osm.pbf", stored), w.want(t, orders[0], 6))
+	testenv.Run(t, "pyosmium-up-to-date", "--force-update-of-old-planet", "--ignore-osmosis-headers", "--server", site+"/replication/1", "-o", updated, first)
+	mustHoldTheSame(t, "pyosmium's file", updated, w.want(t, orders[0], 6))
 }
 
 func TestFinishedSyncReachesAWebhookThatWasDown(t *testing.T) {

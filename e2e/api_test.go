@@ -79,11 +79,12 @@ func decode[T any](tb testing.TB, body []byte) (value T) {
 // task has the fields of the API's task that the tests look at.
 type task struct {
 	ID, Sequence, Version, Size, UpdateInterval int64
+	DiskBytes, StoredVersion                    int64
 	Name, Coverage, State, Error, Warning       string
 	URL, VersionURL, ReplicationURL             string
 	Sources                                     []string
 	Exact                                       bool
-	DataTimestamp, LastChecked                  time.Time
+	DataTimestamp, LastChecked, LastUpdated     time.Time
 }
 
 func (s *server) taskURL(t task) string { return fmt.Sprintf("%s/api/tasks/%d", s.url, t.ID) }

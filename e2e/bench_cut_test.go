@@ -13,40 +13,45 @@ import (
 	"freshet/core/osm/pbf"
 )
 
-// BenchmarkCut cuts with no index built beforehand, beside both peers.
+// BenchmarkCut cuts with no index built beforehand. Each run has both peers beside it.
 func BenchmarkCut(b *testing.B) {
 	w := benchWorld(b)
-	b.Run("town", func(b *testing.B) { benchmarkCut(b, w.source(), w.towns(1)[0].file(b)) })
-	b.Run("country", func(b *testing.B) { benchmarkCut(b, w.source(), w.country().file(b)) })
+	b.Run("town", func(b *testing.B) { benchmarkCut(b, w.source(), w.towns(1)[0].file(b), 1) })
+	b.Run("country", func(b *testing.B) { benchmarkCut(b, w.source(), w.country().file(b), 5) })
 }
 
-func benchmarkCut(b *testing.B, source, polygon string) {
-	var ours cost
-	var ourFile string
-	var walls []time.Duration
-	for range 3 {
-		ourFile = outFile(b)
-		run := measure(b, freshet(b), "cut", source, "--coverage", polygon, "-o", ourFile)
-		walls, ours.peakMB = append(walls, run.wall), max(ours.peakMB, run.peakMB)
+func benchmarkCut(b *testing.B, source, polygon string, runs int) {
+	var ours, byOsmium, byOsmconvert []cost
+	var ratios []float64
+	var ourFile, osmiumFile string
+	for n := range runs {
+		ourFile, osmiumFile = outFile(b), outFile(b)
+		ours = append(ours, measure(b, freshet(b), "cut", source, "--coverage", polygon, "-o", ourFile))
+		byOsmium = append(byOsmium, measure(b, "osmium", "extract", source, "-s", completeWays, "-p", polygon, "-o", osmiumFile))
+		byOsmconvert = append(byOsmconvert, osmconvertCut(b, source, polygon))
+		ratios = append(ratios, min(byOsmium[n].wall, byOsmconvert[n].wall).Seconds()/ours[n].wall.Seconds())
 	}
-	ours.wall = median(walls)
-
-	osmiumFile, osmconvertFile := outFile(b), outFile(b)
-	byOsmium := measure(b, "osmium", "extract", source, "-s", completeWays, "-p", polygon, "-o", osmiumFile)
-	byOsmconvert := measure(b, "osmconvert", source, "-B="+polygon, "--complete-ways", "-t="+osmconvertFile+".temp", "-o="+osmconvertFile)
 	mustMatch(b, "the cut", ourFile, osmiumFile)
 
 	floor := inflateOnce(b, source)
 	reportTime(b, "inflate", floor)
-	reportRatio(b, "freshet/inflate", ours.wall, floor)
-	ours.report(b, "freshet")
-	byOsmium.report(b, "osmium")
-	byOsmconvert.report(b, "osmconvert")
+	reportRatio(b, "freshet/inflate", middleCost(ours).wall, floor)
+	middleCost(ours).report(b, "freshet")
+	middleCost(byOsmium).report(b, "osmium")
+	middleCost(byOsmconvert).report(b, "osmconvert")
+	b.ReportMetric(slices.Min(ratios), "faster-peer/freshet-least")
+	b.ReportMetric(slices.Max(ratios), "faster-peer/freshet-most")
 	reportSize(b, "freshet", fileSize(b, ourFile))
-	reportSize(b, "osmium", fileSize(b, osmiumFile))
-	reportSize(b, "osmconvert", fileSize(b, osmconvertFile))
-	reportRatio(b, "faster-peer/freshet", min(byOsmium.wall, byOsmconvert.wall), ours.wall)
 	reportRatio(b, "size/osmium", fileSize(b, ourFile), fileSize(b, osmiumFile))
+}
+
+func middleCost(costs []cost) cost {
+	return slices.SortedFunc(slices.Values(costs), func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })[len(costs)/2]
+}
+
+func osmconvertCut(b *testing.B, source, polygon string) cost {
+	out := outFile(b)
+	return measure(b, "osmconvert", source, "-B="+polygon, "--complete-ways", "-t="+out+".temp", "-o="+out)
 }
 
 // inflateOnce is the floor for any cut. Asked for relations, the reader inflates a block

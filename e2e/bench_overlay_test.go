@@ -35,6 +35,7 @@ func benchmarkOverlay(b *testing.B, w *world, foreign int, want string) (update 
 	s := serve(b, up)
 	tasks, first := s.firstCuts(w.country())
 	first.report(b, "first-cut")
+	s.awaitPrepared()
 	if foreign > 0 {
 		cost{s.update(up.planet, start, tasks), s.peakMB()}.report(b, "catch-up")
 	}

@@ -2,104 +2,103 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 )
 
-// BenchmarkUpdateCountry times a diff from the request for an update to the
-// task's showing it, beside osmium, which does not clip, and beside the floor
-// for any new file: a copy, synced.
+// BenchmarkUpdateCountry times a diff from the request for an update to the task's showing
+// it, beside osmium, which does not clip. It then downloads the file beside a plain one.
 func BenchmarkUpdateCountry(b *testing.B) {
 	w := benchWorld(b)
 	up := w.host(b)
 	s := serve(b, up)
-	tasks, _ := s.firstCuts(w.country())
-	first := download(b, tasks[0].URL)
+	tasks, firstCut := s.firstCuts(w.country())
+	firstCut.report(b, "first-cut")
+	first, firstURL := download(b, tasks[0].URL), tasks[0].VersionURL
+	s.awaitPrepared()
+	s.peakMB()
+	syscall.Sync()
+	written := s.written()
 	times := s.changingUpdates(up.planet, w.FirstSequence, w.Diffs, tasks)
-	peak := s.peakMB()
-	s.mustServe(tasks[0], osmiumCut(b, osmiumApply(b, w.source(), w.diffs(w.Diffs)...), w.country(), completeWays))
+	cost{median(times), s.peakMB()}.report(b, "freshet")
+	reportRatio(b, "written/file", (s.written()-written)/int64(len(times)), tasks[0].Size)
+	reportRatio(b, "disk/file", tasks[0].DiskBytes, tasks[0].Size)
 
-	var applies, copies []time.Duration
-	for n := range 3 {
+	up.addFile("/plain.osm.pbf", download(b, tasks[0].URL))
+	var applies, ours, plain []time.Duration
+	for n := range 5 {
 		applies = append(applies, measure(b, "osmium", "apply-changes", first, w.diff(n+1), "-o", outFile(b)).wall)
-		copies = append(copies, copyAndSync(b, first))
+		ours, plain = append(ours, timeDownload(b, tasks[0].URL)), append(plain, timeDownload(b, up.URL+"/plain.osm.pbf"))
 	}
-	cost{median(times), peak}.report(b, "freshet")
+	reportTime(b, "first-version-download", timeDownload(b, firstURL))
+	reportTime(b, "download", median(ours))
+	reportRatio(b, "download/plain", median(ours), median(plain))
 	reportTime(b, "freshet-slowest", slices.Max(times))
 	reportTime(b, "osmium", median(applies))
-	reportTime(b, "copy", median(copies))
 	reportSize(b, "freshet", tasks[0].Size)
-	b.ReportMetric(float64(len(times)), "diffs")
 	reportRatio(b, "osmium/freshet", median(applies), median(times))
-	reportRatio(b, "freshet/copy", median(times), median(copies))
+	mustMatch(b, "the first version", download(b, firstURL), first)
+	s.mustServe(tasks[0], osmiumCut(b, osmiumApply(b, w.source(), w.diffs(w.Diffs)...), w.country(), completeWays))
 }
 
-// BenchmarkUpdateTowns times a diff for 100 towns, from the first of their 100
-// requests, beside osmium's applying it to their source.
+func timeDownload(b *testing.B, address string) time.Duration {
+	return measure(b, "curl", "--fail", "--silent", "--output", os.DevNull, address).wall
+}
+
+// BenchmarkUpdateTowns times a diff for 1,000 towns, beside osmium's applying it to their source.
 func BenchmarkUpdateTowns(b *testing.B) {
 	w := benchWorld(b)
-	run := runTowns(b, w, 100)
+	up, towns, diffs := w.host(b), w.towns(1000), min(w.Diffs, 15)
+	s := serve(b, up)
+	tasks, _ := s.firstCuts(towns[0])
+	s.awaitPrepared()
+	more, firstCuts := s.firstCuts(towns[1:]...)
+	firstCuts.report(b, "first-cuts")
+	tasks = append(tasks, more...)
+	var times, asking []time.Duration
+	for n := 1; n <= diffs; n++ {
+		asked, took := s.updateTogether(up.planet, w.sequence(n), tasks)
+		asking, times = append(asking, asked), append(times, took)
+	}
+	update := cost{median(times), s.peakMB()}
+	reportTime(b, "requests", median(asking))
+	reportTime(b, "update-slowest", slices.Max(times))
+	update.report(b, "update")
+
 	byOsmium := measure(b, "osmium", "apply-changes", w.source(), w.diff(1), "-o", outFile(b))
 	byOsmium.report(b, "osmium")
-	reportRatio(b, "osmium/update", byOsmium.wall, run.update.wall)
-}
-
-// BenchmarkGrowth shows what more data and more tasks cost.
-func BenchmarkGrowth(b *testing.B) {
-	smaller, larger := smallerBenchWorld(b), benchWorld(b)
-	var base, moreData, moreTasks townsRun
-	b.Run("smaller-world-10-towns", func(b *testing.B) { base = runTowns(b, smaller, 10) })
-	b.Run("larger-world-10-towns", func(b *testing.B) {
-		moreData = runTowns(b, larger, 10)
-		moreData.reportGrowth(b, base)
-		reportRatio(b, "source-growth", fileSize(b, larger.source()), fileSize(b, smaller.source()))
-	})
-	b.Run("larger-world-100-towns", func(b *testing.B) {
-		moreTasks = runTowns(b, larger, 100)
-		moreTasks.reportGrowth(b, moreData)
-	})
-}
-
-type townsRun struct{ firstCuts, update cost }
-
-// runTowns reports the costs of so many towns. It checks an edited and a quiet
-// one, since osmium takes as long over each as the whole run does.
-func runTowns(b *testing.B, w *world, count int) (run townsRun) {
-	up, towns, diffs := w.host(b), w.towns(count), min(w.Diffs, 15)
-	s := serve(b, up)
-	var tasks []task
-	tasks, run.firstCuts = s.firstCuts(towns...)
-	run.update = cost{median(s.changingUpdates(up.planet, w.FirstSequence, diffs, tasks)), s.peakMB()}
-
+	reportRatio(b, "osmium/update", byOsmium.wall, update.wall)
+	// An edited town and a quiet one, since osmium takes as long over each as the whole run does.
 	updated := osmiumApply(b, w.source(), w.diffs(diffs)...)
-	for _, i := range []int{len(w.EditedTiles) - 1, count - 1} {
+	for _, i := range []int{len(w.EditedTiles) - 1, len(towns) - 1} {
 		s.mustServe(tasks[i], osmiumCut(b, updated, towns[i], completeWays))
 	}
-	run.firstCuts.report(b, "first-cuts")
-	run.update.report(b, "update")
-	return run
 }
 
-func (run townsRun) reportGrowth(b *testing.B, from townsRun) {
-	if from == (townsRun{}) {
-		return // -bench left it out
-	}
-	reportRatio(b, "first-cuts-time-growth", run.firstCuts.wall, from.firstCuts.wall)
-	reportRatio(b, "first-cuts-peak-growth", run.firstCuts.peakMB, from.firstCuts.peakMB)
-	reportRatio(b, "update-time-growth", run.update.wall, from.update.wall)
-	reportRatio(b, "update-peak-growth", run.update.peakMB, from.update.peakMB)
+// updateTogether has the feed answer only once all tasks have been asked to update, as if their
+// interval had come round. It returns the time of the asking, and from then to the last task's update.
+func (s *server) updateTogether(planet *feed, sequence int64, tasks []task) (asking, took time.Duration) {
+	planet.held.Lock()
+	planet.moveHead(sequence)
+	began := time.Now()
+	s.ask(tasks...)
+	released := time.Now()
+	planet.held.Unlock()
+	s.reach(sequence, tasks[len(tasks)-1:]) // looking at all of them would be most of the work
+	s.reach(sequence, tasks)
+	last := slices.MaxFunc(tasks, func(a, b task) int { return a.LastUpdated.Compare(b.LastUpdated) })
+	return released.Sub(began), last.LastUpdated.Sub(released)
 }
 
-// firstCuts adds tasks to a new server. Their cost includes the download of
-// the source and its index.
+// firstCuts adds tasks. On a new server their cost includes the source's download and index.
 func (s *server) firstCuts(shapes ...shape) (tasks []task, c cost) {
 	s.tb.Helper()
 	began := time.Now()
 	for i, area := range shapes {
-		tasks = append(tasks, s.add(fmt.Sprint("area_", i), area.poly(), completeWays))
+		tasks = append(tasks, s.add(fmt.Sprint("area_", len(shapes), "_", i), area.poly(), completeWays))
 	}
 	s.settle(tasks)
 	return tasks, cost{time.Since(began), s.peakMB()}
@@ -119,18 +118,4 @@ func (s *server) changingUpdates(planet *feed, after int64, diffs int, tasks []t
 		s.tb.Fatalf("none of %d diffs changed task %s", diffs, tasks[0].Name)
 	}
 	return times
-}
-
-func copyAndSync(b *testing.B, path string) time.Duration {
-	to, began := outFile(b), time.Now()
-	in, err := os.Open(path)
-	check(b, err)
-	defer in.Close()
-	out, err := os.Create(to)
-	check(b, err)
-	defer out.Close()
-	_, err = io.Copy(out, in)
-	check(b, err)
-	check(b, out.Sync())
-	return time.Since(began)
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -12,31 +13,63 @@ import (
 	"freshet/core/osm/replication"
 )
 
-const wearUpdates, wearEdits = 1000, 30
+const wearEdits, wearCrashes, wearMoments = 30, 20, 5
 
-// BenchmarkWear compares a town's file after 1,000 updates with a fresh cut.
+// BenchmarkWear updates a file over and over, and kills the server now and then. It
+// compares the file with a fresh cut, and some past moments with osmium's.
 func BenchmarkWear(b *testing.B) {
 	w := benchWorld(b)
-	up, town, dir := w.host(b), w.towns(1)[0], b.TempDir()
-	m := newMapper(b, w, shape{wavy(town.bounds(), 1.4, 0)})
-	var diffs []string
-	for n := 1; n <= wearUpdates; n++ {
-		state := replication.State{Sequence: w.sequence(n), Time: w.times[0].Add(time.Duration(n) * time.Minute)}
-		diffs = append(diffs, writeDiff(b, dir, state.Sequence, m.edit(wearEdits, state.Time)))
-		up.planet.add(state, diffs[n-1])
-	}
-	s := serve(b, up)
-	tasks, _ := s.firstCuts(town)
-	times := s.changingUpdates(up.planet, w.FirstSequence, wearUpdates, tasks)
-	cost{median(times), s.peakMB()}.report(b, "update")
+	b.Run("town", func(b *testing.B) {
+		town := w.towns(1)[0]
+		benchmarkWear(b, w, town, 10_000, shape{wavy(town.bounds(), 1.4, 0)})
+	})
+	b.Run("country", func(b *testing.B) {
+		// The edits are in a strip from the country's middle to beyond its edge.
+		all := w.country().bounds()
+		lon, lat := (all[0]+all[2])/2, (all[1]+all[3])/2
+		benchmarkWear(b, w, w.country(), 1000, shape{wavy(box{lon, lat - 0.2, all[2] + 0.5, lat + 0.2}, 1, 0)})
+	})
+}
 
-	updated := osmiumApply(b, w.source(), diffs...)
-	byOsmium := osmiumCut(b, updated, town, completeWays)
-	s.mustServe(tasks[0], byOsmium)
-	b.ReportMetric(float64(len(times)), "versions")
+func benchmarkWear(b *testing.B, w *world, area shape, updates int, edited shape) {
+	up, dir, m := w.host(b), b.TempDir(), newMapper(b, w, edited)
+	at := func(n int) time.Time { return w.times[0].Add(time.Duration(n) * time.Minute) }
+	var diffs []string
+	for n := 1; n <= updates; n++ {
+		diffs = append(diffs, writeDiff(b, dir, w.sequence(n), m.edit(wearEdits, at(n))))
+		up.planet.add(replication.State{Sequence: w.sequence(n), Time: at(n)}, diffs[n-1])
+	}
+	c := &crasher{server: serve(b, up), random: rand.New(rand.NewPCG(5, 6))}
+	tasks, _ := c.firstCuts(area)
+	c.awaitPrepared()
+	var times []time.Duration
+	for n := 1; n <= updates; n++ {
+		if n%(updates/wearCrashes) == 1 {
+			c.crashInUpdate(up.planet, w.sequence(n), tasks)
+		} else {
+			times = append(times, c.update(up.planet, w.sequence(n), tasks))
+		}
+	}
+	cost{median(times), c.peakMB()}.report(b, "update")
+	b.ReportMetric(float64(tasks[0].Version), "versions")
 	reportSize(b, "worn", tasks[0].Size)
-	reportRatio(b, "size/fresh", tasks[0].Size, fileSize(b, freshetCut(b, updated, town.file(b))))
-	reportRatio(b, "size/osmium", tasks[0].Size, fileSize(b, byOsmium))
+	reportRatio(b, "packs/file", c.diskSize("extracts/*/*.pack"), tasks[0].Size)
+	reportSize(b, "history", c.diskSize("extracts/*/*.record"))
+
+	source, done := w.source(), 0
+	for moment := range wearMoments + 1 { // the last is the present
+		n := max(1, moment*updates/wearMoments)
+		source, done = osmiumApply(b, source, diffs[done:n]...), n
+		began := time.Now()
+		past := download(b, tasks[0].URL+"?at="+at(n).Format(time.RFC3339))
+		if moment == 0 {
+			reportTime(b, "oldest-moment", time.Since(began))
+		}
+		mustMatch(b, fmt.Sprint("the data of ", at(n)), past, osmiumCut(b, source, area, completeWays))
+	}
+	fresh := freshetCut(b, source, area.file(b))
+	c.mustServe(tasks[0], fresh)
+	reportRatio(b, "size/fresh", tasks[0].Size, fileSize(b, fresh))
 }
 
 // mapper edits at random all over an area, which is wider than the town, so

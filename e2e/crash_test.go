@@ -24,7 +24,7 @@ func TestSurvivesKillAtAnyMoment(t *testing.T) {
 		up := w.hostFeeds(t, true)
 		c := &crasher{random: rand.New(rand.NewPCG(9, uint64(len(t.Name()))))}
 		stalled := c.stallDownloads(up, "/"+w.Base, readFile(t, w.source()))
-		c.server = serve(t, up, "FRESHET_DATABASE_URL="+databaseURL, "FRESHET_OSM_KEEP_VERSIONS=2")
+		c.server = serve(t, up, "FRESHET_DATABASE_URL="+databaseURL)
 		tasks := c.addAll(orders)
 		stopWatching := watch(t, tasks)
 
@@ -58,6 +58,11 @@ func TestSurvivesKillAtAnyMoment(t *testing.T) {
 			mustHoldTheSame(t, "the first version plus the task's diffs", replay(t, first[i], tasks[i]), w.want(t, orders[i], w.Diffs))
 		}
 		c.checkNothingLeft(tasks)
+		for i, task := range tasks {
+			if !bytes.Equal(get(t, task.URL+"?at="+w.times[0].Format(time.RFC3339)), readFile(t, first[i])) {
+				t.Errorf("the first version of %s has other bytes than it had", task.Name)
+			}
+		}
 	})
 }
 
@@ -107,13 +112,12 @@ func (c *crasher) crashInUpdate(planet *feed, sequence int64, tasks []task) {
 func (c *crasher) checkNothingLeft(tasks []task) {
 	c.tb.Helper()
 	testenv.Eventually(c.tb, func() string {
-		var versions int64
+		var stated int64
 		for _, t := range tasks {
-			versions += t.Version
+			stated += t.DiskBytes
 		}
-		files, diffs := c.files("extracts/*/*.osm.pbf"), c.files("extracts/*/*.osc.gz")
-		return testenv.Unless(len(c.drafts()) == 0 && len(files) == 2*len(tasks) && int64(len(diffs)) == versions,
-			"want no drafts, two files a task and %d diffs; have %v, %v and %d", versions, c.drafts(), files, len(diffs))
+		held := c.diskSize("extracts/*/*")
+		return testenv.Unless(len(c.drafts()) == 0 && held == stated, "want no drafts and %d bytes; have %v, and %d in %v", stated, c.drafts(), held, c.files("extracts/*/*"))
 	})
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -84,8 +85,43 @@ func (s *server) peakMB() float64 {
 	return peak
 }
 
-func median(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2]
+// cpu returns the processor time that the server's process has used.
+func (s *server) cpu() time.Duration {
+	const tick, userTime = 10 * time.Millisecond, 13
+	fields := strings.Fields(string(readFile(s.tb, fmt.Sprintf("/proc/%d/stat", s.process.Pid))))
+	return tick * (decode[time.Duration](s.tb, []byte(fields[userTime])) + decode[time.Duration](s.tb, []byte(fields[userTime+1])))
+}
+
+var writtenBytes = regexp.MustCompile(`(?m)^write_bytes: (\d+)`)
+
+// written returns the bytes that the server's process has sent to the disk.
+func (s *server) written() int64 {
+	return decode[int64](s.tb, writtenBytes.FindSubmatch(readFile(s.tb, fmt.Sprintf("/proc/%d/io", s.process.Pid)))[1])
+}
+
+// diskSize adds up the files in the data folder that match a pattern.
+func (s *server) diskSize(pattern string) (size int64) {
+	for _, path := range s.files(pattern) {
+		if info, err := os.Stat(filepath.Join(s.dataDir, path)); err == nil { // files come and go
+			size += info.Size()
+		}
+	}
+	return size
+}
+
+// awaitPrepared waits for as long as the source takes to be rewritten in small blocks.
+func (s *server) awaitPrepared() {
+	s.tb.Helper()
+	for !strings.Contains(s.log(), "prepared=true") || len(s.files("sources/*/*.pbf")) > 1 {
+		if log := s.log(); strings.Contains(log, "level=ERROR") || len(s.exited) > 0 {
+			s.tb.Fatal("the source was not prepared")
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func median[T ~int64](values []T) T {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
 func reportTime(b *testing.B, name string, took time.Duration) {

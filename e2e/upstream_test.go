@@ -23,7 +23,8 @@ const (
 type upstream struct {
 	*httptest.Server
 	*http.ServeMux
-	planet *feed
+	planet  *feed
+	dailies *feed // of a world's region
 
 	mu      sync.Mutex
 	fetched map[string]int // GET requests by path
@@ -77,7 +78,8 @@ func (up *upstream) addFeed(route string) *feed {
 // feed is a replication feed that shows nothing beyond its head.
 type feed struct {
 	head  atomic.Int64
-	steps sync.Map // by sequence
+	steps sync.Map     // by sequence
+	held  sync.RWMutex // requests wait while it is locked
 }
 
 type step struct {
@@ -92,7 +94,9 @@ func (f *feed) add(state replication.State, diff string) {
 func (f *feed) moveHead(sequence int64) { f.head.Store(sequence) }
 
 func (f *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.held.RLock()
 	head := f.head.Load()
+	f.held.RUnlock()
 	name, _, _ := strings.Cut(r.URL.Path, ".")
 	sequence, numbered := replication.ParsePath(name)
 	if !numbered && name == "state" {

@@ -74,12 +74,13 @@ func (w *world) hostFeeds(tb testing.TB, comment bool) *upstream {
 	up.addFile("/"+w.Base+".md5", w.source()+".md5")
 
 	route := "/europe/" + w.Region + "-updates"
-	dailies, state := up.addFeed(route), readState(tb, filepath.Join(w.dir, route, "state.txt"))
+	up.dailies = up.addFeed(route)
+	state := readState(tb, filepath.Join(w.dir, route, "state.txt"))
 	if !comment {
 		state.Planet = 0
 	}
-	dailies.add(state, "")
-	dailies.moveHead(state.Sequence)
+	up.dailies.add(state, "")
+	up.dailies.moveHead(state.Sequence)
 
 	w.publishFromSource(tb, up.planet)
 	return up

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -62,10 +63,7 @@ func (h Downloads) Download(c echo.Context) error {
 }
 
 func (h Downloads) sendVersion(c echo.Context, e extract.Extract, number int64, suffix string) error {
-	if err := e.CheckFile(); err != nil && number == 0 {
-		return err
-	}
-	file, err := h.Service.Files.Open(c.Request().Context(), e.ID, number)
+	file, err := h.open(c, e, number)
 	if err != nil {
 		return err
 	}
@@ -82,8 +80,28 @@ func (h Downloads) sendVersion(c echo.Context, e extract.Extract, number int64, 
 	return sendFile(c, file, echo.MIMEOctetStream)
 }
 
+// open goes by a version's number, or else by the query's moment, or else takes the newest.
+func (h Downloads) open(c echo.Context, e extract.Extract, number int64) (*extract.File, error) {
+	query, err := queryFields(c, "at")
+	if err = cmp.Or(err, query.refuseEmpty("at")); err != nil {
+		return nil, err
+	}
+	moment, err := parseDate("at", query.text("at"))
+	switch {
+	case err != nil:
+		return nil, err
+	case number != 0 && !moment.IsZero():
+		return nil, fault.Field("at", "cannot be given with a version's number")
+	case number == 0 && !e.HasFile():
+		return nil, e.CheckFile()
+	case moment.IsZero():
+		return h.Service.Files.Open(c.Request().Context(), e.ID, number)
+	}
+	return h.Service.Files.OpenAt(c.Request().Context(), e.ID, moment)
+}
+
 // sendChecksum writes a line for md5sum -c.
-func (h Downloads) sendChecksum(c echo.Context, e extract.Extract, file extract.File) error {
+func (h Downloads) sendChecksum(c echo.Context, e extract.Extract, file *extract.File) error {
 	sum, err := h.Service.Files.Checksum(c.Request().Context(), e.ID, file)
 	if err != nil {
 		return err

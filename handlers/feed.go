@@ -63,7 +63,7 @@ func (h Downloads) sendState(c echo.Context, id, number int64) (err error) {
 		return err
 	}
 	setLasting(c, number != 0)
-	return c.Blob(http.StatusOK, echo.MIMETextPlainCharsetUTF8, replication.State{Sequence: v.Number, Time: v.FeedTime}.Text())
+	return c.Blob(http.StatusOK, echo.MIMETextPlainCharsetUTF8, v.State().Text())
 }
 
 func (h Downloads) sendDiff(c echo.Context, id, number int64) error {
@@ -98,5 +98,6 @@ func (h Downloads) Changes(c echo.Context) error {
 	}
 	defer changes.Close()
 	setLasting(c, false)
-	return sendContent(c, changes.File, diffType, changes.To.Number, changes.ETag(), time.Time{})
+	changes.Version.LastModified = time.Time{} // it also depends on where the changes begin
+	return sendFile(c, changes, diffType)
 }

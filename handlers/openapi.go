@@ -117,7 +117,7 @@ var requestFields = map[string]struct {
 	"sources":         {"Geofabrik regions to cut from, with commas between; by default Freshet chooses", ""},
 	"coverage":        {"WKT, GeoJSON, .poly, west,south,east,north, or a Geofabrik region", ""},
 	"strategy":        {"complete_ways or smart", ""},
-	"updateInterval":  {"Seconds; by default 60, or more for a large file", 0},
+	"updateInterval":  {"Seconds; 60 by default", 0},
 	"expirationDate":  {"An ISO 8601 date or time", ""},
 	"paused":          {"Stops updates", false},
 	"store":           {"A store to which each version is copied", ""},

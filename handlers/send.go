@@ -20,7 +20,7 @@ func setLasting(c echo.Context, lasting bool) {
 	c.Response().Header().Set(echo.HeaderCacheControl, policy)
 }
 
-func sendImmutable(c echo.Context, file extract.File, contentType string) error {
+func sendImmutable(c echo.Context, file *extract.File, contentType string) error {
 	setLasting(c, true)
 	return sendFile(c, file, contentType)
 }
@@ -28,21 +28,17 @@ func sendImmutable(c echo.Context, file extract.File, contentType string) error 
 // versionHeader names the version that a download is, or that a diff leads to.
 const versionHeader = "Freshet-Version"
 
-func sendFile(c echo.Context, file extract.File, contentType string) error {
-	return sendContent(c, file.File, contentType, file.Version.Number, file.Version.ETag(), file.Version.LastModified)
-}
-
-// sendContent answers HEAD, ranges and conditions too.
-func sendContent(c echo.Context, content io.ReadSeeker, contentType string, version int64, etag string, modified time.Time) error {
-	header := c.Response().Header()
+// sendFile answers HEAD, ranges and conditions too.
+func sendFile(c echo.Context, file *extract.File, contentType string) error {
+	header, modified := c.Response().Header(), file.Version.LastModified
 	header.Set(echo.HeaderContentType, contentType)
-	header.Set(versionHeader, strconv.FormatInt(version, 10))
-	header.Set("ETag", etag)
+	header.Set(versionHeader, strconv.FormatInt(file.Version.Number, 10))
+	header.Set("ETag", file.ETag)
 	// A date in the future that is not ours would hide every version until then.
 	if since, err := http.ParseTime(c.Request().Header.Get(echo.HeaderIfModifiedSince)); err == nil && since.After(modified) && since.After(time.Now()) {
 		c.Request().Header.Del(echo.HeaderIfModifiedSince)
 	}
-	http.ServeContent(directResponse{c.Response()}, c.Request(), "", modified, content)
+	http.ServeContent(directResponse{c.Response()}, c.Request(), "", modified, file)
 	return nil
 }
 
@@ -50,8 +46,12 @@ func sendContent(c echo.Context, content io.ReadSeeker, contentType string, vers
 // hides the ReadFrom through which net/http does that.
 type directResponse struct{ *echo.Response }
 
-func (r directResponse) ReadFrom(file io.Reader) (int64, error) {
-	n, err := io.Copy(r.Writer, file)
-	r.Size += n
-	return n, err
+func (r directResponse) ReadFrom(from io.Reader) (n int64, err error) {
+	defer func() { r.Size += n }()
+	if part, ok := from.(*io.LimitedReader); ok {
+		if file, ok := part.R.(*extract.File); ok {
+			return file.CopyN(r.Writer, part.N)
+		}
+	}
+	return io.Copy(r.Writer, from)
 }

@@ -37,6 +37,7 @@ type taskJSON struct {
 	LastChanged   *time.Time   `json:"lastChanged"`
 	Version       *int64       `json:"version"`
 	Size          *int64       `json:"size"`
+	DiskBytes     int64        `json:"diskBytes"`
 	Objects       *objectsJSON `json:"objects"`
 	MissingNodes  *int64       `json:"missingNodes"`
 
@@ -90,6 +91,7 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 		LastChanged:   date(e.Current.Published),
 		Version:       orNull(e.Current.Number),
 		Size:          nullUnless(e.HasFile(), e.Current.Size),
+		DiskBytes:     e.DiskSize(),
 		Objects:       nullUnless(e.HasFile(), objectsOf(e.Current)),
 		MissingNodes:  nullUnless(e.HasFile(), e.MissingNodes),
 

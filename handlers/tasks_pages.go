@@ -27,6 +27,9 @@ func (h ExtractPages) Page(c echo.Context) (err error) {
 	if page.Versions, err = h.Service.Files.Versions(ctx, page.ID, recent); err != nil {
 		return err
 	}
+	if page.Oldest, err = h.Service.Files.OldestMoment(ctx, page.ID); err != nil {
+		return err
+	}
 	if page.Runs, err = h.Service.Runs(ctx, page.ID, recent); err != nil {
 		return err
 	}

@@ -100,7 +100,15 @@ func TestADownloadNeverMixesVersions(t *testing.T) {
 			r.Errorf("a version is %q", policy)
 		}
 		r.publish(3)
-		r.await(first, "no longer kept")
+		r.expect(206, file[100:], first, "", "Range", "bytes=100-", "If-Range", etag)
+		r.expect(200, fmt.Sprintf("%x  1_town-v1.osm.pbf\n", md5.Sum([]byte(file))), first+".md5", "")
+		r.expect(404, "yet to come", "GET /data/1_town-v4.osm.pbf", "")
+		r.expect(200, r.expect(200, "", newest, "").Body.String(), newest+"?at=2100-01-01&cache=1", "")
+		r.expect(404, "is kept from", newest+"?at=2001-01-01T12:00:00Z", "")
+		for _, bad := range []string{newest + "?at=", newest + "?at=yesterday", newest + "?at=01/02/2026", first + "?at=2100-01-01"} {
+			r.expect(400, "at", bad, "")
+		}
+		r.expect(200, `name="at"`, "GET /tasks/1", "")
 		r.expect(404, "another name", "GET /data/1_other.osm.pbf", "")
 		r.expect(404, "", "GET /data/freshet.db", "")
 		r.expect(200, "END", "GET /data/1_town.poly", "")
@@ -125,7 +133,7 @@ func TestADownloadNeverMixesVersions(t *testing.T) {
 			r.expect(400, "from: must be", "GET /replication/1/changes.osc.gz"+query, "")
 		}
 
-		r.expect(200, `"version":1,"URL":null`, "GET /api/tasks/1/versions?offset=2", "")
+		r.expect(200, `"version":1,"URL":"`+base+`/data/1_town-v1.osm.pbf"`, "GET /api/tasks/1/versions?offset=2", "")
 		if link := r.expect(200, `"taskID":1`, "GET /api/taskstats?taskID=1&limit=1&apikey="+token, "").Header().Get("Link"); link != "<"+base+`/api/taskstats?limit=1&offset=1&taskID=1>; rel="next"` {
 			r.Errorf("the next page is at %s", link)
 		}

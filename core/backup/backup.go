@@ -22,7 +22,7 @@ import (
 	"freshet/core/settings"
 )
 
-const manifestFile, formatVersion = "backup.json", 1
+const manifestFile, formatVersion = "backup.json", 2
 
 // manifest is written last, so a folder without it is no backup.
 type manifest struct {
@@ -124,7 +124,7 @@ func transfer(ctx context.Context, from *db.DB, fromDir string, to Install, adju
 		return from.Snapshot(ctx, func(snapshot *db.Tx) error {
 			err := db.MustBeUnused(ctx, tx)
 			if err == nil && fromDir != "" {
-				err = copyFiles(ctx, snapshot, fromDir, to.DataDir)
+				err = copyFiles(ctx, from, snapshot, fromDir, to.DataDir)
 			}
 			if err == nil {
 				err = db.Copy(ctx, snapshot, tx)
@@ -140,10 +140,10 @@ func transfer(ctx context.Context, from *db.DB, fromDir string, to Install, adju
 	})
 }
 
-func copyFiles(ctx context.Context, snapshot *db.Tx, from, to string) error {
+func copyFiles(ctx context.Context, live *db.DB, snapshot *db.Tx, from, to string) error {
 	defer disk.Flush()
 	moment := time.Now()
-	if err := extract.CopyFiles(ctx, snapshot, from, to); err != nil {
+	if err := extract.CopyFiles(ctx, live, snapshot, from, to); err != nil {
 		return err
 	}
 	// An entity stored after the snapshot is left out: with no row, it would count as processed.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -58,13 +59,21 @@ func (d *DB) translate(query string) string {
 	if !strings.ContainsAny(query, `'"-/`) { // as in every long list of values
 		return strings.ReplaceAll(query, "$", "?")
 	}
-	return placeholders.ReplaceAllStringFunc(query, func(match string) string {
+	if known, ok := translated.Load(query); ok {
+		return known.(string)
+	}
+	spelt := placeholders.ReplaceAllStringFunc(query, func(match string) string {
 		if match[0] == '$' {
 			return "?" + match[1:]
 		}
 		return match
 	})
+	translated.Store(query, spelt)
+	return spelt
 }
+
+// translated stays small, since values are never part of a query's text.
+var translated sync.Map
 
 // All returns every row of a query. With no rows the slice is empty, not nil.
 //

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -19,9 +17,7 @@ const draftSuffix = ".draft"
 // Draft is a file that has no lasting name yet.
 type Draft struct {
 	*os.File
-	kept    bool
-	ahead   errgroup.Group
-	written atomic.Bool
+	kept bool
 }
 
 // NewDraft creates an empty draft in dir, which must be on the file system of
@@ -34,39 +30,35 @@ func NewDraft(dir string) (*Draft, error) {
 	return &Draft{File: file}, nil
 }
 
-// SyncAhead has the disk at work while a large draft is still being written, which
-// leaves Keep little to wait for.
-func (d *Draft) SyncAhead() {
-	d.ahead.Go(func() (err error) {
-		for ; err == nil && !d.written.Load(); time.Sleep(2 * time.Millisecond) {
-			err = d.Sync()
-		}
-		return err // the kernel reports it only once
-	})
-}
-
-func (d *Draft) stopSyncing() error {
-	d.written.Store(true)
-	return d.ahead.Wait()
-}
-
 // Keep syncs and closes the draft and moves it to path.
 func (d *Draft) Keep(path string) error {
-	if err := errors.Join(d.stopSyncing(), d.Sync(), d.Close()); err != nil {
+	return KeepAll(filepath.Dir(path), map[string]*Draft{filepath.Base(path): d})
+}
+
+// KeepAll is Keep for drafts that go to one folder, by name. They share the waits for the disk.
+func KeepAll(dir string, drafts map[string]*Draft) error {
+	var syncs errgroup.Group
+	for name, d := range drafts {
+		syncs.Go(func() error {
+			if err := errors.Join(d.Sync(), d.Close()); err != nil {
+				return err
+			}
+			err := os.Rename(d.Name(), filepath.Join(dir, name))
+			d.kept = err == nil
+			return err
+		})
+	}
+	if err := syncs.Wait(); err != nil {
 		return err
 	}
-	if err := os.Rename(d.Name(), path); err != nil {
-		return err
-	}
-	d.kept = true
-	return SyncDir(filepath.Dir(path))
+	return SyncDir(dir)
 }
 
 // Discard removes the draft unless it was kept.
 func (d *Draft) Discard() {
 	if !d.kept {
 		// What cannot be removed now is left to RemoveDrafts.
-		_, _ = d.stopSyncing(), d.Close()
+		_ = d.Close()
 		_ = os.Remove(d.Name())
 	}
 }

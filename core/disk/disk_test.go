@@ -111,23 +111,25 @@ func TestFreeAgreesWithDf(t *testing.T) {
 	}
 }
 
-func TestADraftThatIsSyncedAheadIsKeptWholeOrDiscarded(t *testing.T) {
-	dir := t.TempDir()
-	for _, keep := range []bool{true, false} {
+func TestDraftsAreKeptTogetherOrDiscarded(t *testing.T) {
+	dir, drafts := t.TempDir(), map[string]*Draft{}
+	for _, name := range []string{"one", "two", "unwanted"} {
 		draft, err := NewDraft(dir)
-		if err != nil {
-			t.Fatal(err)
+		if err == nil {
+			_, err = draft.WriteString(name)
 		}
-		draft.SyncAhead()
-		if _, err = draft.WriteString("whole"); err == nil && keep {
-			err = draft.Keep(filepath.Join(dir, "file"))
-		}
-		if draft.Discard(); err != nil {
+		if drafts[name] = draft; err != nil {
 			t.Fatal(err)
 		}
 	}
+	if err := KeepAll(dir, map[string]*Draft{"one": drafts["one"], "two": drafts["two"]}); err != nil {
+		t.Fatal(err)
+	}
+	for _, draft := range drafts {
+		draft.Discard()
+	}
 	entries, _ := os.ReadDir(dir)
-	if text, err := os.ReadFile(filepath.Join(dir, "file")); string(text) != "whole" || len(entries) != 1 {
-		t.Errorf("%d files; the kept one holds %q, %v", len(entries), text, err)
+	if text, err := os.ReadFile(filepath.Join(dir, "two")); string(text) != "two" || len(entries) != 2 {
+		t.Errorf("%d files; the second holds %q, %v", len(entries), text, err)
 	}
 }

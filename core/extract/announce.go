@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -39,7 +40,9 @@ type announcer struct {
 	log      *slog.Logger
 	describe func(error) string
 
-	ticks map[string]*jobs.Tick // by store
+	// These are by store.
+	ticks     map[string]*jobs.Tick
+	exporters map[string]exporter
 }
 
 // start gives each store a loop of its own, so that one that is down holds up no other.
@@ -48,8 +51,9 @@ func (a *announcer) start(runner *jobs.Runner) {
 	if a.outbox.Wants(Changed) {
 		names = append(names, "")
 	}
-	a.ticks = map[string]*jobs.Tick{}
+	a.ticks, a.exporters = map[string]*jobs.Tick{}, map[string]exporter{}
 	for _, name := range names {
+		a.exporters[name] = exporter{a.files, a.stores[name], a.node.Dir, map[int64]int64{}}
 		a.ticks[name] = runner.OnLeader("announce extracts "+name, announceRetry, func(ctx context.Context) error { return a.announceAll(ctx, name) })
 	}
 }
@@ -82,7 +86,10 @@ func (a *announcer) announce(ctx context.Context, id int64, store string) error 
 	}
 	if store != "" {
 		defer a.requeueStaleExport(e)
-		if err := a.export(ctx, e); err != nil {
+		if err := a.exporters[store].export(ctx, e); errors.Is(err, errMoreDiffs) {
+			a.wake(e)
+			return nil
+		} else if err != nil {
 			return a.noteStoreError(ctx, e, err)
 		}
 	}
@@ -117,28 +124,6 @@ func (a *announcer) noteStoreError(ctx context.Context, e Extract, cause error) 
 	a.log.Warn("a version could not be copied to its store", "task", e.ID, "store", e.Store, "error", cause)
 	_, err := a.node.DB.Exec(ctx, `UPDATE task_progress SET store_error = $3 WHERE `+hasStore, e.ID, e.Store, message)
 	return err
-}
-
-// export replaces the store's copy, which has the name of the permanent URL.
-func (a *announcer) export(ctx context.Context, e Extract) error {
-	file, err := a.files.Open(ctx, e.ID, e.Current.Number)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	to, name, work := a.stores[e.Store], path.Base(e.URL), fmt.Sprint("extract-", e.ID)
-	for _, tag := range a.node.Dir.Tags(work) {
-		_ = to.Discard(ctx, tag, []string{name}) // needs rights that the copy does not
-	}
-	files, err := to.Begin(ctx, a.node.Dir.Tag(work))
-	if err != nil {
-		return err
-	}
-	defer files.Close()
-	if err := files.Put(ctx, name, file, store.Info{Size: file.Version.Size}); err != nil {
-		return err
-	}
-	return files.Commit(ctx)[name]
 }
 
 func (a *announcer) changeMessage(e Extract) (outbox.Message, error) {

@@ -10,8 +10,8 @@ import (
 )
 
 // CopyFiles copies what a backup keeps of the extracts in a snapshot to another data folder.
-func CopyFiles(ctx context.Context, snapshot *db.Tx, fromDir, toDir string) error {
-	return artifact.CopyFiles(ctx, snapshot, fromDir, toDir)
+func CopyFiles(ctx context.Context, live *db.DB, snapshot *db.Tx, fromDir, toDir string) error {
+	return artifact.CopyFiles(ctx, live, snapshot, fromDir, toDir)
 }
 
 // SkipLostNumbers is for a restored database. It moves task ids and version numbers past

@@ -45,8 +45,12 @@ type clause struct {
 
 func sqlOf(text string, args ...any) clause { return clause{text, args} }
 
+func lockForEdit(ctx context.Context, tx *db.Tx, id int64) error {
+	return tx.Lock(ctx, fmt.Sprint("edit task ", id))
+}
+
 func applyEdits(ctx context.Context, tx *db.Tx, id int64, edits []edit, check func(string, Settings) error) error {
-	if err := tx.Lock(ctx, fmt.Sprint("edit task ", id)); err != nil {
+	if err := lockForEdit(ctx, tx, id); err != nil {
 		return err
 	}
 	before, err := settingsOf(ctx, tx, id)

@@ -112,7 +112,7 @@ func TestANeighbourPastTheBudgetIsFetchedOnlyIfNamed(t *testing.T) {
 		if n := r.planet.Requests(standin.SourcePath("east")); n > 0 {
 			r.Fatalf("east was fetched %d times", n)
 		}
-		r.change(id, extract.Request{Sources: &[]string{" East,west,"}})
+		r.change(id, extract.Request{Sources: &[]string{"East", "west"}})
 		r.awaitExact(id)
 	})
 }

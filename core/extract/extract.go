@@ -15,15 +15,22 @@ import (
 	"freshet/core/extract/internal/source"
 )
 
-// The types that callers see.
 type (
-	Extract    = catalog.Extract
-	Filter     = catalog.Filter
-	Run        = catalog.Run
-	Sketch     = catalog.Sketch
-	State      = catalog.State
-	Version    = artifact.Version
-	File       = artifact.File
+	// Extract is an area whose data is kept fresh. The API calls it a task.
+	Extract = catalog.Extract
+	// Filter chooses among extracts.
+	Filter = catalog.Filter
+	// Run is one cut or update.
+	Run = catalog.Run
+	// Sketch is an outline that is small enough for a list.
+	Sketch = catalog.Sketch
+	// State says what is being done with an extract.
+	State = catalog.State
+	// Version is one state of an extract's file.
+	Version = artifact.Version
+	// File is an open version or diff.
+	File = artifact.File
+	// SourceNeed is a source that an area needs.
 	SourceNeed = source.Need
 )
 

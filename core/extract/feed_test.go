@@ -1,12 +1,14 @@
 package extract_test
 
 import (
+	"bytes"
 	"cmp"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"freshet/core/db"
@@ -89,7 +91,7 @@ func TestAnyRunOfDiffsLeadsToTheFile(t *testing.T) {
 				mustEqual("a replay", from, to, mergeByVersion(files[from], slices.Concat(diffs[:to+1]...)))
 			}
 			changes := must(r.Files.OpenChanges(r.Context(), id, int64(from)))
-			entries, once := r.entries(changes.File), model.World{}
+			entries, once := r.entries(changes), model.World{}
 			r.check(changes.Close())
 			for _, o := range entries {
 				once[o.Key()] = o
@@ -141,7 +143,7 @@ func TestNoChangesAreMergedAcrossADamagedDiff(t *testing.T) {
 			r.edit(40)
 			r.update(id)
 		}
-		r.check(os.Truncate(filepath.Join(r.cfg.DataDir, "extracts/1", r.files("extracts/1", "3-*.osc.gz")[0]), 200))
+		r.check(os.Truncate(filepath.Join(r.cfg.DataDir, "extracts/1", r.files("extracts/1", "3-*.record")[0]), 200))
 		for _, from := range []int64{1, 2, 5} {
 			if _, err := r.Files.OpenChanges(r.Context(), id, from); fault.CodeOf(err) != fault.NotFound {
 				r.Errorf("from version %d: %v", from, err)
@@ -154,12 +156,23 @@ func TestNoChangesAreMergedAcrossADamagedDiff(t *testing.T) {
 	})
 }
 
+// makeWhole turns an extract's only version into one of encoding 1, and returns its file.
+func (r *rig) makeWhole(id int64) []byte {
+	r.stop()
+	file, pack := r.download(id, 0), r.ownPack(id)
+	r.check(os.RemoveAll(filepath.Dir(pack)))
+	r.check(os.Mkdir(filepath.Dir(pack), 0o700))
+	r.check(os.WriteFile(strings.TrimSuffix(pack, ".pack")+".osm.pbf", file, 0o600))
+	must(r.db.Exec(r.Context(), `UPDATE task_versions SET encoding = 1, diff_size = 0, feed_time = NULL, last_modified = NULL`))
+	return file
+}
+
 func TestAFileOfAnOldEncodingIsReplacedEvenWhilePaused(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
 		r.change(id, extract.Request{Paused: new(true)})
 		old := r.get(id).Current
-		must(r.db.Exec(r.Context(), `UPDATE task_versions SET encoding = 1, crc = 0, feed_time = NULL, last_modified = NULL`))
+		was := r.makeWhole(id)
 		r.start()
 		v := r.await(id, "a new version", func(e extract.Extract) bool { return e.Current.Number > old.Number }).Current
 		if diff := r.diff(id, old.Number+1); diff != nil || !v.FeedTime.After(old.FeedTime) || !v.DataTime.Equal(old.DataTime) {
@@ -169,6 +182,9 @@ func TestAFileOfAnOldEncodingIsReplacedEvenWhilePaused(t *testing.T) {
 		r.change(id, extract.Request{Paused: new(false)})
 		r.edit(40)
 		r.update(id)
+		if !bytes.Equal(r.download(id, old.Number), was) {
+			r.Error("the version of the old encoding has changed")
+		}
 	})
 }
 
@@ -178,7 +194,7 @@ func TestNoDiffLeadsToAFileThatIsEncodedAgainAfterARestore(t *testing.T) {
 		r.change(id, extract.Request{Paused: new(true)})
 		old := r.get(id).Current
 		r.check(r.db.Tx(r.Context(), func(tx *db.Tx) error { return extract.SkipLostNumbers(r.Context(), tx) }))
-		must(r.db.Exec(r.Context(), `UPDATE task_versions SET encoding = 1 WHERE number = $1`, old.Number))
+		r.makeWhole(id)
 		r.start()
 		v := r.await(id, "a new version", func(e extract.Extract) bool { return e.Current.Number > old.Number }).Current
 		if _, err := r.Files.OpenDiff(r.Context(), id, v.Number); fault.CodeOf(err) != fault.NotFound {

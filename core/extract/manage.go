@@ -86,11 +86,19 @@ func (s *Service) Ask(ctx context.Context, id int64) (Extract, error) {
 
 // Delete removes an extract and its files, and cancels work that only it needs.
 func (s *Service) Delete(ctx context.Context, id int64) error {
-	deleted, err := s.DB.Exec(ctx, `DELETE FROM tasks WHERE id = $1`, id)
+	err := s.DB.Tx(ctx, func(tx *db.Tx) error {
+		if err := lockForEdit(ctx, tx, id); err != nil {
+			return err
+		}
+		// A round locks this row first too. The other order would deadlock with it on Postgres.
+		if deleted, err := tx.Exec(ctx, `DELETE FROM task_progress WHERE task_id = $1`, id); deleted == 0 {
+			return cmp.Or(err, catalog.NoTask(id))
+		}
+		_, err := tx.Exec(ctx, `DELETE FROM tasks WHERE id = $1`, id)
+		return err
+	})
 	if err != nil {
 		return err
-	} else if deleted == 0 {
-		return catalog.NoTask(id)
 	}
 	s.wake()
 	s.Files.RemoveAll(id)

@@ -132,13 +132,19 @@ func TestOldFilesArePruned(t *testing.T) {
 		must(r.db.Exec(r.Context(), `UPDATE tasks SET remove_at = $1 WHERE remove_at IS NOT NULL`, longAgo))
 		must(r.db.Exec(r.Context(), `UPDATE taskstats SET timestamp = $1`, longAgo))
 		must(r.db.Exec(r.Context(), `UPDATE task_versions SET published_at = $1 WHERE number < 4`, longAgo))
-		orphan := filepath.Join(r.cfg.DataDir, "extracts", "1", "7-ORPHAN.osm.pbf")
+		orphan := filepath.Join(r.cfg.DataDir, "extracts", "1", "7-ORPHAN.pack")
 		r.check(os.WriteFile(orphan, nil, 0o600))
 		r.check(os.Chtimes(orphan, longAgo, longAgo))
 		r.start()
 
-		// Versions 4 to 6 have files, and the state of 3 starts the diff to 4.
-		r.until("pruning", func() bool { return len(r.files("extracts", "*.pbf")) == 3 && len(r.files("extracts", "*.gz")) == 4 })
+		// Version 3 stays because it was current until lately.
+		r.until("pruning", func() bool {
+			return len(r.files("extracts", "*.record")) == 4 && r.files("extracts", "*ORPHAN*") == nil
+		})
+		if _, err := r.Files.Open(r.Context(), kept, 2); fault.CodeOf(err) != fault.NotFound || len(r.download(kept, 3)) == 0 {
+			r.Errorf("opening a pruned version: %v", err)
+		}
+		r.expectDiskSize(kept)
 		if runs := must(r.Runs(r.Context(), 0, db.Page{Limit: 10})); len(runs) > 0 || r.get(expired).HasFile() {
 			r.Errorf("runs %v, expired extract %+v", runs, r.get(expired))
 		}

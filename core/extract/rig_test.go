@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -50,11 +52,14 @@ type rig struct {
 }
 
 // each runs a test on both databases. The service is not started yet.
-func each(t *testing.T, test func(*rig)) {
+func each(t *testing.T, test func(*rig)) { eachOfSize(t, 150, test) }
+
+// eachOfSize is each for a world of so many nodes.
+func eachOfSize(t *testing.T, nodes int, test func(*rig)) {
 	t.Parallel()
 	clustertest.Each(t, func(t *testing.T, node *cluster.Node) {
 		t.Parallel()
-		r := &rig{T: t, node: node, db: node.DB, editor: model.NewEditor(7, 150), stop: func() {}}
+		r := &rig{T: t, node: node, db: node.DB, editor: model.NewEditor(7, nodes), stop: func() {}}
 		// Regions are cuts, which hold only relations that reach a node.
 		r.editor.World = r.editor.World.Cut(land.Contains, true)
 		r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
@@ -181,10 +186,29 @@ func (r *rig) edit(n int) { r.planet.Commit(r.editor.Edit(n)...) }
 
 func (r *rig) read(id int64) model.World {
 	r.Helper()
-	file := must(r.Files.Open(r.Context(), id, 0))
+	return r.objects(r.download(id, 0))
+}
+
+func (r *rig) download(id, number int64) []byte {
+	return r.drain(must(r.Files.Open(r.Context(), id, number)))
+}
+
+func (r *rig) drain(file *extract.File) []byte {
 	defer file.Close()
-	world, _ := osmtest.Read(r, file.Name())
+	return must(io.ReadAll(file))
+}
+
+func (r *rig) objects(data []byte) model.World {
+	r.Helper()
+	path := filepath.Join(r.TempDir(), "file.osm.pbf")
+	r.check(os.WriteFile(path, data, 0o600))
+	world, _ := osmtest.Read(r, path)
 	return world
+}
+
+// ownPack returns the path of the pack that an extract's current version added.
+func (r *rig) ownPack(id int64) string {
+	return filepath.Join(r.cfg.DataDir, "extracts", fmt.Sprint(id), r.get(id).Current.Name+".pack")
 }
 
 func (r *rig) cutOf(id int64, world model.World) model.World {

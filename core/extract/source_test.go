@@ -16,17 +16,31 @@ import (
 	"freshet/core/db"
 	"freshet/core/demo/standin"
 	"freshet/core/extract"
+	"freshet/core/osm/cut"
 	"freshet/core/osm/osmtest"
 	"freshet/core/osm/pbf"
 )
 
-// awaitSource waits for one source file, which stands where the planet does, and an empty overlay.
+// awaitSource waits for a source that stands where the planet does, with no other files, and an empty overlay.
 func (r *rig) awaitSource() {
 	r.Helper()
 	r.until("the source to move forward", func() bool {
-		moved, err := db.All[string](r.Context(), r.db, `SELECT generation || '.osm.pbf' FROM sources WHERE data_time = $1`, r.planet.Head().Time)
-		r.check(err)
-		return len(moved) == 1 && slices.Equal(r.files("sources", "*.pbf"), moved) && len(r.files("nodes/1/overlay", "*")) == 0
+		dailies := must(db.All[string](r.Context(), r.db, `SELECT dailies FROM sources WHERE data_time = $1`, r.planet.Head().Time))
+		return len(dailies) == 1 && len(r.files("sources", "*.pbf")) == 1+strings.Count(dailies[0], "Number") && len(r.files("nodes/1/overlay", "*")) == 0
+	})
+}
+
+// awaitPrepared waits until the one source has been rewritten in small blocks.
+func (r *rig) awaitPrepared() {
+	r.Helper()
+	r.until("a prepared source", func() bool {
+		generation := must(db.One[string](r.Context(), r.db, `SELECT generation || '.osm.pbf' FROM sources`))
+		paths := must(filepath.Glob(filepath.Join(r.cfg.DataDir, "sources/*", generation)))
+		if len(paths) == 0 {
+			return false
+		}
+		file, err := pbf.Open(paths[0])
+		return err == nil && file.Close() == nil && file.Header.BlockObjects > 0
 	})
 }
 
@@ -58,6 +72,54 @@ func TestDailyDiffsMoveASourceForwardAndEmptyTheOverlay(t *testing.T) {
 		r.expect(id, region)
 		if difference := r.replay(id, first, 1).Difference(r.read(id)); difference != "" || r.planet.Requests("/*.pbf") != 1 {
 			r.Errorf("after %d downloads, the first file plus the extract's feed: %s", r.planet.Requests("/*.pbf"), difference)
+		}
+	})
+}
+
+// Ten days take the source through a merge of its patches.
+func TestDailyDiffsLeaveUnchangedExtractsAlone(t *testing.T) {
+	eachOfSize(t, 2000, func(r *rig) {
+		r.cfg.SourceCheck = 50 * time.Millisecond
+		r.planet.AddRegion("land", land)
+		r.start()
+		ids := []int64{r.add(town), r.create(extract.Request{Coverage: coverage("4,4,6,6"), Strategy: new(cut.Smart)})}
+		r.update(ids...)
+		r.awaitPrepared()
+		for day := range 10 {
+			r.edit(60)
+			r.update(ids...)
+			before := r.get(ids[0]).Current
+			region := r.planet.CutRegion("land")
+			r.awaitSource()
+			unchanged := r.read(ids[0]).Difference(r.cutOf(ids[0], region)) == ""
+			if after := r.checkAgain(ids[0]).Current; unchanged && after != before {
+				r.Errorf("day %d made version %d of an unchanged area", day, after.Number)
+			}
+			r.checkAgain(ids[1])
+			r.editor.World = maps.Clone(region)
+			r.expect(ids[0], region)
+			r.expect(ids[1], region)
+		}
+		r.expect(r.add("1,1,3,7"), r.editor.World)
+		if files := r.files("sources", "*.pbf"); len(files) != 4 || r.planet.Requests("/*.pbf") != 1 {
+			r.Errorf("the source is %v after %d downloads", files, r.planet.Requests("/*.pbf"))
+		}
+	})
+}
+
+func TestNewAreasOnAPreparedSourceEqualTheModel(t *testing.T) {
+	eachOfSize(t, 5000, func(r *rig) {
+		r.planet.AddRegion("land", land)
+		r.start()
+		first := r.add(town)
+		before := r.get(first).Current
+		r.awaitPrepared()
+		if after := r.checkAgain(first).Current; after != before {
+			r.Errorf("preparing made version %d", after.Number)
+		}
+		for n, text := range []string{"1,1,1.2,1.2", "POLYGON((0 0, 9 1, 4 8))", "7,7,7.1,9", "3,3,3.3,3.3"} {
+			r.edit(200)
+			r.update(first, r.create(extract.Request{Coverage: coverage(text), Strategy: new([]cut.Strategy{cut.CompleteWays, cut.Smart}[n%2])}))
 		}
 	})
 }
@@ -161,7 +223,7 @@ func TestABadDownloadIsNeverUsed(t *testing.T) {
 		})
 		id := r.create(extract.Request{Coverage: coverage("LAND")})
 		e := r.await(id, "failure", func(e extract.Extract) bool { return e.State == extract.Failed })
-		if _, err := r.Files.Open(r.Context(), id, 0); !strings.Contains(e.Error, "MD5") || err == nil || !strings.Contains(err.Error(), e.Error) {
+		if err := e.CheckFile(); !strings.Contains(e.Error, "MD5") || err == nil || !strings.Contains(err.Error(), e.Error) {
 			r.Errorf("the extract says %q, and its file %v", e.Error, err)
 		}
 		mend()

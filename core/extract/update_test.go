@@ -1,7 +1,7 @@
 package extract_test
 
 import (
-	"io"
+	"bytes"
 	"maps"
 	"net/http"
 	"os"
@@ -35,9 +35,6 @@ func TestExtractsFollowTheFeedAndShareEachFetch(t *testing.T) {
 		}
 		if diffs, sources := r.planet.Requests(standin.FeedPath+"/*/*/*.osc.gz"), r.planet.Requests("/*.pbf"); diffs != 8 || sources != 1 {
 			r.Errorf("fetched %d diffs and %d sources, want 8 and 1", diffs, sources)
-		}
-		if files := r.files("extracts/1", "*.pbf"); len(files) != r.cfg.KeepVersions {
-			r.Errorf("kept %v", files)
 		}
 		runs := must(r.Runs(r.Context(), ids[0], db.Page{Limit: 100}))
 		var total time.Duration
@@ -198,47 +195,25 @@ func TestALostOrDamagedFileIsCutAgain(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
 		for _, harm := range []func(string) error{os.Remove, func(path string) error { return os.Truncate(path, 300) }} {
-			file := must(r.Files.Open(r.Context(), id, 0))
-			r.check(file.Close())
-			r.check(harm(file.Name()))
+			lost := r.get(id).Current
+			r.check(harm(r.ownPack(id)))
 			r.edit(30)
 			r.update(id)
-			if _, err := r.Files.OpenDiff(r.Context(), id, file.Version.Number+1); err == nil {
+			if _, err := r.Files.OpenDiff(r.Context(), id, lost.Number+1); err == nil {
 				r.Error("a diff claims to lead on from a lost file")
 			}
 		}
 	})
 }
 
-// The edit is of a node, so the last block, which has relations, is only copied.
-func TestDamageIsNeverCopiedIntoTheNextVersion(t *testing.T) {
+// The edit is of a node, so the last block, which has relations, is only shared.
+func TestDamageIsNeverCarriedIntoTheNextVersion(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
-		file := must(r.Files.Open(r.Context(), id, 0))
-		r.check(file.Close())
-		data := must(os.ReadFile(file.Name()))
-		data[len(data)-10] ^= 1
-		r.check(os.WriteFile(file.Name(), data, 0o600))
+		file, pack := r.download(id, 0), must(os.ReadFile(r.ownPack(id)))
+		pack[bytes.Index(pack, file[len(file)-10:])] ^= 1
+		r.check(os.WriteFile(r.ownPack(id), pack, 0o600))
 		r.commit(node(2, 1, 3, 3))
 		r.update(id)
-	})
-}
-
-func TestAnOpenFileOutlivesItsVersion(t *testing.T) {
-	eachInLand(t, func(r *rig) {
-		id := r.add(town)
-		file := must(r.Files.Open(r.Context(), id, 1))
-		defer file.Close()
-		for range r.cfg.KeepVersions {
-			r.edit(30)
-			r.update(id)
-		}
-		r.until("the first file to go", func() bool { return len(r.files("extracts", "1-*.pbf")) == 0 })
-		if _, err := r.Files.Open(r.Context(), id, 1); err == nil || !strings.Contains(err.Error(), "no longer kept") {
-			r.Errorf("opening a retired version: %v", err)
-		}
-		if n := must(io.Copy(io.Discard, file)); n != file.Version.Size {
-			r.Errorf("read %d of %d bytes", n, file.Version.Size)
-		}
 	})
 }

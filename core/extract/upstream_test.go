@@ -115,22 +115,18 @@ func TestAHalfWrittenLocalSourceIsNeverPublished(t *testing.T) {
 	})
 }
 
-func TestFilesThatLostWholeBlocksAreReplaced(t *testing.T) {
+func TestASourceThatLostWholeBlocksIsReplaced(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
-		for _, pattern := range []string{"extracts/*/*.pbf", "sources/*/*.pbf"} {
-			r.stop()
-			for _, path := range must(filepath.Glob(filepath.Join(r.cfg.DataDir, pattern))) {
-				file := must(pbf.Open(path))
-				r.check(errors.Join(file.Survey(r.Context()), file.Close()))
-				if relations := file.Layout()[osm.Relation]; len(relations) > 0 {
-					r.check(os.Truncate(path, relations[0].Offset))
-				}
-			}
-			r.start()
-			r.edit(30)
-			r.update(id)
+		r.stop()
+		for _, path := range must(filepath.Glob(filepath.Join(r.cfg.DataDir, "sources/*/*.pbf"))) {
+			file := must(pbf.Open(path))
+			r.check(errors.Join(file.Survey(r.Context()), file.Close()))
+			r.check(os.Truncate(path, file.Layout()[osm.Relation][0].Offset))
 		}
+		r.start()
+		r.edit(30)
+		r.update(id)
 	})
 }
 

@@ -166,3 +166,23 @@ func (s *Strings) Add(text []byte) uint32 {
 	s.ends = append(s.ends, uint32(len(s.text)))
 	return uint32(len(s.ends) - 1)
 }
+
+// Append copies one object to the end. Gather is for many: it takes time for
+// each string of the block that it copies from.
+func (b *Block) Append(from *Block, i int) {
+	copyString := func(index uint32) uint32 { return b.Strings.Add(from.Strings.At(index)) }
+	for _, tag := range from.TagsOf(i) {
+		b.Tags = append(b.Tags, Tag{Key: copyString(tag.Key), Value: copyString(tag.Value)})
+	}
+	if from.Kind != Node {
+		b.Refs = append(b.Refs, from.RefsOf(i)...)
+	}
+	if from.Kind == Relation {
+		_, kinds, roles := from.MembersOf(i)
+		b.RefKinds = append(b.RefKinds, kinds...)
+		for _, role := range roles {
+			b.Roles = append(b.Roles, copyString(role))
+		}
+	}
+	b.Add(from.Head(i))
+}

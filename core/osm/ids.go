@@ -62,7 +62,10 @@ func (r IDRanges) Union(others ...IDRanges) (union IDRanges) {
 }
 
 // Has reports whether the set holds an object.
-func (r IDRanges) Has(kind Kind, id int64) bool {
-	i, _ := slices.BinarySearchFunc(r[kind], id, func(r IDRange, id int64) int { return cmp.Compare(r.Last, id) })
-	return i < len(r[kind]) && r[kind][i].First <= id
+func (r IDRanges) Has(kind Kind, id int64) bool { return r.HasAny(kind, id, id) }
+
+// HasAny reports whether it holds any id from first to last.
+func (r IDRanges) HasAny(kind Kind, first, last int64) bool {
+	i, _ := slices.BinarySearchFunc(r[kind], first, func(r IDRange, id int64) int { return cmp.Compare(r.Last, id) })
+	return i < len(r[kind]) && r[kind][i].First <= last
 }

@@ -14,6 +14,9 @@ type Span struct {
 // All returns the span of all of b.
 func (b *Block) All() Span { return Span{b, 0, b.Len()} }
 
+// At returns the span of object i alone.
+func (b *Block) At(i int) Span { return Span{b, i, i + 1} }
+
 // IDs returns the ids of the span's objects.
 func (s Span) IDs() []int64 { return s.Block.IDs[s.From:s.To] }
 
@@ -74,18 +77,27 @@ func (s Spans) Gather(kind Kind) *Block {
 func (b *Block) Gather(spans Spans) {
 	b.reserve(spans)
 	moved := map[*Block][]uint32{} // by string of a source block: its index here, plus one
-	for _, span := range spans {
-		from := span.Block
+	mover := func(from *Block) func(uint32) uint32 {
 		if moved[from] == nil {
 			moved[from] = make([]uint32, from.Strings.Len())
 		}
 		places := moved[from]
-		b.appendSpan(span, func(i uint32) uint32 {
+		return func(i uint32) uint32 {
 			if places[i] == 0 {
 				places[i] = b.Strings.Add(from.Strings.At(i)) + 1
 			}
 			return places[i] - 1
-		})
+		}
+	}
+	for _, span := range spans {
+		b.appendSpan(span, mover(span.Block))
+	}
+	// Roles come last, so that the order of the strings does not depend on where spans end.
+	for i := 0; i < len(spans) && b.Kind == Relation; i++ {
+		from, move := spans[i].Block, mover(spans[i].Block)
+		for _, role := range from.Roles[start(from.RefEnds, spans[i].From):start(from.RefEnds, spans[i].To)] {
+			b.Roles = append(b.Roles, move(role))
+		}
 	}
 }
 
@@ -130,9 +142,6 @@ func (b *Block) appendSpan(s Span, move func(uint32) uint32) {
 	b.Refs = append(b.Refs, from.Refs[first:last]...)
 	if b.Kind == Relation {
 		b.RefKinds = append(b.RefKinds, from.RefKinds[first:last]...)
-		for _, role := range from.Roles[first:last] {
-			b.Roles = append(b.Roles, move(role))
-		}
 	}
 }
 

@@ -2,7 +2,6 @@ package cut
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"freshet/core/osm"
@@ -20,7 +19,15 @@ type Output struct {
 // Cut fills up to PerPass selections and writes their objects, sharing every
 // pass over the data between them.
 func Cut(ctx context.Context, data layer.Stack, outputs ...Output) error {
-	p := &pass{data: data}
+	return (&pass{data: data}).cut(ctx, outputs)
+}
+
+// FromLayers is Cut that reads only what the areas hold, if the sources have small blocks.
+func FromLayers(ctx context.Context, layers []*layer.Layer, outputs ...Output) error {
+	return (&pass{data: layer.Files(layers), finder: layer.NewFinder(layers)}).cut(ctx, outputs)
+}
+
+func (p *pass) cut(ctx context.Context, outputs []Output) error {
 	for _, output := range outputs {
 		p.selections = append(p.selections, output.Selection)
 	}
@@ -47,7 +54,7 @@ func (s *Selection) Restore(ctx context.Context, file *pbf.File) error {
 		return err
 	}
 	ignore := func(int, osm.Spans) func() error { return nil }
-	if err := p.gather(ctx, osm.Node, pbf.IDs, ignore); err != nil || len(s.members[osm.Way]) == 0 {
+	if err := p.gather(ctx, osm.Node, pbf.IDs, ignore); err != nil || s.members[osm.Way].size() == 0 {
 		return err
 	}
 	return p.gather(ctx, osm.Way, pbf.IDs, ignore)
@@ -57,7 +64,6 @@ func (s *Selection) Restore(ctx context.Context, file *pbf.File) error {
 // Such a selection can be cut, but not updated.
 func (s *Selection) Keep(ctx context.Context, file *pbf.File) error {
 	for _, kind := range osm.Kinds {
-		s.kept[kind] = idSet{}
 		err := file.Scan(ctx, kind, pbf.IDs, nil, func(block *osm.Block) func() error {
 			var found idList
 			for _, id := range block.IDs {
@@ -80,7 +86,7 @@ func Edited(ctx context.Context, changes layer.Stack, selections ...*Selection) 
 		return edited, nil
 	}
 	for _, kind := range osm.Kinds {
-		attracting := p.gatherSets(func(s *Selection) idSet { return s.attracting(kind) })
+		attracting := p.combine(func(s *Selection) idSet { return s.attracting(kind) })
 		err := changes.Scan(ctx, kind, pbf.IDs, attracting.wants, func(spans osm.Spans) func() error {
 			found := make([][]int64, len(selections))
 			for n, selected := range p.divide(spans, attracting) {
@@ -105,7 +111,7 @@ func Edited(ctx context.Context, changes layer.Stack, selections ...*Selection) 
 // gather visits each selection's objects of one kind, and so learns which
 // are missing.
 func (p *pass) gather(ctx context.Context, kind osm.Kind, columns pbf.Columns, visit func(n int, spans osm.Spans) func() error) error {
-	held := p.gatherSets(func(s *Selection) idSet { return s.held(kind) })
+	held := p.combine(func(s *Selection) idSet { return s.held(kind) })
 	sought, met := p.completing(kind), idSet{}
 	err := p.data.Scan(ctx, kind, columns, held.wants, func(spans osm.Spans) func() error {
 		var found idList
@@ -150,10 +156,10 @@ func (p *pass) completing(kind osm.Kind) []int64 {
 	var ids []int64
 	for _, s := range p.selections {
 		if kind != osm.Relation {
-			ids = slices.AppendSeq(ids, maps.Keys(s.members[kind]))
+			ids = append(ids, s.members[kind].sorted()...)
 		}
 		if kind == osm.Node {
-			ids = slices.AppendSeq(ids, maps.Keys(s.wayNodes))
+			ids = append(ids, s.wayNodes.sorted()...)
 		}
 	}
 	return osm.Distinct(ids)

@@ -86,12 +86,16 @@ func (e *extract) update(ctx context.Context, t *testing.T, view *layer.View, ch
 		e.selection = cut.NewSelection(e.area, e.strategy)
 		check(t, e.selection.Restore(ctx, base))
 	}
+	mayAffect := must(cut.Summarize(ctx, changed)).MayAffect(e.selection)
 	edits := must(e.selection.Update(ctx, view, changed)).Edits
+	if !mayAffect && edits.Len() > 0 {
+		t.Fatalf("the summary ruled out %d edits", edits.Len())
+	}
 	check(t, os.Remove(e.path))
 	file := must(os.Create(e.path))
 	defer file.Close()
 	out := pbf.NewWriter(file, pbf.Header{})
-	check(t, pbf.Patch(ctx, base, edits, out, func(osm.Action, *osm.Block, int) error { return nil }))
+	check(t, pbf.Patch(ctx, base, edits, out, func(pbf.Change) error { return nil }))
 	must(out.Close())
 }
 

@@ -37,14 +37,15 @@ type entry struct {
 func newMultiSet(sets []idSet) *multiSet {
 	words := 0
 	for _, set := range sets {
-		words += len(set)
+		words += set.size()
 	}
 	c := &multiSet{entries: make([]entry, 0, words)}
 	for n, set := range sets {
-		for key, bits := range set {
-			c.entries = append(c.entries, entry{word{key, bits}, uint8(n)})
+		for w := range set.all() {
+			c.entries = append(c.entries, entry{w, uint8(n)})
 		}
 	}
+	words = len(c.entries)
 	slices.SortFunc(c.entries, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
 	if words > 0 {
 		c.shift = uint(bits.Len64(uint64(max(0, c.entries[words-1].key)) / uint64(words+1024)))
@@ -85,12 +86,12 @@ func (c *multiSet) wants(first, last int64) bool {
 
 // probe asks a multiSet, and saves the lookup when an id is near the last one.
 type probe struct {
-	multiSet *multiSet
-	key      int64
-	words    []entry // with that key
+	sets  *multiSet
+	key   int64
+	words []entry // with that key
 }
 
-func (c *multiSet) probe() probe { return probe{multiSet: c, key: math.MinInt64} }
+func (c *multiSet) probe() probe { return probe{sets: c, key: math.MinInt64} }
 
 func (p *probe) holders(id int64) (holders mask) {
 	if id>>wordShift != p.key {
@@ -103,7 +104,7 @@ func (p *probe) holders(id int64) (holders mask) {
 }
 
 func (p *probe) seek(key int64) {
-	rest, n := p.multiSet.from(key), 0
+	rest, n := p.sets.from(key), 0
 	for n < len(rest) && rest[n].key == key {
 		n++
 	}

@@ -15,6 +15,7 @@ const PerPass = 64
 // pass reads the data for several selections at once.
 type pass struct {
 	data       layer.Stack
+	finder     *layer.Finder // nil to read all of the data
 	selections []*Selection
 	inside     [2]*multiSet
 }
@@ -29,7 +30,7 @@ func (p *pass) fill(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) gatherSets(set func(*Selection) idSet) *multiSet {
+func (p *pass) combine(set func(*Selection) idSet) *multiSet {
 	sets := make([]idSet, len(p.selections))
 	for n, s := range p.selections {
 		sets[n] = set(s)
@@ -64,7 +65,11 @@ func (p *pass) scan(ctx context.Context, kind osm.Kind, columns pbf.Columns, wan
 
 func (p *pass) nodes(ctx context.Context) error {
 	locator := newLocator(p.selections)
-	err := p.scan(ctx, osm.Node, pbf.Shape, nil, func(span osm.Span, found *findings) {
+	want, err := p.wantNodes(ctx, locator)
+	if err != nil {
+		return err
+	}
+	err = p.scan(ctx, osm.Node, pbf.Shape, want, func(span osm.Span, found *findings) {
 		ids := span.IDs()
 		for i, point := range span.Block.Points[span.From:span.To] {
 			for n := range locator.candidates(point).each() {
@@ -74,12 +79,16 @@ func (p *pass) nodes(ctx context.Context) error {
 			}
 		}
 	})
-	p.inside[osm.Node] = p.gatherSets(func(s *Selection) idSet { return s.inside[osm.Node] })
+	p.inside[osm.Node] = p.combine(func(s *Selection) idSet { return s.inside[osm.Node] })
 	return err
 }
 
 func (p *pass) ways(ctx context.Context) error {
-	err := p.scan(ctx, osm.Way, pbf.Shape, nil, func(span osm.Span, found *findings) {
+	want, err := p.wantParents(ctx, osm.Way)
+	if err != nil {
+		return err
+	}
+	err = p.scan(ctx, osm.Way, pbf.Shape, want, func(span osm.Span, found *findings) {
 		nodes := p.inside[osm.Node].probe()
 		for i := span.From; i < span.To; i++ {
 			some, all := mask(0), ^mask(0)
@@ -95,7 +104,7 @@ func (p *pass) ways(ctx context.Context) error {
 			}
 		}
 	})
-	p.inside[osm.Way] = p.gatherSets(func(s *Selection) idSet { return s.inside[osm.Way] })
+	p.inside[osm.Way] = p.combine(func(s *Selection) idSet { return s.inside[osm.Way] })
 	return err
 }
 
@@ -105,15 +114,19 @@ func (f *findings) border(s *Selection, ways *osm.Block, i int) {
 }
 
 func (s *Selection) borderOf(ways *osm.Block, i int) []int64 {
-	return slices.DeleteFunc(slices.Clone(ways.RefsOf(i)), s.inside[osm.Node].has)
+	return slices.DeleteFunc(osm.Distinct(ways.RefsOf(i)), s.inside[osm.Node].has)
 }
 
 func (p *pass) relations(ctx context.Context) error {
 	children := map[int64][]int64{}
-	err := p.scan(ctx, osm.Relation, pbf.Shape|pbf.Tags, nil, func(span osm.Span, found *findings) {
+	want, err := p.wantParents(ctx, osm.Relation)
+	if err != nil {
+		return err
+	}
+	err = p.scan(ctx, osm.Relation, pbf.Shape|pbf.Tags, want, func(span osm.Span, found *findings) {
 		for i := span.From; i < span.To; i++ {
 			id := span.Block.IDs[i]
-			if ids := membersOfKind(span.Block, i, osm.Relation); len(ids) > 0 {
+			if ids := membersOfKind(span.Block, i, osm.Relation); len(ids) > 0 && (want == nil || want(id, id)) {
 				found.later = append(found.later, func() { children[id] = ids })
 			}
 			for n := range p.holdersOfMembers(span.Block, i).each() {
@@ -124,12 +137,15 @@ func (p *pass) relations(ctx context.Context) error {
 			}
 		}
 	})
+	if err == nil && p.finder != nil {
+		err = p.readAncestors(ctx, children)
+	}
 	if err != nil {
 		return err
 	}
-	parentMap := newParentMap(children)
+	parents := newParentMap(children)
 	for _, s := range p.selections {
-		if s.ancestors, err = s.climb(s.insideOf(parentMap), parentMap.parentsOf); err != nil {
+		if s.ancestors, err = s.climb(s.insideOf(parents), parents.parentsOf); err != nil {
 			return err
 		}
 		for id, ids := range children {
@@ -150,7 +166,7 @@ func (p *pass) holdersOfMembers(relations *osm.Block, i int) (holders mask) {
 	return holders
 }
 
-// insideOf returns the relations that are inside and have a parent in the parentMap.
+// insideOf returns the relations that are inside and have a known parent.
 func (s *Selection) insideOf(f parentMap) []int64 {
 	var ids []int64
 	for id := range f {
@@ -163,9 +179,9 @@ func (s *Selection) insideOf(f parentMap) []int64 {
 
 // memberWays finds the nodes of the ways that only multipolygons bring along.
 func (p *pass) memberWays(ctx context.Context) error {
-	wanted := p.gatherSets(func(s *Selection) idSet {
+	wanted := p.combine(func(s *Selection) idSet {
 		ways := idSet{}
-		for id := range s.members[osm.Way] {
+		for _, id := range s.members[osm.Way].sorted() {
 			ways.set(id, !s.inside[osm.Way].has(id))
 		}
 		return ways

@@ -55,8 +55,8 @@ type Selection struct {
 	ancestors map[int64]bool    // relations held that are not inside
 	children  map[int64][]int64 // of each relation held: the relations among its members
 
-	borders  map[int64][]int64 // of each way held: its nodes that are not inside
-	wayNodes uses              // by borders
+	borders  map[int64]idList // of each way held: its nodes that are not inside
+	wayNodes uses             // by borders
 
 	multipolygons map[int64]members // that are inside, if smart
 	members       [2]uses           // by multipolygons
@@ -68,16 +68,25 @@ type Selection struct {
 // members is a relation's member nodes and member ways.
 type members [2][]int64
 
-// uses counts the reasons to hold each object.
-type uses map[int64]int32
+// uses counts the reasons to hold each object. Most have only one.
+type uses struct {
+	idSet
+	further map[int64]int32
+}
 
-func (u uses) replace(before, after []int64) {
+func newUses() uses { return uses{further: map[int64]int32{}} }
+
+func (u *uses) replace(before, after []int64) {
 	for _, id := range after {
-		u[id]++
+		if !u.set(id, true) {
+			u.further[id]++
+		}
 	}
 	for _, id := range before {
-		if u[id]--; u[id] == 0 {
-			delete(u, id)
+		if n := u.further[id]; n == 0 {
+			u.set(id, false)
+		} else {
+			setOrDelete(u.further, id, n-1, n > 1)
 		}
 	}
 }
@@ -86,16 +95,16 @@ func (u uses) replace(before, after []int64) {
 func NewSelection(area Area, strategy Strategy) *Selection {
 	return &Selection{
 		area: area, strategy: strategy,
-		inside: [3]idSet{{}, {}, {}}, ancestors: map[int64]bool{}, children: map[int64][]int64{},
-		borders: map[int64][]int64{}, wayNodes: uses{}, missing: [2]map[int64]bool{{}, {}},
-		multipolygons: map[int64]members{}, members: [2]uses{{}, {}},
+		ancestors: map[int64]bool{}, children: map[int64][]int64{},
+		borders: map[int64]idList{}, wayNodes: newUses(), missing: [2]map[int64]bool{{}, {}},
+		multipolygons: map[int64]members{}, members: [2]uses{newUses(), newUses()},
 	}
 }
 
 // MissingNodes counts the nodes that the cut's ways use and the data lacks.
 func (s *Selection) MissingNodes() (count int) {
 	for id := range s.missing[osm.Node] {
-		if s.wayNodes[id] > 0 {
+		if s.wayNodes.has(id) {
 			count++
 		}
 	}
@@ -117,7 +126,7 @@ func (s *Selection) Attracts(kind osm.Kind, id int64) bool {
 
 // completes reports whether a way or a multipolygon of the cut needs a node or way.
 func (s *Selection) completes(kind osm.Kind, id int64) bool {
-	return kind != osm.Relation && (s.members[kind][id] > 0 || kind == osm.Node && s.wayNodes[id] > 0)
+	return kind != osm.Relation && (s.members[kind].has(id) || kind == osm.Node && s.wayNodes.has(id))
 }
 
 // holds reports whether the cut holds an object, provided that it exists.
@@ -129,7 +138,7 @@ func (s *Selection) holds(kind osm.Kind, id int64) bool {
 func (s *Selection) attracting(kind osm.Kind) idSet {
 	ids := s.inside[kind].clone()
 	if kind == osm.Relation {
-		addKeys(ids, s.ancestors)
+		addKeys(&ids, s.ancestors)
 	}
 	return ids
 }
@@ -137,15 +146,13 @@ func (s *Selection) attracting(kind osm.Kind) idSet {
 // held returns all the ids of which holds is true, and those that are kept.
 func (s *Selection) held(kind osm.Kind) idSet {
 	held := s.attracting(kind)
-	for key, bits := range s.kept[kind] {
-		held[key] |= bits
-	}
+	held.addAll(s.kept[kind])
 	if kind == osm.Relation {
 		return held
 	}
-	addKeys(held, s.members[kind])
+	held.addAll(s.members[kind].idSet)
 	if kind == osm.Node {
-		addKeys(held, s.wayNodes)
+		held.addAll(s.wayNodes.idSet)
 	}
 	return held
 }
@@ -155,19 +162,19 @@ func (s *Selection) isInside(kind osm.Kind, id int64) bool {
 	return kind != osm.Relation && s.inside[kind].has(id)
 }
 
-// setBorder records a way's nodes that are not inside, and returns the old ones.
+// setBorder records a way's distinct nodes that are not inside, and returns the old ones.
 func (s *Selection) setBorder(way int64, nodes []int64) []int64 {
-	before := s.borders[way]
+	before := s.borders[way].ids()
 	s.wayNodes.replace(before, nodes)
-	setOrDelete(s.borders, way, nodes, len(nodes) > 0)
+	setOrDelete(s.borders, way, listOf(nodes), len(nodes) > 0)
 	return before
 }
 
 // setMembers records the members to complete for a relation, and returns the old ones.
 func (s *Selection) setMembers(relation int64, after members) members {
 	before := s.multipolygons[relation]
-	for kind, counts := range s.members {
-		counts.replace(before[kind], after[kind])
+	for kind := range s.members {
+		s.members[kind].replace(before[kind], after[kind])
 	}
 	setOrDelete(s.multipolygons, relation, after, len(after[osm.Node])+len(after[osm.Way]) > 0)
 	return before

@@ -165,17 +165,17 @@ func (u *update) touch(kind osm.Kind, before, after []int64) {
 // findAncestors climbs afresh, since counting reasons would keep a cycle of
 // relations alive. Only relations new to the cut have parents it does not know.
 func (u *update) findAncestors(ctx context.Context) error {
-	crossed, parentMap := u.crossed[osm.Relation], newParentMap(u.children)
+	crossed, known := u.crossed[osm.Relation], newParentMap(u.children)
 	wasHeld := func(id int64) bool {
 		_, changedSides := slices.BinarySearch(crossed, id)
 		return u.ancestors[id] || u.inside[osm.Relation].has(id) != changedSides
 	}
-	front := slices.DeleteFunc(osm.Distinct(crossed, u.insideOf(parentMap)), func(id int64) bool { return !u.inside[osm.Relation].has(id) })
+	front := slices.DeleteFunc(osm.Distinct(crossed, u.insideOf(known)), func(id int64) bool { return !u.inside[osm.Relation].has(id) })
 	ancestors, err := u.climb(front, func(ids []int64) ([]int64, error) {
-		if err := u.meetParents(ctx, slices.DeleteFunc(osm.Distinct(ids), wasHeld), parentMap); err != nil {
+		if err := u.meetParents(ctx, slices.DeleteFunc(osm.Distinct(ids), wasHeld), known); err != nil {
 			return nil, err
 		}
-		return parentMap.parentsOf(ids)
+		return known.parentsOf(ids)
 	})
 	if err != nil {
 		return err
@@ -186,7 +186,7 @@ func (u *update) findAncestors(ctx context.Context) error {
 	return nil
 }
 
-func (u *update) meetParents(ctx context.Context, ids []int64, parentMap parentMap) error {
+func (u *update) meetParents(ctx context.Context, ids []int64, known parentMap) error {
 	parents, err := u.view.Parents(ctx, osm.Relation, osm.Relation, ids)
 	if err != nil {
 		return err
@@ -194,7 +194,7 @@ func (u *update) meetParents(ctx context.Context, ids []int64, parentMap parentM
 	parents = slices.DeleteFunc(parents, func(id int64) bool { return u.children[id] != nil })
 	return u.each(ctx, osm.Relation, parents, func(id int64, relations *osm.Block, i int) {
 		u.noteChildren(id, relations, i)
-		parentMap.add(id, u.children[id])
+		known.add(id, u.children[id])
 	})
 }
 
@@ -224,4 +224,26 @@ func (u *update) edits(ctx context.Context, kind osm.Kind) (*osm.Block, error) {
 		spans.Add(gone, gone.Len()-1, gone.Len())
 	})
 	return spans.Gather(kind), err
+}
+
+// EdgeIsIn reports whether a view has all that the cut holds at its edge. When a source
+// takes the place of the changes above it, it has every node within its outline, but it
+// may lack others that only the changes had, and their ways and relations.
+func (s *Selection) EdgeIsIn(ctx context.Context, view *layer.View) (bool, error) {
+	edge := [...]idSet{{}, {}, s.attracting(osm.Relation)}
+	edge[osm.Node].addAll(s.wayNodes.idSet)
+	addKeys(&edge[osm.Way], s.borders)
+	for kind, missing := range s.missing {
+		edge[kind].addAll(s.members[kind].idSet)
+		for id := range missing {
+			edge[kind].set(id, false)
+		}
+	}
+	for _, kind := range osm.Kinds {
+		ids := edge[kind].sorted()
+		if found, err := view.Lookup(ctx, kind, ids); err != nil || found.Len() < len(ids) {
+			return false, err
+		}
+	}
+	return true, nil
 }

@@ -67,8 +67,10 @@ func NewDiff(out io.Writer, step Step) *Diff {
 	return &Diff{step: step, out: osc.NewWriter(out), before: finder{file: step.Before}}
 }
 
-// Add takes a change as a pbf.Report is told of it. The block is not used afterwards.
-func (d *Diff) Add(ctx context.Context, action osm.Action, block *osm.Block, i int) error {
+// Add takes a change as a pbf.Report is told of it.
+func (d *Diff) Add(ctx context.Context, c pbf.Change) error {
+	action := c.Action
+	block, i := c.Object()
 	if block.Kind != d.batch.Kind || d.batch.Footprint() > batchBytes {
 		if err := d.flush(ctx, block.Kind); err != nil {
 			return err
@@ -77,7 +79,7 @@ func (d *Diff) Add(ctx context.Context, action osm.Action, block *osm.Block, i i
 	if action == osm.Delete {
 		d.batch.Add(block.Head(i))
 	} else {
-		appendObject(&d.batch, block, i)
+		d.batch.Append(block, i)
 	}
 	d.actions = append(d.actions, action)
 	return nil
@@ -179,24 +181,4 @@ func (d *Diff) repeatParents(n int) error {
 		}
 	}
 	return nil
-}
-
-// appendObject copies one object. Block.Gather is for many: it takes time for
-// each string of the block that it copies from.
-func appendObject(to, from *osm.Block, i int) {
-	copyString := func(index uint32) uint32 { return to.Strings.Add(from.Strings.At(index)) }
-	for _, tag := range from.TagsOf(i) {
-		to.Tags = append(to.Tags, osm.Tag{Key: copyString(tag.Key), Value: copyString(tag.Value)})
-	}
-	if from.Kind != osm.Node {
-		to.Refs = append(to.Refs, from.RefsOf(i)...)
-	}
-	if from.Kind == osm.Relation {
-		_, kinds, roles := from.MembersOf(i)
-		to.RefKinds = append(to.RefKinds, kinds...)
-		for _, role := range roles {
-			to.Roles = append(to.Roles, copyString(role))
-		}
-	}
-	to.Add(from.Head(i))
 }

@@ -16,16 +16,20 @@ import (
 // fanIn is how many diffs are read at once, each with half a megabyte of buffers.
 const fanIn = 16
 
+// Opener opens a diff when its turn comes.
+type Opener func() (io.ReadCloser, error)
+
 // Merge makes one diff of several that Diff wrote, given oldest first. It has
 // the last entry for each object. Memory does not grow with the diffs: many are
 // merged in stages, through files in dir. These have no name, nor has the result.
-func Merge(ctx context.Context, dir string, paths []string) (*os.File, error) {
-	if len(paths) == 1 {
-		return os.Open(paths[0])
-	}
+func Merge(ctx context.Context, dir string, diffs []Opener) (*os.File, error) {
 	var inputs []*input
-	for some := range slices.Chunk(paths, partSize(len(paths))) {
-		file, err := Merge(ctx, dir, some)
+	for some := range slices.Chunk(diffs, partSize(len(diffs))) {
+		open := some[0]
+		if len(some) > 1 {
+			open = func() (io.ReadCloser, error) { return Merge(ctx, dir, some) }
+		}
+		file, err := open()
 		if err != nil {
 			return nil, err
 		}

@@ -1,30 +1,27 @@
 package feed_test
 
 import (
-	"fmt"
+	"bytes"
+	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"freshet/core/osm/feed"
 )
 
-// saveDiffs returns the paths of diffs 1 and later.
-func (h *history) saveDiffs() (paths []string) {
-	dir := h.TempDir()
-	for n, diff := range h.diffs[1:] {
-		paths = append(paths, filepath.Join(dir, fmt.Sprint(n)))
-		h.check(os.WriteFile(paths[n], diff, 0o600))
+// openers returns diffs 1 and later.
+func (h *history) openers() (openers []feed.Opener) {
+	for _, diff := range h.diffs[1:] {
+		openers = append(openers, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(diff)), nil })
 	}
-	return paths
+	return openers
 }
 
 func TestMergeKeepsTheLastEntryOfEachObject(t *testing.T) {
 	h, dir := randomHistory(t, 1, 35), t.TempDir()
-	paths := h.saveDiffs()
 	for _, n := range []int{0, 1, 2, 16, 17, 35} { // more than 16 take two stages
-		merged, err := feed.Merge(t.Context(), dir, paths[:n])
+		merged, err := feed.Merge(t.Context(), dir, h.openers()[:n])
 		h.check(err)
 		entries := h.read(merged)
 		h.check(merged.Close())
@@ -42,9 +39,8 @@ func TestMergeKeepsTheLastEntryOfEachObject(t *testing.T) {
 
 func TestMergeRefusesADiffThatIsCutShort(t *testing.T) {
 	h := randomHistory(t, 1, 3)
-	paths := h.saveDiffs()
-	h.check(os.Truncate(paths[1], int64(len(h.diffs[2])-1)))
-	if _, err := feed.Merge(t.Context(), t.TempDir(), paths); err == nil {
+	h.diffs[2] = h.diffs[2][:len(h.diffs[2])-1]
+	if _, err := feed.Merge(t.Context(), t.TempDir(), h.openers()); err == nil {
 		t.Error("it was merged")
 	}
 }

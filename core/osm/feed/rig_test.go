@@ -57,8 +57,8 @@ func (h *history) publish(step feed.Step, data, file model.World) error {
 	step.Before, step.Data = h.open(h.files[len(h.files)-1]).File, layer.NewView(h.open(data))
 	var out bytes.Buffer
 	diff := feed.NewDiff(&out, step)
-	h.check(pbf.Compare(h.Context(), step.Before, h.open(file).File, func(action osm.Action, b *osm.Block, i int) error {
-		return diff.Add(h.Context(), action, b, i)
+	h.check(pbf.Compare(h.Context(), step.Before, h.open(file).File, func(c pbf.Change) error {
+		return diff.Add(h.Context(), c)
 	}))
 	if err := diff.Close(h.Context()); err != nil {
 		return err

@@ -17,9 +17,9 @@ import (
 	"freshet/core/osm/layer"
 )
 
-// Source is a layer that was cut from the planet.
+// Source is data that was cut from the planet.
 type Source struct {
-	Layer    *layer.Layer
+	Layers   []*layer.Layer       // a file and its patches
 	Contains func(osm.Point) bool // the outline that it was cut with; nil if it is the whole planet
 	Arrivals osm.IDs              // that were written into it later, without their parents
 }
@@ -88,7 +88,7 @@ func (d Data) arrivals(ctx context.Context, kind osm.Kind, ids []int64) ([]int64
 // insideOf returns those of the sorted ids that the source holds for their own
 // sake. It holds no relation merely for completeness.
 func (d Data) insideOf(ctx context.Context, source Source, kind osm.Kind, ids []int64) (inside []int64, err error) {
-	objects, err := d.View.LookupIn(ctx, source.Layer, kind, ids)
+	objects, err := d.View.LookupIn(ctx, source.Layers, kind, ids)
 	if err != nil {
 		return nil, err
 	}

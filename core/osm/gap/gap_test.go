@@ -40,7 +40,7 @@ func gapsOf(t *testing.T, before, edits model.World, strategy cut.Strategy, regi
 		extract := before.Cut(region.Contains, false)
 		maps.Copy(known, extract)
 		layers = append(layers, open(t, extract))
-		data.Sources = append(data.Sources, gap.Source{Layer: layers[len(layers)-1], Contains: region.Contains})
+		data.Sources = append(data.Sources, gap.Source{Layers: layers[len(layers)-1:], Contains: region.Contains})
 	}
 	known.Apply(edits.Sorted()...)
 	changes := open(t, edits)

@@ -63,7 +63,7 @@ func (d Data) versionsOf(ctx context.Context, kind osm.Kind, ids []int64) ([]*os
 	}
 	blocks := []*osm.Block{newest}
 	for _, source := range d.Sources {
-		old, err := d.View.LookupIn(ctx, source.Layer, kind, ids)
+		old, err := d.View.LookupIn(ctx, source.Layers, kind, ids)
 		if err != nil {
 			return nil, err
 		}

@@ -41,7 +41,10 @@ const (
 // role is a way in which a block of some kind can hold an id.
 type role uint64
 
-const nodeInWay role = 3
+const (
+	nodeInWay  role = 3
+	nodeInCell role = 7 // the id is that of the cell
+)
 
 func itself(kind osm.Kind) role { return role(kind) }
 

@@ -41,7 +41,7 @@ func writeIndex(ctx context.Context, out io.Writer, file *pbf.File, fileIdentity
 func (w *indexWriter) scan(ctx context.Context, file *pbf.File, kind osm.Kind) error {
 	var number uint64
 	return file.Scan(ctx, kind, pbf.Shape|pbf.Meta, nil, func(block *osm.Block) func() error {
-		keys, summary := keysOf(block), summarize(block)
+		keys, summary := keysOf(block, file.Header.BlockObjects > 0), summarize(block)
 		return func() error {
 			w.Summary.add(summary)
 			for _, key := range keys {
@@ -71,15 +71,20 @@ func (w *indexWriter) flush() error {
 	return err
 }
 
-func keysOf(block *osm.Block) []uint64 {
+// keysOf lists a small block by place and not by its own ids, for which its range is as good.
+func keysOf(block *osm.Block, small bool) []uint64 {
 	var keys []uint64
 	add := func(key uint64) {
 		if len(keys) == 0 || keys[len(keys)-1] != key {
 			keys = append(keys, key)
 		}
 	}
-	for _, id := range block.IDs {
-		add(itself(block.Kind).key(id))
+	for i, id := range block.IDs {
+		if !small {
+			add(itself(block.Kind).key(id))
+		} else if block.Kind == osm.Node {
+			add(nodeInCell.key(cellID(cellOf(block.Points[i].Lon), cellOf(block.Points[i].Lat))))
+		}
 	}
 	for i, id := range block.Refs {
 		add(member(block.Kind, block.RefKind(i)).key(id))

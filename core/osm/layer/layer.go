@@ -2,17 +2,21 @@
 // at the bottom, and batches of later changes above it.
 //
 // Of several versions of an object the highest wins, and of equal ones that in
-// the upper layer. An object whose winning version is a tombstone is absent.
+// the upper layer. An object whose winning version is a tombstone is absent. A file
+// marked as a patch first changes the one below it, and hides nothing in any other.
 //
 // An index beside each file finds the blocks that hold an object or name it as
-// a member. It is a cache: one that is missing, damaged or stale is rebuilt.
+// a member, and in a file of small blocks those with nodes at a place. It is a cache:
+// one that is missing, damaged or stale is rebuilt.
 package layer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,6 +66,9 @@ func Open(ctx context.Context, path, indexPath string) (*Layer, error) {
 // blocks asks the index. Damage to its entries shows only when they are read, so
 // this is where such an index is rebuilt.
 func (l *Layer) blocks(ctx context.Context, r role, ids []int64) ([]int, error) {
+	if r < nodeInWay && l.HasSmallBlocks() {
+		return blocksHolding(l.File.Layout()[r], ids), nil
+	}
 	x := l.index.Load()
 	numbers, err := x.blocks(r, ids)
 	if err == nil {
@@ -77,6 +84,24 @@ func (l *Layer) blocks(ctx context.Context, r role, ids []int64) ([]int, error) 
 		l.index.Store(sound)
 	}
 	return l.index.Load().blocks(r, ids)
+}
+
+// HasSmallBlocks reports whether the file is made for reading a small part of it.
+func (l *Layer) HasSmallBlocks() bool { return l.File.Header.BlockObjects > 0 }
+
+// blocksHolding returns the numbers of the blocks whose ranges hold any of the sorted ids.
+func blocksHolding(extents []pbf.Extent, ids []int64) (numbers []int) {
+	for n := 0; len(ids) > 0; n++ {
+		skipped, _ := slices.BinarySearchFunc(extents[n:], ids[0], func(e pbf.Extent, id int64) int { return cmp.Compare(e.Last, id) })
+		if n += skipped; n == len(extents) {
+			break
+		}
+		before, _ := slices.BinarySearch(ids, extents[n].First)
+		if ids = ids[before:]; len(ids) > 0 && ids[0] <= extents[n].Last {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
 }
 
 // Close releases the file and its index.

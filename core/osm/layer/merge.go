@@ -7,50 +7,85 @@ import (
 	"freshet/core/osm"
 )
 
-// newest merges sorted parts, lowest layer first, into the winning version of
-// each object. It uses the parts up.
-func newest(parts []osm.Span, tombstones bool) osm.Spans {
-	var merged osm.Spans
-	for parts = dropEmpty(parts); len(parts) > 0; parts = dropEmpty(parts) {
-		winner, limit := lead(parts)
-		block, from := winner.Block, winner.From
-		// Everything before the next id of another part has no rival.
-		for winner.From++; winner.From < winner.To && block.IDs[winner.From] < limit; {
-			winner.From++
+// part is one file's objects in some range of ids.
+type part struct {
+	osm.Span
+	group int  // a file and its patches share one
+	patch bool // its tombstones concern only its group
+}
+
+// parts pairs spans with the files that they are from.
+func (s Stack) parts(spanOf func(file int) osm.Span) []part {
+	parts, group := make([]part, 0, len(s)), 0
+	for i, file := range s {
+		if !file.Header.Patch {
+			group = i
 		}
-		for i := from; i < winner.From && !tombstones; i++ {
-			if block.Deleted[i] {
-				merged.Add(block, from, i)
-				from = i + 1
-			}
+		if span := spanOf(i); span.From < span.To {
+			parts = append(parts, part{span, group, file.Header.Patch})
 		}
-		merged.Add(block, from, winner.From)
+	}
+	return parts
+}
+
+func (p part) id() int64 { return p.Block.IDs[p.From] }
+
+// newest merges sorted parts, lowest first, into the winning version of each object.
+// It uses the parts up.
+func newest(parts []part, tombstones bool) (merged osm.Spans) {
+	for len(parts) > 0 {
+		if first, limit := lowest(parts); limit > first.id() {
+			first.take(limit, tombstones, &merged)
+		} else if winner := settleTie(parts, limit); winner.Block != nil {
+			winner.take(limit+1, tombstones, &merged)
+		}
+		parts = slices.DeleteFunc(parts, func(p part) bool { return p.From == p.To })
 	}
 	return merged
 }
 
-// lead finds the part that wins the lowest id, and moves its rivals past that
-// id. It also returns an id below which no other part has anything left.
-func lead(parts []osm.Span) (winner *osm.Span, limit int64) {
-	winner, limit = &parts[0], math.MaxInt64
+// lowest returns a part with the lowest id, and the lowest id of all the others.
+func lowest(parts []part) (first *part, limit int64) {
+	first, limit = &parts[0], math.MaxInt64
 	for i := 1; i < len(parts); i++ {
-		part := &parts[i]
-		switch id, lowest := part.Block.IDs[part.From], winner.Block.IDs[winner.From]; {
-		case id < lowest:
-			winner, limit = part, min(limit, lowest)
-		case id > lowest:
-			limit = min(limit, id)
-		default:
-			if part.Block.Versions[part.From] >= winner.Block.Versions[winner.From] {
-				winner, part = part, winner
-			}
-			part.From++
-			limit = min(limit, id)
+		if p := &parts[i]; p.id() < first.id() {
+			first, limit = p, first.id()
+		} else {
+			limit = min(limit, p.id())
 		}
 	}
-	return winner, limit
+	return first, limit
 }
 
-func dropEmpty(parts []osm.Span) []osm.Span {
-	return slices.DeleteFunc(parts, func(part osm.Span) bool { return part.From == part.To })
+// take moves the first object, and those after it with ids below the limit, to the result.
+func (p *part) take(limit int64, tombstones bool, merged *osm.Spans) {
+	block, from := p.Block, p.From
+	for p.From++; p.From < p.To && block.IDs[p.From] < limit; {
+		p.From++
+	}
+	for i := from; i < p.From && (p.patch || !tombstones); i++ {
+		if block.Deleted[i] {
+			merged.Add(block, from, i)
+			from = i + 1
+		}
+	}
+	merged.Add(block, from, p.From)
+}
+
+// settleTie moves every part past an id, and returns the winner as it was, if there is one.
+func settleTie(parts []part, id int64) (winner part) {
+	settled := -1 // the group whose uppermost part has had its say
+	for i := len(parts) - 1; i >= 0; i-- {
+		p := parts[i]
+		if p.id() != id {
+			continue
+		}
+		parts[i].From++
+		counts := p.group != settled && !(p.patch && p.Block.Deleted[p.From])
+		if counts && (winner.Block == nil || p.Block.Versions[p.From] > winner.Block.Versions[winner.From]) {
+			winner = p
+		}
+		settled = p.group
+	}
+	return winner
 }

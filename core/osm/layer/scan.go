@@ -22,7 +22,8 @@ type Stack []*pbf.File
 // Calls overlap; what they return, unless nil, runs alone and in order.
 type Visit func(osm.Spans) (inOrder func() error)
 
-// Scan visits the live objects of one kind. It may skip those not wanted.
+// Scan visits the live objects of one kind. It may skip those not wanted, or
+// show them in a version that does not win.
 func (s Stack) Scan(ctx context.Context, kind osm.Kind, columns pbf.Columns, want pbf.Want, visit Visit) error {
 	if len(s) == 1 && !s[0].Header.Tombstones {
 		return s[0].Scan(ctx, kind, columns, want, func(block *osm.Block) func() error {
@@ -48,16 +49,21 @@ func (s Stack) Flatten(ctx context.Context, out *pbf.Writer, tombstones bool) er
 }
 
 func (s Stack) scan(ctx context.Context, kind osm.Kind, columns pbf.Columns, want pbf.Want, tombstones bool, visit Visit) error {
-	pieces := slices.Collect(slices.Chunk(s.stretches(kind, want), stretchesPerPiece))
+	wanted := make([][]pbf.Extent, len(s))
+	for i, file := range s {
+		wanted[i] = file.Wanted(kind, want)
+	}
+	pieces := slices.Collect(slices.Chunk(stretches(wanted, want), stretchesPerPiece))
 	return parallel.Run(ctx, len(pieces), func() parallel.Work {
-		reader := stackReader{kind: kind, columns: columns, cursors: make([]cursor, len(s))}
+		cursors := make([]cursor, len(s))
 		for i, file := range s {
-			reader.cursors[i] = cursor{file: file, rest: file.Layout()[kind]}
+			cursors[i] = cursor{file: file, kind: kind, columns: columns, rest: wanted[i]}
 		}
 		return func(i int) (parallel.Finish, error) {
 			var finishes parallel.Steps
 			for _, stretch := range pieces[i] {
-				parts, err := reader.read(stretch)
+				var err error
+				parts := s.parts(func(file int) osm.Span { return cursors[file].read(stretch, &err) })
 				if err != nil {
 					return nil, err
 				}
@@ -71,10 +77,10 @@ func (s Stack) scan(ctx context.Context, kind osm.Kind, columns pbf.Columns, wan
 // stretch is a range of ids that falls in at most one block of each file.
 type stretch struct{ first, last int64 }
 
-func (s Stack) stretches(kind osm.Kind, want pbf.Want) []stretch {
+func stretches(blocksByFile [][]pbf.Extent, want pbf.Want) []stretch {
 	var starts []int64
-	for _, file := range s {
-		for _, extent := range file.Layout()[kind] {
+	for _, extents := range blocksByFile {
+		for _, extent := range extents {
 			starts = append(starts, extent.First)
 		}
 	}
@@ -92,38 +98,27 @@ func (s Stack) stretches(kind osm.Kind, want pbf.Want) []stretch {
 	return stretches
 }
 
-// stackReader reads rising stretches, keeping the current block of each file.
-type stackReader struct {
+// cursor reads rising stretches of one file, and keeps its current block.
+type cursor struct {
+	file    *pbf.File
 	kind    osm.Kind
 	columns pbf.Columns
-	cursors []cursor
+	rest    []pbf.Extent
+	block   osm.Block
+	loaded  bool // block is rest[0]
 }
 
-type cursor struct {
-	file   *pbf.File
-	rest   []pbf.Extent
-	block  osm.Block
-	loaded bool // block is rest[0]
-}
-
-// read returns each file's objects in the stretch.
-func (r *stackReader) read(s stretch) ([]osm.Span, error) {
-	var parts []osm.Span
-	for i := range r.cursors {
-		c := &r.cursors[i]
-		for len(c.rest) > 0 && c.rest[0].Last < s.first {
-			c.rest, c.loaded = c.rest[1:], false
-		}
-		if len(c.rest) == 0 || c.rest[0].First > s.last {
-			continue
-		}
-		if !c.loaded {
-			if err := c.file.Read(r.kind, c.rest[0].Frame, r.columns, &c.block); err != nil {
-				return nil, err
-			}
-			c.loaded = true
-		}
-		parts = append(parts, c.block.All().Between(s.first, s.last))
+// read returns the file's objects in the stretch, or sets err.
+func (c *cursor) read(s stretch, err *error) osm.Span {
+	for len(c.rest) > 0 && c.rest[0].Last < s.first {
+		c.rest, c.loaded = c.rest[1:], false
 	}
-	return parts, nil
+	if len(c.rest) == 0 || c.rest[0].First > s.last || *err != nil {
+		return osm.Span{}
+	}
+	if !c.loaded {
+		*err = c.file.Read(c.kind, c.rest[0].Frame, c.columns, &c.block)
+		c.loaded = *err == nil
+	}
+	return c.block.All().Between(s.first, s.last)
 }

@@ -55,15 +55,15 @@ func (v *View) LookupAll(ctx context.Context, kind osm.Kind, ids []int64) (*osm.
 	return v.lookup(ctx, v.layers, kind, ids, true)
 }
 
-// LookupIn is Lookup in one of the view's layers alone.
-func (v *View) LookupIn(ctx context.Context, layer *Layer, kind osm.Kind, ids []int64) (*osm.Block, error) {
-	return v.lookup(ctx, []*Layer{layer}, kind, ids, false)
+// LookupIn is Lookup in some of the view's layers alone.
+func (v *View) LookupIn(ctx context.Context, layers []*Layer, kind osm.Kind, ids []int64) (*osm.Block, error) {
+	return v.lookup(ctx, layers, kind, ids, false)
 }
 
 func (v *View) lookup(ctx context.Context, layers []*Layer, kind osm.Kind, ids []int64, tombstones bool) (*osm.Block, error) {
 	keys, err := find(ctx, layers, kind, itself(kind), ids)
-	if err != nil {
-		return nil, err
+	if len(keys) == 0 {
+		return &osm.Block{Kind: kind}, err
 	}
 	found := map[*Layer]osm.Spans{}
 	err = v.visit(ctx, keys, func(key blockKey, block *osm.Block) func() {
@@ -72,10 +72,7 @@ func (v *View) lookup(ctx context.Context, layers []*Layer, kind osm.Kind, ids [
 		copied := spans.Gather(kind) // lets the cache drop the block
 		return func() { found[key.layer] = append(found[key.layer], copied.All()) }
 	})
-	parts := make([]osm.Span, len(layers))
-	for i, layer := range layers {
-		parts[i] = found[layer].Gather(kind).All()
-	}
+	parts := Files(layers).parts(func(i int) osm.Span { return found[layers[i]].Gather(kind).All() })
 	return newest(parts, tombstones).Gather(kind), err
 }
 

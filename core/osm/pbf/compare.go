@@ -30,14 +30,14 @@ func compareKind(ctx context.Context, old, next *cursor, report Report) (err err
 		case err != nil, !hasOld && !hasNext:
 			return err
 		case !hasNext || hasOld && old.id() < next.id():
-			err = report(osm.Delete, &old.block, old.i)
+			err = report(Change{Action: osm.Delete, Before: old.block.At(old.i)})
 			old.i++
 		case !hasOld || next.id() < old.id():
-			err = report(osm.Create, &next.block, next.i)
+			err = report(Change{Action: osm.Create, After: next.block.At(next.i)})
 			next.i++
 		default:
 			if !old.block.Same(old.i, &next.block, next.i) {
-				err = report(osm.Modify, &next.block, next.i)
+				err = report(Change{osm.Modify, old.block.At(old.i), next.block.At(next.i)})
 			}
 			old.i++
 			next.i++

@@ -50,7 +50,7 @@ func relation(fields ...[]byte) []byte { return field(2, field(4, fields...)) }
 
 func readAll(tb testing.TB, data []byte) (osm.Batch, error) {
 	batch := osm.NewBatch()
-	f, err := newFile("test.pbf", bytes.NewReader(data), int64(len(data)))
+	f, err := NewFile("test.pbf", bytes.NewReader(data), int64(len(data)))
 	for kind := osm.Node; kind <= osm.Relation && err == nil; kind++ {
 		err = f.Scan(tb.Context(), kind, Whole, nil, func(b *osm.Block) func() error {
 			kept := osm.Spans{b.All()}.Gather(kind)

@@ -196,3 +196,7 @@ func (e *encoder) appendMembers(object []byte, i int, ids []byte) []byte {
 func (e *encoder) appendString(dst []byte, index uint32) []byte {
 	return binary.AppendUvarint(dst, uint64(e.indexes[index]))
 }
+
+// EncodeBlock returns the bytes of one block. They depend only on its objects and on
+// the compressor that this program was built with.
+func EncodeBlock(objects osm.Spans) []byte { return encodeBlock(objects).frame }

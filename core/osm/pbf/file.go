@@ -51,14 +51,15 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, handle.Close())
 	}
-	file, err := newFile(path, handle, info.Size())
+	file, err := NewFile(path, handle, info.Size())
 	if err != nil {
 		return nil, errors.Join(err, handle.Close())
 	}
 	return file, nil
 }
 
-func newFile(name string, data io.ReaderAt, size int64) (*File, error) {
+// NewFile is Open for bytes that are not one file on disk. The name is for errors.
+func NewFile(name string, data io.ReaderAt, size int64) (*File, error) {
 	f := &File{name: name, data: data, size: size}
 	frame, kind, err := readFrame(data, 0)
 	if err != nil {
@@ -129,21 +130,35 @@ func (f *File) Scan(ctx context.Context, kind osm.Kind, columns Columns, want Wa
 	if f.surveyed <= int(kind) {
 		return f.survey(ctx, kind, columns, visit)
 	}
-	var frames []Frame
-	for _, extent := range f.layout[kind] {
-		if want == nil || want(extent.First, extent.Last) {
-			frames = append(frames, extent.Frame)
-		}
-	}
-	return parallel.Run(ctx, len(frames), func() parallel.Work {
+	extents := f.Wanted(kind, want)
+	return parallel.Run(ctx, len(extents), func() parallel.Work {
 		var block osm.Block
 		return func(i int) (parallel.Finish, error) {
-			if _, err := f.read(kind, frames[i], columns, want, &block); err != nil {
+			if _, err := f.read(kind, extents[i].Frame, columns, want, &block); err != nil {
 				return nil, err
 			}
 			return visit(&block), nil
 		}
 	})
+}
+
+// Wanted returns the blocks of a kind that hold a wanted id, in time that follows their number.
+func (f *File) Wanted(kind osm.Kind, want Want) []Extent {
+	if want == nil {
+		return f.layout[kind]
+	}
+	return appendWanted(nil, f.layout[kind], want)
+}
+
+func appendWanted(dst, extents []Extent, want Want) []Extent {
+	switch n := len(extents); {
+	case n == 0 || !want(extents[0].First, extents[n-1].Last):
+		return dst
+	case n == 1:
+		return append(dst, extents[0])
+	default:
+		return appendWanted(appendWanted(dst, extents[:n/2], want), extents[n/2:], want)
+	}
 }
 
 // FormatError says that a file's bytes are at fault, and not the reading of them.

@@ -9,6 +9,8 @@ package pbf
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -24,6 +26,9 @@ const (
 	featureLocations = "LocationsOnWays"
 	// Required, so that no other program takes a tombstone for a live object.
 	featureTombstones = "Freshet-Tombstones-V1"
+	featurePatch      = "Freshet-Patch-V1"
+
+	featureBlockObjects = "Freshet-Block-Objects="
 
 	nanodegrees = 100 // in one unit of an osm.Point
 )
@@ -35,6 +40,11 @@ type Header struct {
 	Sequence   int64     // in the feed at FeedURL
 	FeedURL    string
 	Tombstones bool // the file may hold deleted objects
+	Patch      bool // it holds the changes to one other file, whatever their versions
+
+	// BlockObjects is the most that a block holds, in a file that is made for looking
+	// things up. Any other has the customary 8,000.
+	BlockObjects int
 }
 
 func decodeHeader(raw []byte) (Header, error) {
@@ -62,6 +72,9 @@ func decodeHeader(raw []byte) (Header, error) {
 }
 
 func (h *Header) accept(feature string, required bool) error {
+	if count, found := strings.CutPrefix(feature, featureBlockObjects); found {
+		h.BlockObjects, _ = strconv.Atoi(count) // it is only a hint
+	}
 	switch feature {
 	case featureHistory:
 		return errors.New("it is a history file; make a snapshot of it with `osmium time-filter`")
@@ -69,6 +82,8 @@ func (h *Header) accept(feature string, required bool) error {
 		return errors.New("it keeps locations on ways and may lack their nodes; use the file it was made from")
 	case featureTombstones:
 		h.Tombstones = true
+	case featurePatch:
+		h.Patch = true
 	case featureSchema, featureDense:
 	default:
 		if required {
@@ -104,7 +119,13 @@ func (h Header) encode() []byte {
 	if h.Tombstones {
 		raw = appendField(raw, 4, []byte(featureTombstones))
 	}
+	if h.Patch {
+		raw = appendField(raw, 4, []byte(featurePatch))
+	}
 	raw = appendField(raw, 5, []byte(featureSorted))
+	if h.BlockObjects > 0 {
+		raw = appendField(raw, 5, []byte(featureBlockObjects+strconv.Itoa(h.BlockObjects)))
+	}
 	raw = appendField(raw, 16, []byte("freshet"))
 	raw = appendField(raw, 17, []byte(osm.Credit))
 	if !h.Time.IsZero() {

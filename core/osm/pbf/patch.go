@@ -9,8 +9,23 @@ import (
 )
 
 // Report is told of each object that differs between two files, in file order.
-// A deleted object is given as it was before.
-type Report func(action osm.Action, block *osm.Block, i int) error
+// The blocks are valid only during the call.
+type Report func(Change) error
+
+// Change is an object as it was and as it is. Before is empty if it was created, and
+// After if it was deleted.
+type Change struct {
+	Action        osm.Action
+	Before, After osm.Span
+}
+
+// Object returns the object as it is, or as it last was.
+func (c Change) Object() (block *osm.Block, i int) {
+	if c.Action == osm.Delete {
+		return c.Before.Block, c.Before.From
+	}
+	return c.After.Block, c.After.From
+}
 
 // Patch writes base with the edits applied: a tombstone removes an object, and
 // anything else replaces or adds one, whatever its version. Edits are sorted,
@@ -94,12 +109,6 @@ func (p *patch) shared(block int) bool {
 	return false
 }
 
-type change struct {
-	action osm.Action
-	block  *osm.Block
-	i      int
-}
-
 func (p *patch) apply(piece piece) (parallel.Finish, error) {
 	old := &osm.Block{Kind: p.kind}
 	if piece.block >= 0 {
@@ -119,7 +128,7 @@ func (p *patch) apply(piece piece) (parallel.Finish, error) {
 			p.out.put(block)
 		}
 		for _, c := range changes {
-			if err := p.report(c.action, c.block, c.i); err != nil {
+			if err := p.report(c); err != nil {
 				return err
 			}
 		}
@@ -134,7 +143,7 @@ func (p *patch) copyUpTo(block int) {
 }
 
 // merge applies edits to a block, and lists those that made a difference.
-func merge(old *osm.Block, edits osm.Span) (merged osm.Spans, changes []change) {
+func merge(old *osm.Block, edits osm.Span) (merged osm.Spans, changes []Change) {
 	kept := 0
 	for j, news := edits.From, edits.Block; j < edits.To; j++ {
 		i, found := slices.BinarySearch(old.IDs, news.IDs[j])
@@ -143,12 +152,12 @@ func merge(old *osm.Block, edits osm.Span) (merged osm.Spans, changes []change) 
 		}
 		merged.Add(old, kept, i)
 		kept = i
-		c := change{osm.Create, news, j}
+		c := Change{Action: osm.Create, After: news.At(j)}
 		if found {
-			kept, c.action = i+1, osm.Modify
+			kept, c.Action, c.Before = i+1, osm.Modify, old.At(i)
 		}
 		if news.Deleted[j] {
-			c = change{osm.Delete, old, i}
+			c.Action, c.After = osm.Delete, osm.Span{}
 		} else {
 			merged.Add(news, j, j+1)
 		}

@@ -22,8 +22,8 @@ type change struct {
 }
 
 func record(changes *[]change) pbf.Report {
-	return func(action osm.Action, b *osm.Block, i int) error {
-		*changes = append(*changes, change{action, model.ObjectAt(b, i)})
+	return func(c pbf.Change) error {
+		*changes = append(*changes, change{c.Action, model.ObjectAt(c.Object())})
 		return nil
 	}
 }
@@ -134,7 +134,7 @@ func TestPatchSplitsEvenlyAndCopiesTheRest(t *testing.T) {
 
 func TestReportCanEndPatchAndCompare(t *testing.T) {
 	stop := errors.New("stop")
-	report := func(osm.Action, *osm.Block, int) error { return stop }
+	report := func(pbf.Change) error { return stop }
 	before, _ := writeBatch(t, pbf.Header{}, nodes(2, 5))
 	after, _ := writeBatch(t, pbf.Header{}, nodes(1, 5))
 	if err := pbf.Compare(t.Context(), open(t, before), open(t, after), report); !errors.Is(err, stop) {

@@ -78,9 +78,15 @@ type Writer struct {
 	pending int64
 }
 
+// Sharer is an output that can take over bytes of the file being patched without
+// copying them. A Writer gives it each other block in one Write.
+type Sharer interface {
+	Share(offset, size int64) error
+}
+
 // NewWriter starts a file. Errors surface in Add and Close.
 func NewWriter(out io.Writer, header Header) *Writer {
-	w := &Writer{out: out, packer: packer{limit: full}}
+	w := &Writer{out: out, packer: packer{limit: blockBytes * cmp.Or(header.BlockObjects, blockObjects)}}
 	w.write(encodeHeader(header))
 	return w
 }
@@ -170,6 +176,9 @@ func (w *Writer) flushCopy() {
 // copyTo lets the kernel copy between files, which it does only from an
 // *os.File's own position.
 func (f *File) copyTo(out io.Writer, offset, size int64) error {
+	if sharer, ok := out.(Sharer); ok {
+		return sharer.Share(offset, size)
+	}
 	var from io.ReadSeeker = io.NewSectionReader(f.data, 0, f.size)
 	if handle, ok := f.data.(*os.File); ok {
 		from = handle

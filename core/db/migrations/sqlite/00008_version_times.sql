@@ -5,5 +5,3 @@ ALTER TABLE task_versions ADD COLUMN feed_time TIMESTAMP;
 ALTER TABLE task_versions ADD COLUMN last_modified TIMESTAMP;
 -- Of the file. A task whose current file has an old one gets a new version.
 ALTER TABLE task_versions ADD COLUMN encoding INTEGER NOT NULL DEFAULT 1;
--- CRC-32C of the file. Files of encoding 1 have none.
-ALTER TABLE task_versions ADD COLUMN crc INTEGER NOT NULL DEFAULT 0;

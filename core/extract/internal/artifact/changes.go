@@ -2,7 +2,8 @@ package artifact
 
 import (
 	"context"
-	"os"
+	"errors"
+	"io"
 
 	"golang.org/x/sync/semaphore"
 
@@ -27,55 +28,55 @@ func newMergeLimits() mergeLimits {
 	return mergeLimits{semaphore.NewWeighted(maxMerges), semaphore.NewWeighted(maxMergedBytes)}
 }
 
-// Changes is an open gzipped osmChange that leads from one version to a later one.
-type Changes struct {
-	File     *os.File
-	From, To Version
-
-	release func()
-}
-
-// ETag returns a strong validator of the file.
-func (c Changes) ETag() string { return `"` + c.From.Name + "-" + c.To.Name + `"` }
-
-// Close removes the file.
-func (c Changes) Close() error {
-	defer c.release()
-	return c.File.Close()
-}
-
-// OpenChanges merges the diffs after a version, so that each object occurs once.
-func (s *Store) OpenChanges(ctx context.Context, id, from int64) (Changes, error) {
+// OpenChanges merges the diffs after a version, so that each object occurs once. The
+// result has the version that they lead to.
+func (s *Store) OpenChanges(ctx context.Context, id, from int64) (*File, error) {
 	if err := s.merges.running.Acquire(ctx, 1); err != nil {
-		return Changes{}, err
+		return nil, err
 	}
 	defer s.merges.running.Release(1)
 	versions, err := s.unbrokenSince(ctx, id, from)
 	if err != nil {
-		return Changes{}, err
+		return nil, err
 	}
-	var paths []string
-	var size, weight int64
-	for _, v := range versions[1:] {
-		paths, size = append(paths, s.diffPath(id, v.Name)), size+v.DiffSize
-	}
-	if len(paths) > 1 { // a single diff is sent as it is
-		if err := s.cfg.Space.Check(2 * size); err != nil {
-			return Changes{}, err
-		}
-		weight = min(size, maxMergedBytes/4) // so that no one reader shuts out the rest
-	}
-	if !s.merges.bytes.TryAcquire(weight) {
-		return Changes{}, fault.New(fault.Unavailable, "too many merged diffs are being sent; try again shortly")
-	}
-	c := Changes{From: versions[0], To: versions[len(versions)-1], release: func() { s.merges.bytes.Release(weight) }}
-	if c.File, err = feed.Merge(ctx, s.cfg.Drafts, paths); err != nil {
-		c.release()
-	}
+	file, err := s.merge(ctx, id, versions[1:])
 	if isLostDiff(err) {
-		err = fault.New(fault.NotFound, "a diff after version %d of task %d is lost; download the file again", from, id)
+		return nil, fault.New(fault.NotFound, "a diff after version %d of task %d is lost; download the file again", from, id)
+	} else if err == nil {
+		file.Version = versions[len(versions)-1]
+		file.ETag = `"` + versions[0].Name + "-" + file.Version.Name + `"`
 	}
-	return c, err
+	return file, err
+}
+
+func (s *Store) merge(ctx context.Context, id int64, versions []Version) (*File, error) {
+	if len(versions) == 1 {
+		return s.openDiff(id, versions[0])
+	}
+	var diffs []feed.Opener
+	var size int64
+	for _, v := range versions {
+		diffs, size = append(diffs, func() (io.ReadCloser, error) { return s.openDiff(id, v) }), size+v.DiffSize
+	}
+	if err := s.cfg.Space.Check(2 * size); err != nil {
+		return nil, err
+	}
+	weight := min(size, maxMergedBytes/4) // so that no one reader shuts out the rest
+	if !s.merges.bytes.TryAcquire(weight) {
+		return nil, fault.New(fault.Unavailable, "too many merged diffs are being sent; try again shortly")
+	}
+	merged, err := feed.Merge(ctx, s.cfg.Drafts, diffs)
+	if err != nil {
+		s.merges.bytes.Release(weight)
+		return nil, err
+	}
+	size, err = merged.Seek(0, io.SeekEnd)
+	file := newFile(wholeFile(merged, size), Version{})
+	file.release = func() error { s.merges.bytes.Release(weight); return merged.Close() }
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // unbrokenSince returns a version and all later ones, if a diff leads to each of those.

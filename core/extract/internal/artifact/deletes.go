@@ -2,7 +2,6 @@ package artifact
 
 import (
 	"context"
-	"os"
 	"slices"
 	"sync"
 
@@ -16,7 +15,8 @@ import (
 type deleteCache struct {
 	mu      sync.Mutex
 	last    Version        // the newest that was read
-	deletes []feed.Deletes // of the versions up to last, in a row
+	deletes []feed.Deletes // of those versions up to last that have any; only ever appended to
+	numbers []int64        // of those versions
 }
 
 // keptDeletes returns what the next diff of an extract must know of earlier ones.
@@ -30,7 +30,7 @@ func (w *Writer) keptDeletes(ctx context.Context, id int64) ([]feed.Deletes, err
 		return nil, err
 	}
 	err := c.dropPruned(ctx, s.db, id)
-	return slices.Clone(c.deletes), err
+	return slices.Clip(c.deletes), err
 }
 
 func (c *deleteCache) readNew(ctx context.Context, s *Store, id int64) error {
@@ -40,7 +40,7 @@ func (c *deleteCache) readNew(ctx context.Context, s *Store, id int64) error {
 	}
 	if c.last.Number > 0 {
 		if len(versions) == 0 || versions[0].Name != c.last.Name { // pruned since
-			c.last, c.deletes = Version{}, nil
+			c.last, c.deletes, c.numbers = Version{}, nil, nil
 			return c.readNew(ctx, s, id)
 		}
 		versions = versions[1:]
@@ -48,16 +48,18 @@ func (c *deleteCache) readNew(ctx context.Context, s *Store, id int64) error {
 	for _, v := range versions {
 		var deletes feed.Deletes
 		if v.Deleted > 0 && v.DiffSize > 0 {
-			deletes, err = readDeletes(s.diffPath(id, v.Name))
+			deletes, err = s.readDeletes(id, v)
 		}
 		// No client gets past a lost or damaged diff either. Other failures may pass.
 		if err != nil && !isLostDiff(err) {
 			return err
 		}
 		if err != nil || v.DiffSize == 0 || v.Number != c.last.Number+1 {
-			c.deletes = nil
+			c.deletes, c.numbers = nil, nil
 		}
-		c.last, c.deletes = v, append(c.deletes, deletes)
+		if c.last = v; len(deletes) > 0 {
+			c.deletes, c.numbers = append(c.deletes, deletes), append(c.numbers, v.Number)
+		}
 		if err = ctx.Err(); err != nil {
 			return err
 		}
@@ -65,8 +67,8 @@ func (c *deleteCache) readNew(ctx context.Context, s *Store, id int64) error {
 	return nil
 }
 
-func readDeletes(path string) (feed.Deletes, error) {
-	diff, err := os.Open(path)
+func (f *folders) readDeletes(id int64, v Version) (feed.Deletes, error) {
+	diff, err := f.openDiff(id, v)
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +77,8 @@ func readDeletes(path string) (feed.Deletes, error) {
 }
 
 func (c *deleteCache) dropPruned(ctx context.Context, q db.Querier, id int64) error {
-	first := c.last.Number - int64(len(c.deletes)) + 1
-	oldest, err := db.One[int64](ctx, q, `
-		SELECT COALESCE(MIN(number), $2) FROM task_versions WHERE task_id = $1 AND number >= $2`, id, first)
-	if err == nil {
-		c.deletes = slices.Delete(c.deletes, 0, min(int(oldest-first), len(c.deletes)))
-	}
+	oldest, err := db.One[int64](ctx, q, `SELECT COALESCE(MIN(number), 0) FROM task_versions WHERE task_id = $1`, id)
+	pruned, _ := slices.BinarySearch(c.numbers, oldest)
+	c.deletes, c.numbers = c.deletes[pruned:], c.numbers[pruned:]
 	return err
 }

@@ -5,9 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"freshet/core/disk"
 	"freshet/core/osm"
@@ -15,8 +15,7 @@ import (
 	"freshet/core/osm/pbf"
 )
 
-// Draft is an extract's next version in the making: its file, and the diff from
-// the version before.
+// Draft is an extract's next version in the making.
 type Draft struct {
 	Out *pbf.Writer
 
@@ -25,51 +24,43 @@ type Draft struct {
 	version Version
 	header  pbf.Header
 	objects [3]int64 // by osm.Kind
-
-	file, diffFile *disk.Draft
-	diff           *feed.Diff
+	packs   *packWriter
+	record  *recordWriter
 }
 
-// NewDraft starts a version. Fill Out and call FinishCut, and Close it in any case.
+// NewDraft starts a fresh cut. Fill Out and call FinishCut, and Close it in any case.
 func (w *Writer) NewDraft(next Next, bounds osm.Box) (*Draft, error) {
+	if err := w.store.cfg.Space.Check(next.Previous.Size); err != nil {
+		return nil, err
+	}
+	return w.newDraft(next, bounds, nil), nil
+}
+
+func (w *Writer) newDraft(next Next, bounds osm.Box, base *content) *Draft {
 	previous := next.Previous
-	if err := w.store.cfg.Space.Check(previous.Size); err != nil {
-		return nil, err
-	}
-	file, err := disk.NewDraft(w.store.cfg.Drafts)
-	if err != nil {
-		return nil, err
-	}
 	// The name is random so that a round that has lost its claim overwrites nothing.
 	version := Version{
 		Number: next.Number, Name: fmt.Sprintf("%d-%.10s", next.Number, rand.Text()), HasFile: true, Encoding: CurrentEncoding,
 		Sequence: next.Planet.Sequence, DataTime: next.Planet.Time, FeedTime: after(previous.FeedTime, next.Planet.Time),
 	}
 	header := pbf.Header{Bounds: bounds, Time: version.FeedTime, Sequence: version.Number, FeedURL: next.FeedURL}
+	packs := newPackWriter(w.store.cfg.Drafts, version.Name, base)
 	return &Draft{
-		Out: pbf.NewWriter(file.File, header), writer: w, next: next, version: version, header: header, file: file,
+		Out: pbf.NewWriter(packs, header), writer: w, next: next, version: version, header: header, packs: packs,
 		objects: [3]int64{previous.Nodes, previous.Ways, previous.Relations},
-	}, nil
+	}
 }
 
-// startDiff gives the version a diff from a file, which is empty unless changes are reported.
-func (d *Draft) startDiff(ctx context.Context, before *pbf.File, recut bool) error {
-	deletes, err := d.writer.keptDeletes(ctx, d.next.ID)
-	if err != nil {
-		return err
-	}
-	if d.diffFile, err = disk.NewDraft(d.writer.store.cfg.Drafts); err == nil {
-		d.diff = feed.NewDiff(d.diffFile, feed.Step{
-			Time: d.version.FeedTime, Before: before, Data: d.next.Data, Deletes: deletes, Recut: recut, Complete: d.next.Complete,
-		})
-	}
-	return err
-}
-
-// reporter returns the pbf.Report that fills the diff.
-func (d *Draft) reporter(ctx context.Context) pbf.Report {
-	return func(action osm.Action, block *osm.Block, i int) error {
-		switch action {
+// reporter returns what takes the changes from a file to this version.
+func (d *Draft) reporter(ctx context.Context, before *pbf.File, recut bool) pbf.Report {
+	return func(c pbf.Change) error {
+		// Only now, since many updates turn out to change nothing.
+		if d.record == nil {
+			if err := d.startRecord(ctx, before, recut); err != nil {
+				return err
+			}
+		}
+		switch block, _ := c.Object(); c.Action {
 		case osm.Create:
 			d.version.Created++
 			d.objects[block.Kind]++
@@ -79,78 +70,94 @@ func (d *Draft) reporter(ctx context.Context) pbf.Report {
 			d.version.Deleted++
 			d.objects[block.Kind]--
 		}
-		return d.diff.Add(ctx, action, block, i)
+		return d.record.add(ctx, c)
 	}
 }
 
-func (d *Draft) differs() bool { return d.version.Created+d.version.Modified+d.version.Deleted > 0 }
-
-// compare fills the diff from an older file and the finished one.
-func (d *Draft) compare(ctx context.Context, old *pbf.File, layout pbf.Layout) error {
-	fresh, err := pbf.Open(d.file.Name())
-	if err != nil {
-		return err
-	}
-	defer fresh.Close()
-	fresh.SetLayout(layout)
-	if err := d.startDiff(ctx, old, true); err != nil {
-		return err
-	}
-	return pbf.Compare(ctx, old, fresh, d.reporter(ctx))
-}
-
-// keep makes both files durable and returns the version. Nobody can see them
-// until that is recorded.
-func (d *Draft) keep(ctx context.Context, layout pbf.Layout) (*Version, error) {
-	if err := disk.MakeDir(d.writer.store.folder(d.next.ID)); err != nil {
-		return nil, err
-	}
-	var syncs errgroup.Group
-	syncs.Go(func() (err error) {
-		if _, d.version.CRC, err = crcOf(d.file.Name()); err == nil {
-			d.version.Size, err = keepAs(d.file, d.writer.store.filePath(d.next.ID, d.version.Name))
-		}
-		return err
-	})
-	if err := errors.Join(d.keepDiff(ctx), syncs.Wait()); err != nil {
-		d.writer.Discard(d.next.ID, d.version)
-		return nil, err
-	}
-	d.writer.layouts.Store(d.next.ID, knownLayout{d.version.Name, layout})
-	d.version.Nodes, d.version.Ways, d.version.Relations = d.objects[osm.Node], d.objects[osm.Way], d.objects[osm.Relation]
-	d.version.Published = time.Now()
-	// Rounded up, so that it is also later than a download of the version before in this second.
-	d.version.LastModified = after(d.next.Previous.LastModified, d.version.Published.Add(time.Second))
-	return &d.version, nil
-}
-
-func (d *Draft) keepDiff(ctx context.Context) error {
-	// Numbers jump at a restore. A follower may then hold a lost version that the diff does not fit.
-	if d.diff == nil || d.version.Number != d.next.Previous.Number+1 {
-		return nil
-	}
-	err := d.diff.Close(ctx)
-	if errors.Is(err, feed.ErrOlderVersion) {
-		d.writer.store.log.Warn("no diff can lead to a version; those who follow its feed must download it again", "task", d.next.ID, "error", err)
-		return nil
-	} else if err == nil {
-		d.version.DiffSize, err = keepAs(d.diffFile, d.writer.store.diffPath(d.next.ID, d.version.Name))
+func (d *Draft) startRecord(ctx context.Context, before *pbf.File, recut bool) error {
+	deletes, err := d.writer.keptDeletes(ctx, d.next.ID)
+	if err == nil {
+		d.record, err = newRecordWriter(d.packs.dir, feed.Step{
+			Time: d.version.FeedTime, Before: before, Data: d.next.Data, Deletes: deletes, Recut: recut, Complete: d.next.Complete,
+		})
 	}
 	return err
 }
 
-func keepAs(file *disk.Draft, path string) (size int64, err error) {
-	info, err := file.Stat()
+func (d *Draft) differs() bool { return d.record != nil }
+
+// keep makes the files durable. previous is nil if there is no file that the changes lead from.
+func (d *Draft) keep(ctx context.Context, previous *content) (*Pending, error) {
+	d.version.Size = d.packs.content().size
+	files, err := d.packs.finish()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return info.Size(), file.Keep(path)
+	if err := d.finishRecord(ctx, previous); err != nil {
+		return nil, err
+	}
+	files[d.version.Name+recordSuffix] = d.record.file
+	p := d.pending(previous, slices.Collect(maps.Keys(files)))
+	folder := d.writer.store.path(p.id)
+	if err = disk.MakeDir(folder); err == nil {
+		err = disk.KeepAll(folder, files)
+	}
+	if err != nil {
+		d.writer.Discard(p)
+		return nil, err
+	}
+	p.Published = time.Now()
+	// Rounded up, so that it is also later than a download of the version before in this second.
+	p.LastModified = after(d.next.Previous.LastModified, p.Published.Add(time.Second))
+	return p, nil
+}
+
+func (d *Draft) finishRecord(ctx context.Context, previous *content) (err error) {
+	if d.record == nil {
+		if d.record, err = newRecordWriter(d.packs.dir, feed.Step{}); err != nil {
+			return err
+		}
+	}
+	// Some clients replay from before their file, so the first version has an empty diff. A later
+	// one has none if the file before it is lost, or if numbers have jumped at a restore: a
+	// follower may then hold a lost version that the diff does not fit.
+	hasDiff := d.version.Number == 1 || previous != nil && d.version.Number == d.next.Previous.Number+1
+	if err := d.record.diff.Close(ctx); errors.Is(err, feed.ErrOlderVersion) {
+		d.writer.store.log.Warn("no diff can lead to a version; those who follow its feed must download it again", "task", d.next.ID, "error", err)
+		hasDiff = false
+	} else if err != nil {
+		return err
+	}
+	var from *manifest
+	if previous != nil {
+		from = previous.manifest
+	}
+	if d.version.DiffSize, d.version.HistorySize, err = d.record.finish(from, &d.packs.manifest); !hasDiff {
+		d.version.DiffSize = 0
+	}
+	return err
+}
+
+func (d *Draft) pending(previous *content, files []string) *Pending {
+	p := &Pending{Version: d.version, id: d.next.ID, manifest: &d.packs.manifest, files: files, leadsBack: previous != nil}
+	p.Nodes, p.Ways, p.Relations = d.objects[osm.Node], d.objects[osm.Way], d.objects[osm.Relation]
+	for _, pack := range p.manifest.Packs {
+		p.PackSize += pack.Size
+	}
+	if old, err := d.writer.store.manifest(p.id, d.next.Previous); err == nil { // or else its packs are left to Sweep
+		for _, pack := range old.Packs {
+			if !slices.Contains(p.manifest.Packs, pack) {
+				p.retired = append(p.retired, pack.Name)
+			}
+		}
+	}
+	return p
 }
 
 // Close removes what the draft has not kept.
 func (d *Draft) Close() {
-	d.file.Discard()
-	if d.diffFile != nil {
-		d.diffFile.Discard()
+	d.packs.discard()
+	if d.record != nil {
+		d.record.discard()
 	}
 }

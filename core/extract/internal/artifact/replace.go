@@ -1,113 +1,87 @@
 package artifact
 
 import (
+	"cmp"
 	"context"
-	"errors"
 
 	"freshet/core/osm"
 	"freshet/core/osm/pbf"
 )
 
-// Copying a larger file takes longer than a sync.
-const largeFile = 8 << 20
+// scrubBytes is how much of the blocks that it shares an update checks. Over many
+// updates that finds any damage, at a cost that does not grow with the file.
+const scrubBytes = 2 << 20
 
 // FinishCut keeps a fresh cut with the diff that leads to it. It returns nil if the
 // current file already says the same.
-func (d *Draft) FinishCut(ctx context.Context) (*Version, error) {
-	layout, err := d.Out.Close()
-	if err != nil {
+func (d *Draft) FinishCut(ctx context.Context) (*Pending, error) {
+	if err := d.packs.closeBlocks(d.Out); err != nil {
 		return nil, err
 	}
-	old, err := d.openPrevious(ctx)
-	switch {
-	case err != nil:
-	case old != nil:
-		defer old.Close()
-		err = d.compare(ctx, old, layout)
-		sameHeader := old.Header.Bounds == d.header.Bounds && old.Header.FeedURL == d.header.FeedURL
-		if err == nil && !d.differs() && sameHeader && d.next.Previous.Encoding == CurrentEncoding {
-			return nil, nil
-		}
-	case d.version.Number == 1:
-		// Some clients replay from before their file, so the first version has an empty
-		// diff. A later one without a predecessor has none, which stops its followers.
-		err = d.startDiff(ctx, nil, false)
-	}
+	previous, old, err := d.openPrevious(ctx)
 	if err != nil {
 		return nil, err
-	}
-	d.objects = d.Out.Added()
-	if old == nil {
+	} else if old == nil {
+		d.objects = d.Out.Added()
 		d.version.Created = d.objects[osm.Node] + d.objects[osm.Way] + d.objects[osm.Relation]
+		return d.keep(ctx, nil)
 	}
-	return d.keep(ctx, layout)
+	defer old.Close()
+	fresh, err := d.packs.content().decodable(ctx, d.version.Name)
+	if err == nil {
+		err = pbf.Compare(ctx, old, fresh, d.reporter(ctx, old, true))
+	}
+	sameHeader := old.Header.Bounds == d.header.Bounds && old.Header.FeedURL == d.header.FeedURL
+	if err != nil || !d.differs() && sameHeader && d.next.Previous.Encoding == CurrentEncoding {
+		return nil, err
+	}
+	return d.keep(ctx, previous)
 }
 
 // openPrevious returns nil if there is no file, or if that is lost or damaged.
-func (d *Draft) openPrevious(ctx context.Context) (*pbf.File, error) {
+func (d *Draft) openPrevious(ctx context.Context) (*content, *pbf.File, error) {
 	if d.next.Previous.Number == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
-	err := d.writer.store.verify(d.next.ID, d.next.Previous)
-	var file *pbf.File
+	c, file, err := d.writer.openBase(ctx, d.next.ID, d.next.Previous)
 	if err == nil {
-		file, err = d.writer.OpenPBF(ctx, d.next.ID, d.next.Previous)
+		if err = c.verify(c.size); err == nil {
+			return c, file, nil
+		}
+		_ = c.Close() // only read from
 	}
-	if !IsLost(err) {
-		return file, err
+	if IsLost(err) {
+		d.writer.store.log.Warn("replacing a lost file; those who follow its feed must download it again", "task", d.next.ID, "error", err)
+		err = nil
 	}
-	d.writer.store.log.Warn("replacing a lost file; those who follow its feed must download it again", "task", d.next.ID, "error", err)
-	return nil, nil
-}
-
-// OpenPBF opens a version's file for decoding, with its layout known.
-func (w *Writer) OpenPBF(ctx context.Context, id int64, v Version) (*pbf.File, error) {
-	file, err := pbf.Open(w.store.filePath(id, v.Name))
-	if err != nil {
-		return nil, err
-	}
-	if known, ok := w.layouts.Load(id); ok && known.(knownLayout).name == v.Name {
-		file.SetLayout(known.(knownLayout).layout)
-	} else if err := file.Survey(ctx); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	w.layouts.Store(id, knownLayout{v.Name, file.Layout()})
-	return file, nil
+	return nil, nil, err
 }
 
 // Patch keeps the previous version with the edits applied. It returns nil if they change
 // nothing, unless that version has an old encoding.
-func (w *Writer) Patch(ctx context.Context, next Next, edits osm.Batch) (*Version, error) {
-	base, err := w.OpenPBF(ctx, next.ID, next.Previous)
+func (w *Writer) Patch(ctx context.Context, next Next, edits osm.Batch) (*Pending, error) {
+	patch, outdated, room := pbf.Patch, next.Previous.Encoding != CurrentEncoding, next.Previous.Size/packGrowth
+	if outdated {
+		patch, room = pbf.Rewrite, next.Previous.Size
+	}
+	if err := w.store.cfg.Space.Check(room); err != nil {
+		return nil, err
+	}
+	base, file, err := w.openBase(ctx, next.ID, next.Previous)
 	if err != nil {
 		return nil, err
 	}
 	defer base.Close()
-	d, err := w.NewDraft(next, base.Header.Bounds)
-	if err != nil {
-		return nil, err
-	}
+	d := w.newDraft(next, file.Header.Bounds, base)
 	defer d.Close()
-	if base.Size() > largeFile {
-		d.file.SyncAhead()
-	}
-	if err := d.startDiff(ctx, base, false); err != nil {
+	if err := patch(ctx, file, edits, d.Out, d.reporter(ctx, file, false)); err != nil || !d.differs() && !outdated {
 		return nil, err
 	}
-	patch, outdated := pbf.Patch, next.Previous.Encoding != CurrentEncoding
-	if outdated {
-		patch = pbf.Rewrite
-	}
-	if err := patch(ctx, base, edits, d.Out, d.reporter(ctx)); err != nil || !d.differs() && !outdated {
+	if err := d.packs.closeBlocks(d.Out); err != nil {
 		return nil, err
 	}
-	layout, err := d.Out.Close()
-	if err != nil {
+	if err := cmp.Or(d.packs.compact(), base.verify(scrubBytes)); err != nil {
 		return nil, err
 	}
-	// Only now, so that no damage can come between the check and the copy.
-	if err := w.store.verify(next.ID, next.Previous); err != nil {
-		return nil, err
-	}
-	return d.keep(ctx, layout)
+	return d.keep(ctx, base)
 }

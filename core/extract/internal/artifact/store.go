@@ -1,7 +1,12 @@
 // Package artifact owns every file of an extract's versions: their paths, making,
 // checksums, retention and backup, and the rows that name them.
 //
-// A version never changes. Its files are synced before a row names them, and rows are
+// The current version is a manifest: a list of PBF blocks that lie in packs. An update
+// writes one pack with the blocks that changed, and shares the rest. It also writes a
+// record, with the diff and with what the changed objects and blocks were before. An
+// earlier version is put together from the current one and the records since, byte for byte.
+//
+// No file ever changes. Files are synced before a row names them, and rows are
 // removed before files, so a crash leaves at most files that no row names.
 package artifact
 
@@ -10,6 +15,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -22,38 +28,60 @@ import (
 type Config struct {
 	Space        disk.Space    // the data folder
 	Drafts       string        // a folder of this node's own, which its next start clears
-	KeepVersions int           // files of each extract, the current one included
-	KeepDiffs    time.Duration // in each extract's feed
+	KeepVersions int           // of each extract, however old they are
+	KeepDiffs    time.Duration // and with them the versions that they lead from
 }
 
 // Store reads versions, and removes those that are no longer kept. It is safe for concurrent use.
 type Store struct {
-	paths
+	*folders
 	cfg Config
 	db  *db.DB
 	log *slog.Logger
 
-	checksums singleflight.Group
-	merges    mergeLimits
+	recent, older *pastVersions
+	checksums     singleflight.Group
+	merges        mergeLimits
 }
 
 // Open makes the folders.
 func Open(cfg Config, database *db.DB, log *slog.Logger) (*Store, error) {
-	s := &Store{paths: pathsIn(cfg.Space.Dir), cfg: cfg, db: database, log: log, merges: newMergeLimits()}
+	s := newStore(cfg, database, log)
 	return s, errors.Join(disk.MakeDir(s.root), disk.MakeDir(cfg.Drafts))
 }
 
-// paths names the files in a data folder.
-type paths struct{ root string }
-
-func pathsIn(dataDir string) paths { return paths{filepath.Join(dataDir, "extracts")} }
-
-func (p paths) folder(id int64) string { return filepath.Join(p.root, strconv.FormatInt(id, 10)) }
-
-func (p paths) filePath(id int64, name string) string {
-	return filepath.Join(p.folder(id), name+".osm.pbf")
+func newStore(cfg Config, database *db.DB, log *slog.Logger) *Store {
+	return &Store{folders: foldersIn(cfg.Space.Dir), cfg: cfg, db: database, log: log, recent: newPastVersions(), older: newPastVersions(), merges: newMergeLimits()}
 }
 
-func (p paths) diffPath(id int64, name string) string {
-	return filepath.Join(p.folder(id), name+".osc.gz")
+// The endings of a version's files. The last two are those of encoding 1.
+const (
+	packSuffix   = ".pack"
+	recordSuffix = ".record"
+	wholeSuffix  = ".osm.pbf"
+	diffSuffix   = ".osc.gz"
+)
+
+// folders finds the files in a data folder.
+type folders struct {
+	root      string
+	manifests sync.Map // the newest *manifest that has been read of each extract, by id
+}
+
+func foldersIn(dataDir string) *folders { return &folders{root: filepath.Join(dataDir, "extracts")} }
+
+func (f *folders) path(id int64, name ...string) string {
+	return filepath.Join(f.root, strconv.FormatInt(id, 10), filepath.Join(name...))
+}
+
+// historyFiles returns the names of the files that stay for as long as a version's row.
+// The first begins with its diff.
+func (v Version) historyFiles() []string {
+	switch {
+	case v.Encoding == CurrentEncoding:
+		return []string{v.Name + recordSuffix}
+	case v.HasFile:
+		return []string{v.Name + diffSuffix, v.Name + wholeSuffix}
+	}
+	return []string{v.Name + diffSuffix}
 }

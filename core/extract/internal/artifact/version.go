@@ -9,13 +9,14 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/fault"
+	"freshet/core/osm/replication"
 )
 
 // Version is one state of an extract's file. Its number is also its sequence in
 // the extract's own feed.
 type Version struct {
 	Number    int64
-	HasFile   bool // false once only its diff is kept
+	HasFile   bool // false if only its diff is kept
 	Size      int64
 	DiffSize  int64 // 0 if no diff leads to it
 	Sequence  int64 // of the planet diff at which it was made
@@ -32,11 +33,13 @@ type Version struct {
 
 	Name     string // of its files
 	Encoding int
-	CRC      int64 // of the file, from encoding 2 on
+
+	// Bytes on disk: while it is the current one, and for as long as it is kept.
+	PackSize, HistorySize int64
 }
 
 // CurrentEncoding rises when files that are already published must be written
-// again. Encoding 1 lacks the columns that osmosis and osmconvert need.
+// again. Encoding 1 is a whole file, without the columns that osmosis and osmconvert need.
 const CurrentEncoding = 2
 
 // after returns t in whole seconds, or the second after previous if that is later.
@@ -47,9 +50,6 @@ func after(previous, t time.Time) time.Time {
 // Total returns the number of objects of all kinds.
 func (v Version) Total() int64 { return v.Nodes + v.Ways + v.Relations }
 
-// ETag returns a strong validator of the version's file.
-func (v Version) ETag() string { return `"` + v.Name + `"` }
-
 // Columns selects a Version from task_versions v, also from the NULLs of an outer
 // join. Each name gets the prefix.
 func Columns(prefix string) string {
@@ -59,7 +59,7 @@ func Columns(prefix string) string {
 		COALESCE(v.feed_time, v.data_time) AS "@feed_time", COALESCE(v.last_modified, v.published_at) AS "@last_modified",
 		COALESCE(v.nodes, 0) AS "@nodes", COALESCE(v.ways, 0) AS "@ways", COALESCE(v.relations, 0) AS "@relations",
 		COALESCE(v.created, 0) AS "@created", COALESCE(v.modified, 0) AS "@modified", COALESCE(v.deleted, 0) AS "@deleted",
-		COALESCE(v.encoding, 0) AS "@encoding", COALESCE(v.crc, 0) AS "@crc"`, "@", prefix)
+		COALESCE(v.encoding, 0) AS "@encoding", COALESCE(v.pack_size, 0) AS "@pack_size", COALESCE(v.history_size, 0) AS "@history_size"`, "@", prefix)
 }
 
 var selectVersions = `SELECT ` + Columns("") + ` FROM task_versions v WHERE v.task_id = $1`
@@ -83,4 +83,14 @@ func (s *Store) Version(ctx context.Context, id, number int64) (Version, error) 
 		return v, fault.New(fault.NotFound, "task %d has no version %d: it is yet to come, or no longer kept", id, number)
 	}
 	return v, err
+}
+
+// Between returns up to so many versions after one number and up to another, oldest first.
+func (s *Store) Between(ctx context.Context, id, after, last int64, limit int) ([]Version, error) {
+	return db.All[Version](ctx, s.db, selectVersions+` AND v.number > $2 AND v.number <= $3 ORDER BY v.number LIMIT $4`, id, after, last, limit)
+}
+
+// State returns the version's entry in the extract's own feed.
+func (v Version) State() replication.State {
+	return replication.State{Sequence: v.Number, Time: v.FeedTime}
 }

@@ -2,6 +2,7 @@ package artifact
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"time"
@@ -21,16 +22,10 @@ type Writer struct {
 	store *Store
 
 	deletes sync.Map // the *deleteCache of each extract, by id
-	layouts sync.Map // the knownLayout of each extract's newest file, by id
 }
 
 // NewWriter returns the writer of a store.
 func NewWriter(store *Store) *Writer { return &Writer{store: store} }
-
-type knownLayout struct {
-	name   string
-	layout pbf.Layout
-}
 
 // Next describes the version to make.
 type Next struct {
@@ -47,7 +42,7 @@ type Next struct {
 
 // Forget frees what is cached about the extracts that keep does not accept.
 func (w *Writer) Forget(keep func(id int64) bool) {
-	for _, cache := range []*sync.Map{&w.deletes, &w.layouts} {
+	for _, cache := range []*sync.Map{&w.deletes, &w.store.manifests} {
 		for id := range cache.Range {
 			if !keep(id.(int64)) {
 				cache.Delete(id)
@@ -56,33 +51,69 @@ func (w *Writer) Forget(keep func(id int64) bool) {
 	}
 }
 
-// Discard removes the files of a version that will not be published.
-func (w *Writer) Discard(id int64, v Version) {
-	w.store.remove(w.store.filePath(id, v.Name), w.store.diffPath(id, v.Name))
-	_ = os.Remove(w.store.folder(id)) // succeeds only if it is empty, as after a delete
+// IsWhole reports whether the files of an extract's current version have their sizes.
+func (w *Writer) IsWhole(id int64, v Version) bool { return w.store.checkSizes(id, v) == nil }
+
+// OpenPBF opens an extract's current version for decoding.
+func (w *Writer) OpenPBF(ctx context.Context, id int64, v Version) (*pbf.File, error) {
+	_, file, err := w.openBase(ctx, id, v)
+	return file, err
 }
 
-// Publish adds a version's row, and lets go of the files past the newest few.
-func (w *Writer) Publish(ctx context.Context, tx *db.Tx, id int64, v Version) error {
-	s := w.store
+// openBase returns the same bytes twice. Closing either closes both.
+func (w *Writer) openBase(ctx context.Context, id int64, v Version) (*content, *pbf.File, error) {
+	if err := w.store.checkSizes(id, v); err != nil {
+		return nil, nil, err
+	}
+	c, err := w.store.open(id, v)
+	if err != nil {
+		return nil, nil, err
+	}
+	file, err := c.decodable(ctx, v.Name)
+	if err != nil {
+		return nil, nil, errors.Join(err, c.Close())
+	}
+	return c, file, nil
+}
+
+// Pending is a version whose files are on disk. Publish it or Discard it.
+type Pending struct {
+	Version
+
+	id        int64
+	manifest  *manifest
+	leadsBack bool     // its record does
+	files     []string // its own
+	retired   []string // the packs that only the version before uses
+}
+
+// Discard removes the files of a version that will not be published.
+func (w *Writer) Discard(p *Pending) {
+	w.store.remove(p.id, p.files...)
+	_ = os.Remove(w.store.path(p.id)) // succeeds only if it is empty, as after a delete
+}
+
+// Publish adds a version's row. The caller makes sure that the previous one is still current.
+func (w *Writer) Publish(ctx context.Context, tx *db.Tx, p *Pending) error {
+	tx.AfterCommit(func() {
+		w.store.log.Debug("published", "task", p.id, "version", p.Number, "sequence", p.Sequence, "bytes", p.Size)
+		w.store.manifests.Store(p.id, p.manifest)
+		w.store.remove(p.id, p.retired...)
+	})
+	if !p.leadsBack {
+		if _, err := tx.Exec(ctx, `UPDATE task_versions SET has_file = FALSE WHERE task_id = $1 AND encoding = $2`, p.id, CurrentEncoding); err != nil {
+			return err
+		}
+	}
 	_, err := tx.Exec(ctx, `
 		INSERT INTO task_versions (task_id, number, name, has_file, size, diff_size, sequence, data_time, published_at,
-			nodes, ways, relations, created, modified, deleted, feed_time, last_modified, encoding, crc)
-		VALUES ($1, $2, $3, TRUE, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`,
-		id, v.Number, v.Name, v.Size, v.DiffSize, v.Sequence, v.DataTime, v.Published,
-		v.Nodes, v.Ways, v.Relations, v.Created, v.Modified, v.Deleted, v.FeedTime, v.LastModified, v.Encoding, v.CRC)
-	if err != nil {
-		return err
+			nodes, ways, relations, created, modified, deleted, feed_time, last_modified, encoding, pack_size, history_size)
+		VALUES ($1, $2, $3, TRUE, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
+		p.id, p.Number, p.Name, p.Size, p.DiffSize, p.Sequence, p.DataTime, p.Published,
+		p.Nodes, p.Ways, p.Relations, p.Created, p.Modified, p.Deleted, p.FeedTime, p.LastModified, p.Encoding, p.PackSize, p.HistorySize)
+	if err == nil {
+		_, err = tx.Exec(ctx, `UPDATE task_progress SET version = $2, history_size = history_size + $3 WHERE task_id = $1`, p.id, p.Number, p.HistorySize)
 	}
-	retired, err := db.All[string](ctx, tx, `
-		UPDATE task_versions SET has_file = FALSE WHERE task_id = $1 AND has_file AND number <= $2 RETURNING name`,
-		id, v.Number-int64(s.cfg.KeepVersions))
-	tx.AfterCommit(func() {
-		s.log.Debug("published", "task", id, "version", v.Number, "sequence", v.Sequence, "bytes", v.Size)
-		for _, name := range retired {
-			s.remove(s.filePath(id, name))
-		}
-	})
 	return err
 }
 

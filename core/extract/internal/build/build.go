@@ -42,7 +42,8 @@ type Config struct {
 // for extracts that are due.
 func Start(cfg Config, runner *jobs.Runner) (wake func()) {
 	node, sources, writer := cfg.Node, cfg.Sources, artifact.NewWriter(cfg.Files)
-	d := &dispatcher{node: node, catalog: cfg.Catalog, reader: sources.Reader, stages: map[catalog.Stage]*jobs.Kind[claim]{}}
+	updaters := cfg.Workers + 1 // one may be waiting for the feed
+	d := &dispatcher{node: node, reader: sources.Reader, updaters: updaters, stages: map[catalog.Stage]*jobs.Kind[claim]{}}
 	dispatch := runner.Every("extract dispatch", dispatchEvery, d.run)
 
 	n := &neighbours{db: node.DB, catalog: cfg.Catalog, budget: sources.Budget, downloader: sources.Downloader, log: cfg.Log, describe: cfg.Describe, dispatch: dispatch}
@@ -51,7 +52,8 @@ func Start(cfg Config, runner *jobs.Runner) (wake func()) {
 	cache := &selections{catalog: cfg.Catalog, writer: writer}
 	u := &upkeep{node: node, mover: sources.Mover, pruner: sources.Pruner, files: cfg.Files, writer: writer, selections: cache, keepRuns: min(keepRuns, cfg.KeepDiffs)}
 	runner.OnLeader("extract sources", min(cfg.SourceCheck, sourcesEvery), u.moveSources)
-	pruneSources := runner.Every("prune sources", sourcesEvery, u.pruneSources)
+	runner.OnLeader("prepare sources", sourcesEvery, u.prepareSources)
+	runner.Every("prune sources", sourcesEvery, u.pruneSources)
 	runner.Every("extract prune", max(time.Second, min(cfg.KeepDiffs/10, pruneEvery)), u.prune)
 	runner.OnLeader("extract sweep", 24*time.Hour, u.sweep)
 
@@ -59,8 +61,8 @@ func Start(cfg Config, runner *jobs.Runner) (wake func()) {
 	runner.OnLeader("extract reencode", reencodeEvery, re.reencodeAll)
 
 	w := &worker{
-		db: node.DB, catalog: cfg.Catalog, sources: sources, files: cfg.Files, writer: writer, selections: cache, running: &d.running,
-		slots: semaphore.NewWeighted(int64(cfg.Workers)), dispatch: dispatch, pruneSources: pruneSources,
+		db: node.DB, catalog: cfg.Catalog, sources: sources, writer: writer, selections: cache, running: &d.running,
+		slots: semaphore.NewWeighted(int64(cfg.Workers)), dispatch: dispatch,
 		recorder: &recorder{
 			db: node.DB, writer: writer, selections: cache, log: cfg.Log, describe: cfg.Describe, published: cfg.Published,
 			dispatch: dispatch, addNeighbours: addNeighbours,
@@ -73,6 +75,6 @@ func Start(cfg Config, runner *jobs.Runner) (wake func()) {
 	register(catalog.PlanStage, 1, (*round).plan)
 	register(catalog.FetchStage, 1, (*round).fetch)
 	register(catalog.BuildStage, cfg.Workers/2, (*round).build)
-	register(catalog.UpdateStage, cfg.Workers+1, (*round).update) // one may be waiting for the feed
+	register(catalog.UpdateStage, updaters, (*round).update)
 	return dispatch.Wake
 }

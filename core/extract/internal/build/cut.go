@@ -9,7 +9,6 @@ import (
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/osm"
 	"freshet/core/osm/cut"
-	"freshet/core/osm/layer"
 )
 
 // cut cuts extracts afresh, in one pass over the data.
@@ -33,7 +32,7 @@ func (b *builder) cut(ctx context.Context, candidates []catalog.Extract) {
 		return
 	}
 	var suspects []osm.IDs
-	cutErr := cut.Cut(ctx, layer.Files(b.snapshot.Layers), outputs...)
+	cutErr := cut.FromLayers(ctx, b.snapshot.Layers, outputs...)
 	if cutErr == nil {
 		suspects, cutErr = b.finder.Suspects(ctx, selections...)
 	}
@@ -63,7 +62,7 @@ func (b *builder) startCut(ctx context.Context, e *catalog.Extract) (*artifact.D
 	}
 	next := b.next(*e)
 	// A source that has moved past the extract keeps no tombstones of what was deleted on the way.
-	if slices.ContainsFunc(b.snapshot.Layers, func(l *layer.Layer) bool { return !l.File.Header.Tombstones && l.File.Header.Time.After(e.DataTime) }) {
+	if b.snapshot.SourceTime().After(e.DataTime) {
 		next.Complete = func(p osm.Point) bool { return b.snapshot.Bounds.Contains(p) && a.Contains(p) }
 	}
 	draft, err := b.writer.NewDraft(next, a.Bounds())

@@ -13,6 +13,7 @@ import (
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/extract/internal/source"
 	"freshet/core/jobs"
+	"freshet/core/retry"
 )
 
 const dispatchEvery = 200 * time.Millisecond
@@ -22,15 +23,19 @@ type claim string
 
 // dispatcher starts rounds, and stops those that are no longer wanted.
 type dispatcher struct {
-	node    *cluster.Node
-	catalog *catalog.Catalog
-	reader  *source.Reader
-	stages  map[catalog.Stage]*jobs.Kind[claim]
-	running sync.Map // the context.CancelFunc of each round on this node, by claim
+	node     *cluster.Node
+	reader   *source.Reader
+	stages   map[catalog.Stage]*jobs.Kind[claim]
+	updaters int      // update rounds that can run at once
+	running  sync.Map // the context.CancelFunc of each round on this node, by claim
 }
 
+// run rests afterwards, since every request and every outcome wakes it.
 func (d *dispatcher) run(ctx context.Context) error {
-	return errors.Join(d.cancelOrphans(ctx), d.freeRevoked(ctx), d.dispatch(ctx))
+	began := time.Now()
+	err := errors.Join(d.cancelOrphans(ctx), d.freeRevoked(ctx), d.dispatch(ctx))
+	retry.Sleep(ctx, min(3*time.Since(began), dispatchEvery/4))
+	return err
 }
 
 // lease is a claimed row of task_progress.
@@ -40,8 +45,6 @@ type lease struct {
 	Stage   catalog.Stage
 	Sources source.Set
 }
-
-const selectLeases = `SELECT task_id AS id, claim, stage, sources FROM task_progress WHERE claim <> '' AND `
 
 // NextRun returns when an extract is due again. It falls on a coarse grid,
 // so that extracts meet in the same rounds.
@@ -56,9 +59,19 @@ type group struct {
 	sources source.Set
 }
 
+// waiting is an extract that is due.
+type waiting struct {
+	ID      int64
+	Sources source.Set
+	Uncut   bool // it has no file that can be updated
+}
+
 // dispatch starts a round for each group of extracts that are due.
 func (d *dispatcher) dispatch(ctx context.Context) error {
-	due, err := d.catalog.Where(ctx, `claim = '' AND `+catalog.Active+` AND (next_run_at IS NULL OR next_run_at <= $1)`, time.Now())
+	due, err := db.All[waiting](ctx, d.node.DB, `
+		SELECT task_id AS id, sources, fingerprint = '' OR NOT EXISTS (
+			SELECT 1 FROM task_versions v WHERE v.task_id = task_progress.task_id AND v.number = task_progress.version) AS uncut
+		FROM task_progress WHERE claim = '' AND (next_run_at IS NULL OR next_run_at <= $1) AND `+catalog.IsActive+` ORDER BY task_id`, time.Now())
 	if err != nil || len(due) == 0 {
 		return err
 	}
@@ -76,16 +89,19 @@ func (d *dispatcher) dispatch(ctx context.Context) error {
 	})
 }
 
-// group holds back new extracts while others of their sources are being fetched
-// or cut, so that all that arrive meanwhile share the next round's passes.
-func (d *dispatcher) group(ctx context.Context, due []catalog.Extract) (map[group][]int64, error) {
-	busy := map[group]bool{}
-	leases, err := db.All[lease](ctx, d.node.DB, selectLeases+`stage IN ($1, $2)`, catalog.FetchStage, catalog.BuildStage)
+// group holds back extracts whose round would only wait: while others of their sources are being
+// fetched or cut, or all updaters are at work. All that come due meanwhile share the next round.
+func (d *dispatcher) group(ctx context.Context, due []waiting) (map[group][]int64, error) {
+	busy, updates := map[group]bool{}, 0
+	leases, err := db.All[lease](ctx, d.node.DB, `
+		SELECT MIN(task_id) AS id, claim, stage, sources FROM task_progress WHERE claim <> '' AND stage <> $1 GROUP BY claim, stage, sources`, catalog.PlanStage)
 	if err != nil {
 		return nil, err
 	}
-	for _, l := range leases {
-		if d.isOurs(l.ID, l.Stage) {
+	for _, l := range slices.DeleteFunc(leases, func(l lease) bool { return !d.isOurs(l.ID, l.Stage) }) {
+		if l.Stage == catalog.UpdateStage {
+			updates++
+		} else {
 			busy[group{l.Stage, l.Sources}] = true
 		}
 	}
@@ -96,7 +112,8 @@ func (d *dispatcher) group(ctx context.Context, due []catalog.Extract) (map[grou
 				return nil, err
 			}
 		}
-		if g := (group{nextStage(e, onDisk[e.Sources]), e.Sources}); !busy[g] && d.isOurs(e.ID, g.stage) {
+		g := group{nextStage(e, onDisk[e.Sources]), e.Sources}
+		if mustWait := busy[g] || g.stage == catalog.UpdateStage && updates >= d.updaters; !mustWait && d.isOurs(e.ID, g.stage) {
 			groups[g] = append(groups[g], e.ID)
 		}
 	}
@@ -110,13 +127,13 @@ func (d *dispatcher) isOurs(id int64, next catalog.Stage) bool {
 	return d.node.Owns(id)
 }
 
-func nextStage(e catalog.Extract, sourcesOnDisk bool) catalog.Stage {
+func nextStage(e waiting, sourcesOnDisk bool) catalog.Stage {
 	switch {
 	case e.Sources == "":
 		return catalog.PlanStage
 	case !sourcesOnDisk:
 		return catalog.FetchStage
-	case !e.HasFile() || e.Fingerprint == "":
+	case e.Uncut:
 		return catalog.BuildStage
 	}
 	return catalog.UpdateStage
@@ -124,10 +141,14 @@ func nextStage(e catalog.Extract, sourcesOnDisk bool) catalog.Stage {
 
 func (d *dispatcher) startRound(ctx context.Context, tx *db.Tx, g group, ids []int64) error {
 	token, now := claim(rand.Text()), time.Now()
-	for _, id := range ids {
+	for some := range slices.Chunk(ids, 500) {
+		args := []any{now, token, g.stage, g.sources}
+		for _, id := range some {
+			args = append(args, id)
+		}
 		_, err := tx.Exec(ctx, `
-			UPDATE task_progress SET claim = $3, stage = $4, revoked = FALSE, next_run_at = NULL, fetched = 0, fetch_size = 0
-			WHERE task_id = $2 AND claim = '' AND sources = $5 AND `+catalog.IsActive, now, id, token, g.stage, g.sources)
+			UPDATE task_progress SET claim = $2, stage = $3, revoked = FALSE, next_run_at = NULL, fetched = 0, fetch_size = 0
+			WHERE claim = '' AND sources = $4 AND `+catalog.IsActive+` AND task_id IN (`+db.List(4, len(some))+`)`, args...)
 		if err != nil {
 			return err
 		}
@@ -156,7 +177,7 @@ func (d *dispatcher) cancelOrphans(ctx context.Context) error {
 // freeRevoked lets a changed extract leave a round that is doing nothing to its
 // file: one that only fetches, or has not begun and so will pass it over.
 func (d *dispatcher) freeRevoked(ctx context.Context) error {
-	revoked, err := db.All[lease](ctx, d.node.DB, selectLeases+`revoked`)
+	revoked, err := db.All[lease](ctx, d.node.DB, `SELECT task_id AS id, claim, stage, sources FROM task_progress WHERE claim <> '' AND revoked`)
 	for _, h := range revoked {
 		if _, running := d.running.Load(h.Claim); err == nil && (!running || h.Stage == catalog.FetchStage) {
 			_, err = d.node.DB.Exec(ctx, `UPDATE task_progress SET claim = '', stage = '' WHERE task_id = $1 AND claim = $2`, h.ID, h.Claim)

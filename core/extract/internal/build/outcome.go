@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"freshet/core/db"
@@ -27,7 +28,7 @@ type outcome struct {
 	catalog.Extract
 	selection *cut.Selection    // if the extract was brought to the round's snapshot
 	found     foundGaps         // then too
-	version   *artifact.Version // if its file changed
+	version   *artifact.Pending // if its file changed
 	again     bool              // it has more to do at once
 	took      time.Duration
 	err       error
@@ -68,7 +69,9 @@ func (r *recorder) record(ctx context.Context, outcomes <-chan outcome) (err err
 			}
 			return nil
 		}))
-		r.dispatch.Wake()
+		if slices.ContainsFunc(waiting, func(o outcome) bool { return o.again }) {
+			r.dispatch.Wake()
+		}
 	}
 	return err
 }
@@ -79,14 +82,14 @@ func (r *recorder) recordOne(ctx context.Context, tx *db.Tx, o outcome) error {
 	case err != nil:
 		return err
 	case !held && o.version != nil:
-		tx.AfterCommit(func() { r.writer.Discard(o.ID, *o.version) })
+		tx.AfterCommit(func() { r.writer.Discard(o.version) })
 		return nil
 	case !held || o.err != nil || o.selection == nil:
 		return nil
 	}
 	if o.version != nil {
-		o.Current = *o.version
-		if err := r.writer.Publish(ctx, tx, o.ID, o.Current); err != nil {
+		o.Current = o.version.Version
+		if err := r.writer.Publish(ctx, tx, o.version); err != nil {
 			return err
 		}
 		tx.AfterCommit(func() { r.published(o.Extract) })

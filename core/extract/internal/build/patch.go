@@ -1,7 +1,9 @@
 package build
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -15,6 +17,9 @@ import (
 	"freshet/core/osm/replication"
 )
 
+// errCutAgain ends an update that a fresh cut must replace. It is no failure.
+var errCutAgain = errors.New("the extract must be cut again")
+
 // builder brings extracts to one snapshot of their sources.
 type builder struct {
 	db         *db.DB
@@ -25,9 +30,9 @@ type builder struct {
 	report     func(context.Context, outcome)
 	shared     time.Duration // that the round has spent on the feed
 
-	snapshot    *source.Snapshot
-	fingerprint string
-	finder      *source.GapFinder
+	snapshot *source.Snapshot
+	deltas   *deltas
+	finder   *source.GapFinder
 }
 
 // each works on the extracts side by side, and reports each as brought to the snapshot
@@ -42,8 +47,13 @@ func (b *builder) each(ctx context.Context, extracts []catalog.Extract, spent ti
 		running.Go(func() {
 			defer b.slots.Release(1)
 			began, o := time.Now(), outcome{Extract: e}
-			if o.err = fault.Guard(func() error { return work(i, &o) })(); o.err == nil {
-				o.Fingerprint, o.Sequence, o.DataTime = b.fingerprint, b.snapshot.Sequence, b.snapshot.Time
+			switch err := fault.Guard(func() error { return work(i, &o) })(); {
+			case err == nil:
+				o.Fingerprint, o.Sequence, o.DataTime = b.deltas.fingerprint, b.snapshot.Sequence, b.snapshot.Time
+			case errors.Is(err, errCutAgain):
+				o.selection, o.again = nil, true
+			default:
+				o.err = err
 			}
 			o.took = spent + time.Since(began)
 			b.report(ctx, o)
@@ -68,12 +78,21 @@ func (b *builder) patchAll(ctx context.Context, extracts []catalog.Extract) {
 
 // patch re-encodes the blocks that changed, if any did.
 func (b *builder) patch(ctx context.Context, e catalog.Extract, o *outcome) (err error) {
+	if !b.writer.IsWhole(e.ID, e.Current) {
+		return errCutAgain
+	}
 	if o.selection, err = b.selections.take(ctx, e); err != nil {
 		return err
 	}
-	changes, err := o.selection.Update(ctx, b.finder.View, b.snapshot.ChangedSince(e.PlanetState()))
+	delta := b.deltas.of(ctx, e)
+	changes, err := delta.update(ctx, o.selection, b.finder.View)
 	if err != nil {
 		return err
+	}
+	if delta.Moved {
+		if whole, err := o.selection.EdgeIsIn(ctx, b.finder.View); !whole {
+			return cmp.Or(err, errCutAgain)
+		}
 	}
 	arrivals, err := storedArrivals(ctx, b.db, e)
 	if err != nil {

@@ -50,19 +50,19 @@ func (r *reencoder) reencode(ctx context.Context, e catalog.Extract) error {
 		return err
 	}
 	artifact.AwaitNumber(ctx, v.Number)
-	return r.db.Tx(ctx, func(tx *db.Tx) error { return r.publish(ctx, tx, e, *v) })
+	return r.db.Tx(ctx, func(tx *db.Tx) error { return r.publish(ctx, tx, e, v) })
 }
 
 // publish holds no claim. It gives way to a version that was published meanwhile,
 // and revokes any round that is still working from the old one.
-func (r *reencoder) publish(ctx context.Context, tx *db.Tx, e catalog.Extract, v artifact.Version) error {
-	rows, err := tx.Exec(ctx, `UPDATE task_progress SET version = $3, `+catalog.Restart+` WHERE task_id = $1 AND version = $2`, e.ID, e.Current.Number, v.Number)
+func (r *reencoder) publish(ctx context.Context, tx *db.Tx, e catalog.Extract, v *artifact.Pending) error {
+	rows, err := tx.Exec(ctx, `UPDATE task_progress SET `+catalog.Restart+` WHERE task_id = $1 AND version = $2`, e.ID, e.Current.Number)
 	if err != nil {
 		return err
 	} else if rows == 0 {
-		tx.AfterCommit(func() { r.writer.Discard(e.ID, v) })
+		tx.AfterCommit(func() { r.writer.Discard(v) })
 		return nil
 	}
 	tx.AfterCommit(func() { r.published(e) })
-	return r.writer.Publish(ctx, tx, e.ID, v)
+	return r.writer.Publish(ctx, tx, v)
 }

@@ -27,14 +27,13 @@ type worker struct {
 	db         *db.DB
 	catalog    *catalog.Catalog
 	sources    *source.Manager
-	files      *artifact.Store
 	writer     *artifact.Writer
 	selections *selections
 	recorder   *recorder
 	running    *sync.Map           // the dispatcher's
 	slots      *semaphore.Weighted // for extracts being patched or published
 
-	dispatch, pruneSources *jobs.Tick
+	dispatch *jobs.Tick
 }
 
 // round is one piece of work on the extracts that carry its claim. They all
@@ -53,6 +52,7 @@ type round struct {
 	feedErr  error         // what did arrive is still applied
 	again    bool          // there is more to do at once
 	snapshot *source.Snapshot
+	deltas   *deltas // of the snapshot
 }
 
 // run records an outcome for each extract, or else leaves it due in a second.
@@ -72,7 +72,6 @@ func (w *worker) run(ctx context.Context, token claim, work func(*round, context
 		return err
 	}
 	defer w.dispatch.Wake()
-	defer w.pruneSources.Wake()
 	// The pause keeps a round that can do nothing from being started over and over.
 	_, err = w.db.Exec(ctx, `
 		UPDATE task_progress SET claim = '', stage = '', next_run_at = CASE WHEN revoked THEN next_run_at ELSE COALESCE(next_run_at, $2) END
@@ -99,7 +98,7 @@ func (r *round) run(ctx context.Context, work func(*round, context.Context)) (er
 func (r *round) report(ctx context.Context, o outcome) {
 	if r.snapshot != nil && r.sources.Reader.Verify(r.snapshot) != nil {
 		if o.version != nil {
-			r.worker.writer.Discard(o.ID, *o.version)
+			r.worker.writer.Discard(o.version)
 		}
 		return
 	}
@@ -128,7 +127,7 @@ func (r *round) outdated(ctx context.Context, err error) []catalog.Extract {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(r.extracts), func(e catalog.Extract) bool {
-		done := err != nil || len(r.snapshot.Layers) == 0 || r.isAhead(e) || r.isIntact(e) && !r.hasNews(e)
+		done := err != nil || len(r.snapshot.Layers) == 0 || r.isAhead(e) || r.isCurrent(e)
 		if done {
 			r.report(ctx, outcome{Extract: e, err: err})
 		}
@@ -141,39 +140,23 @@ func (r *round) isAhead(e catalog.Extract) bool {
 	return e.HasFile() && r.snapshot.Time.Before(e.PlanetState().Time)
 }
 
-// hasNews allows for a diff that was published again, with a later time and more edits.
-func (r *round) hasNews(e catalog.Extract) bool {
+// isCurrent allows for a diff that was published again, with a later time and more edits.
+func (r *round) isCurrent(e catalog.Extract) bool {
 	at := e.PlanetState()
-	return r.snapshot.Sequence > at.Sequence || r.snapshot.Sequence == at.Sequence && r.snapshot.Time.After(at.Time)
+	hasNews := r.snapshot.Sequence > at.Sequence || r.snapshot.Sequence == at.Sequence && r.snapshot.Time.After(at.Time)
+	return !hasNews && e.Fingerprint == r.deltas.fingerprint && r.worker.writer.IsWhole(e.ID, e.Current)
 }
 
-// isIntact reports whether diffs alone lie between the file and the snapshot.
-func (r *round) isIntact(e catalog.Extract) bool {
-	return e.Fingerprint == r.fingerprint() && r.worker.files.IsWhole(e.ID, e.Current)
+// isPatchable reports whether there is a way from an extract's file to the snapshot, and a short one.
+func (r *round) isPatchable(ctx context.Context, e catalog.Extract) bool {
+	delta := r.deltas.of(ctx, e)
+	return delta != nil && layer.Objects(delta.Changed) <= maxPatchChanges
 }
-
-// cuttingIsCheaper weighs each extract's reading its changes against one cut's
-// reading everything twice.
-func (r *round) cuttingIsCheaper(extracts []catalog.Extract) bool {
-	var changes int64
-	for _, e := range extracts {
-		if r.isIntact(e) {
-			changed := layer.Objects(r.snapshot.ChangedSince(e.PlanetState()))
-			if changes += changed; changed > maxPatchChanges || changes > maxPatchChanges+2*layer.Objects(r.snapshot.Layers) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// fingerprint includes the public URL because each file's header names it.
-func (r *round) fingerprint() string { return r.snapshot.Fingerprint + r.worker.catalog.PublicURL }
 
 func (r *round) builder(ctx context.Context) *builder {
 	w := r.worker
 	return &builder{
 		db: w.db, catalog: w.catalog, writer: w.writer, selections: w.selections, slots: w.slots, report: r.report, shared: r.shared,
-		snapshot: r.snapshot, fingerprint: r.fingerprint(), finder: r.sources.Reader.GapFinder(ctx, r.snapshot),
+		snapshot: r.snapshot, deltas: r.deltas, finder: r.sources.Reader.GapFinder(ctx, r.snapshot),
 	}
 }

@@ -71,9 +71,8 @@ func (r *round) build(ctx context.Context) {
 func (r *round) update(ctx context.Context) {
 	r.follow(ctx)
 	extracts := r.outdated(ctx, r.takeSnapshot(ctx))
-	patchable := !r.cuttingIsCheaper(extracts)
 	extracts = slices.DeleteFunc(extracts, func(e catalog.Extract) bool {
-		if patchable && r.isIntact(e) {
+		if r.isPatchable(ctx, e) {
 			return false
 		}
 		e.Fingerprint = ""
@@ -86,7 +85,9 @@ func (r *round) update(ctx context.Context) {
 }
 
 func (r *round) takeSnapshot(ctx context.Context) (err error) {
-	r.snapshot, err = r.sources.Reader.Snapshot(ctx, r.set)
+	if r.snapshot, err = r.sources.Reader.Snapshot(ctx, r.set); err == nil {
+		r.deltas = newDeltas(r.snapshot, r.worker.catalog.PublicURL)
+	}
 	return err
 }
 

@@ -45,6 +45,17 @@ func (u *upkeep) pruneSources(ctx context.Context) error {
 	return u.pruner.Prune(ctx, sets)
 }
 
+// prepareSources comes behind the first cuts, which would otherwise share the CPUs with it.
+func (u *upkeep) prepareSources(ctx context.Context) error {
+	sets, err := db.All[source.Set](ctx, u.node.DB, `
+		SELECT sources FROM task_progress JOIN tasks ON id = task_id WHERE version > 0 AND `+catalog.Unexpired+`
+		EXCEPT SELECT sources FROM task_progress WHERE stage = $2`, time.Now(), catalog.BuildStage)
+	for _, set := range sets {
+		err = errors.Join(err, u.mover.Prepare(ctx, set))
+	}
+	return err
+}
+
 func (u *upkeep) moveSources(ctx context.Context) error {
 	sets, err := u.usedSets(ctx)
 	for _, set := range sets {

@@ -45,7 +45,7 @@ var selectExtracts = `
 		p.sources, p.fingerprint, CASE WHEN p.version > p.version_floor THEN p.version ELSE p.version_floor END AS last_number,
 		p.sequence, p.data_time, p.checked_at AS checked, p.updated_at AS updated, COALESCE(p.runtime / NULLIF(p.runs, 0), 0) * 1000000 AS runtime,
 		p.fetched AS "download.have", p.fetch_size AS "download.size", p.missing_nodes, p.outside, p.superseded,
-		p.error, p.failed, p.failures, p.store_error, p.announced, p.stage AS "lease.stage", p.asked_at AS "lease.asked",
+		p.error, p.failed, p.failures, p.history_size, p.store_error, p.announced, p.stage AS "lease.stage", p.asked_at AS "lease.asked",
 		p.uncovered AS "gaps.uncovered", COALESCE(g.summary, '') AS "gaps.summary", COALESCE(g.neighbours, '') AS "gaps.neighbours",
 		COALESCE(g.fetching, '') AS "gaps.fetching", COALESCE(g.obstacle, '') AS "gaps.obstacle", ` + artifact.Columns("current.") + `
 	FROM tasks t JOIN task_progress p ON p.task_id = t.id
@@ -64,7 +64,7 @@ func (c *Catalog) Where(ctx context.Context, condition string, args ...any) ([]E
 // derive sets what no column holds.
 func (c *Catalog) derive(e *Extract) {
 	e.URL, e.FeedURL = c.PublicURL+e.URL, fmt.Sprintf("%s/replication/%d", c.PublicURL, e.ID)
-	e.Interval = cmp.Or(e.Interval, time.Duration(1+e.Current.Size/bytesPerMinute)*time.Minute)
+	e.Interval = cmp.Or(e.Interval, time.Minute)
 	e.State = e.state()
 	if e.Store != "" && !slices.Contains(c.Stores, e.Store) {
 		e.StoreError = "the store is no longer configured"

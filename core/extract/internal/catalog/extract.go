@@ -14,9 +14,6 @@ import (
 	"freshet/core/osm/replication"
 )
 
-// The default interval is a minute for each so many bytes of the file, begun.
-const bytesPerMinute = 300 << 20
-
 // Extract is an area that is kept fresh. Zero times and numbers stand for what
 // is not known yet.
 type Extract struct {
@@ -66,6 +63,8 @@ type Progress struct {
 	Failed   bool
 	Failures int // in a row
 
+	HistorySize int64 // bytes on disk of its diffs and past versions
+
 	StoreError string // why the newest version is not in the store yet
 	Announced  int64  // the last version that was announced
 }
@@ -103,6 +102,9 @@ func (e Extract) PlanetState() replication.State {
 
 // Exact reports whether the file is known to equal a cut of the whole planet.
 func (e Extract) Exact() bool { return e.HasFile() && e.shortfall() == "" }
+
+// DiskSize returns the bytes of all its files.
+func (e Extract) DiskSize() int64 { return e.Current.PackSize + e.HistorySize }
 
 // HasFile reports whether there is a file to download.
 func (e Extract) HasFile() bool { return e.Current.Number > 0 }

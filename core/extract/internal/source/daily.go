@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	patchBytes   = 128 << 20 // of changes gathered before a source is rewritten
+	patchBytes   = 128 << 20 // of changes gathered into one patch
+	maxDailies   = 7         // patches above a source, before they are merged into it
 	batchObjects = 100_000
 
 	// A 404 may be passing, so it is confirmed before it costs a download.
@@ -197,13 +198,16 @@ func (m *Mover) patch(ctx context.Context, r record, changes osm.Batch, feed *re
 	if err != nil {
 		return r, err
 	}
-	old, err := m.files.open(ctx, r)
-	if err != nil {
-		return r, err
+	// Merging only now has left the extracts a day to take the last patch.
+	if len(r.Dailies) >= maxDailies {
+		if r, err = m.prepare(ctx, r); err != nil {
+			return r, err
+		}
 	}
-	header := pbf.Header{Bounds: old.File.Header.Bounds, Time: state.Time, Sequence: sequence}
-	err = m.installer.rewrite(ctx, &record{ID: r.ID, Origin: r.Origin}, old.File.Size(), header, func(out *pbf.Writer) error {
-		return pbf.Patch(ctx, old.File, changes, out, func(osm.Action, *osm.Block, int) error { return nil })
+	next, header := r, pbf.Header{Time: state.Time, Sequence: sequence, Tombstones: true, Patch: true}
+	next.FeedURL = "" // its place in the planet feed is yet to be found
+	err = m.installer.rewrite(ctx, &next, int64(changes.Footprint()), header, func(out *pbf.Writer) error {
+		return errors.Join(out.Add(changes[osm.Node]), out.Add(changes[osm.Way]), out.Add(changes[osm.Relation]))
 	})
 	if err == nil {
 		r, _, err = m.files.record(ctx, r.ID)

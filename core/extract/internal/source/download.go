@@ -164,7 +164,7 @@ func (d *Downloader) count(ctx context.Context, id string, size int64) {
 }
 
 // Room is the disk that a source takes at its peak: two generations, with indexes.
-func Room(size int64) int64 { return size * 5 / 2 }
+func Room(size int64) int64 { return 2 * preparedGrowth * size }
 
 // upstream marks an error as another server's, whatever that server said.
 func upstream(err error) error {

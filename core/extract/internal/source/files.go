@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -40,8 +41,7 @@ type files struct {
 // sourceState is what this process holds in memory about a source.
 type sourceState struct {
 	opening sync.Mutex
-	opened  string // the generation that layer is
-	layer   *layer.Layer
+	opened  map[layerKey]*layer.Layer
 
 	moving    sync.Mutex // held to write or remove a generation; guards the next four
 	refused   string     // the origin of the operator's file that was last tried
@@ -50,6 +50,7 @@ type sourceState struct {
 	failures  int        // attempts in a row
 
 	fetching, covering throttle // of its download, and of the planet's diffs since it
+	preparing          throttle
 
 	remote     atomic.Pointer[remoteSize]
 	have, size atomic.Int64 // of a download under way
@@ -59,30 +60,44 @@ func (f *files) state(id string) *sourceState {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.states[id] == nil {
-		f.states[id] = new(sourceState)
+		f.states[id] = &sourceState{opened: map[layerKey]*layer.Layer{}}
 	}
 	return f.states[id]
 }
 
-// open returns the layer of a generation, indexing it if need be.
-func (f *files) open(ctx context.Context, r record) (*layer.Layer, error) {
+// layerKey tells a source's files apart. The operator's own is always generation 0.
+type layerKey struct {
+	generation int64
+	origin     string
+}
+
+func (r record) keys() (keys []layerKey) {
+	for _, g := range r.generations() {
+		keys = append(keys, layerKey{g.Number, r.Origin})
+	}
+	return keys
+}
+
+// open returns the layers of a source, indexing them if need be.
+func (f *files) open(ctx context.Context, r record) (layers []*layer.Layer, err error) {
 	s := f.state(r.ID)
 	s.opening.Lock()
 	defer s.opening.Unlock()
-	if s.layer != nil && s.opened == r.key() {
-		return s.layer, nil
+	for i, key := range r.keys() {
+		if s.opened[key] == nil {
+			opened, err := layer.Open(ctx, f.path(r.ID, key.generation), f.indexPath(r.ID, key.generation))
+			if err == nil && i == 0 && r.Size == 0 {
+				err = f.complete(ctx, r, opened)
+			}
+			if err != nil {
+				return nil, err
+			}
+			s.opened[key] = opened
+		}
+		layers = append(layers, s.opened[key])
 	}
-	opened, err := layer.Open(ctx, f.path(r.ID, r.Generation), f.indexPath(r.ID, r.Generation))
-	if err == nil && r.Size == 0 {
-		err = f.complete(ctx, r, opened)
-	}
-	if err == nil {
-		s.opened, s.layer = r.key(), opened
-	}
-	return opened, err
+	return layers, nil
 }
-
-func (r record) key() string { return fmt.Sprint(r.Generation, r.Origin, r.Time.Unix()) }
 
 // incoming is where a source's next file is made.
 func (f *files) incoming(id string) string {
@@ -114,9 +129,9 @@ func (f *files) closeOthers(records []record) {
 	defer f.mu.Unlock()
 	for id, s := range f.states {
 		if s.opening.TryLock() {
-			if !slices.ContainsFunc(records, func(r record) bool { return r.ID == id && r.key() == s.opened }) {
-				s.layer = nil
-			}
+			maps.DeleteFunc(s.opened, func(key layerKey, _ *layer.Layer) bool {
+				return !slices.ContainsFunc(records, func(r record) bool { return r.ID == id && slices.Contains(r.keys(), key) })
+			})
 			s.opening.Unlock()
 		}
 	}
@@ -145,7 +160,7 @@ func (f *files) sweep(r record, when time.Time) error {
 	return disk.Sweep(f.folder(r.ID), func(name string) bool {
 		number, _, _ := strings.Cut(name, ".")
 		if generation, err := strconv.ParseInt(number, 10, 64); err == nil {
-			return generation == r.Generation || generation > when.UnixMicro()
+			return slices.Contains(r.keys(), layerKey{generation, r.Origin}) || generation > when.UnixMicro()
 		}
 		info, err := os.Stat(filepath.Join(f.folder(r.ID), name))
 		return err != nil || time.Since(info.ModTime()) < time.Hour

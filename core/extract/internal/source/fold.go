@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -33,7 +34,9 @@ func (m *Mover) fold(ctx context.Context, r record, extractBounds func() (osm.Bo
 	}
 	// A copy's nodes reach past its box, which would grow with every fold.
 	old := snapshot.Layers[0]
-	if r.Generation == 0 {
+	if facts := r.localFacts(); r.Generation == 0 || facts.Unfolded {
+		facts.Unfolded = false
+		r.Facts = facts.String()
 		bounds = bounds.Union(old.Bounds)
 	}
 	if box := old.File.Header.Bounds; box != (osm.Box{}) {
@@ -41,8 +44,9 @@ func (m *Mover) fold(ctx context.Context, r record, extractBounds func() (osm.Bo
 	}
 
 	r.Planet = replication.State{Sequence: snapshot.Sequence, Time: snapshot.Time}
+	header := pbf.Header{Bounds: bounds, Time: snapshot.Time, BlockObjects: cmp.Or(old.File.Header.BlockObjects, blockObjects(old.File.Size()))}
 	data := layer.Files(snapshot.Layers)
-	return m.installer.rewrite(ctx, &r, old.File.Size(), pbf.Header{Bounds: bounds, Time: snapshot.Time}, func(out *pbf.Writer) error {
+	return m.installer.rewrite(ctx, &r, preparedGrowth*old.File.Size(), header, func(out *pbf.Writer) error {
 		if isPlanet(bounds) && isPlanet(r.localFacts().outline(old)) {
 			return data.Flatten(ctx, out, false)
 		}

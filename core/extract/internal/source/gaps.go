@@ -23,12 +23,12 @@ type GapFinder struct {
 
 // GapFinder returns the finder for a snapshot that has layers.
 func (rd *Reader) GapFinder(ctx context.Context, s *Snapshot) *GapFinder {
-	f := &GapFinder{Data: gap.Data{View: rd.View(s), Created: s.created}, changes: layer.Files(s.Layers[len(s.records):])}
+	f := &GapFinder{Data: gap.Data{View: rd.View(s), Created: s.created}, changes: layer.Files(s.changeLayers())}
 	for i, r := range s.records {
-		source := gap.Source{Layer: s.Layers[i]}
+		source := gap.Source{Layers: s.sources[i]}
 		if r.ID == local {
 			facts := r.localFacts()
-			if box := facts.outline(source.Layer); !isPlanet(box) {
+			if box := facts.outline(source.Layers[0]); !isPlanet(box) {
 				f.outline, source.Contains, source.Arrivals = area.FromBox(box), box.Contains, facts.Arrivals
 			}
 		} else {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"freshet/core/disk"
@@ -23,8 +24,8 @@ type installer struct {
 	log      *slog.Logger
 }
 
-// install makes a file the source, and removes the earlier ones. The file is the
-// operator's own, or else an incoming one.
+// install makes a file the source and removes the earlier ones, or puts a patch above
+// them. The file is the operator's own, or else an incoming one.
 func (in *installer) install(ctx context.Context, r record, path string) error {
 	return in.installChecked(ctx, r, path, func(*record, *layer.Layer) error { return nil })
 }
@@ -46,7 +47,7 @@ func (in *installer) installChecked(ctx context.Context, r record, path string, 
 	if osm.InFuture(header.Time) {
 		header.Time = time.Time{}
 	}
-	r.Sequence, r.Time, r.Size = header.Sequence, cmp.Or(header.Time, opened.Newest), opened.File.Size()
+	r.Sequence, r.Time = header.Sequence, cmp.Or(header.Time, opened.Newest)
 	if err := cmp.Or(check(&r, opened), opened.Close()); err != nil {
 		return err
 	}
@@ -64,18 +65,23 @@ func (in *installer) installChecked(ctx context.Context, r record, path string, 
 		return errBeingWritten
 	}
 	now := time.Now()
-	r.Generation = 0
+	added := generation{Size: opened.File.Size()}
 	if path != in.files.localPath {
-		r.Generation = now.UnixMicro()
-		_ = os.Rename(index, in.files.indexPath(r.ID, r.Generation)) // a small file has none
-		if err := cmp.Or(os.Rename(path, in.files.path(r.ID, r.Generation)), disk.SyncDir(in.files.folder(r.ID))); err != nil {
+		added.Number = now.UnixMicro()
+		_ = os.Rename(index, in.files.indexPath(r.ID, added.Number)) // a small file has none
+		if err := cmp.Or(os.Rename(path, in.files.path(r.ID, added.Number)), disk.SyncDir(in.files.folder(r.ID))); err != nil {
 			return err
 		}
+	}
+	if header.Patch {
+		r.Dailies = append(slices.Clone(r.Dailies), added)
+	} else {
+		r.Generation, r.Size, r.Dailies = added.Number, added.Size, nil
 	}
 	if err := in.files.save(ctx, r); err != nil {
 		return err
 	}
-	in.log.Info("source ready", "source", r.ID, "dataTimestamp", r.Time, "objects", opened.Objects)
+	in.log.Info("source ready", "source", r.ID, "dataTimestamp", r.Time, "objects", opened.Objects, "prepared", opened.HasSmallBlocks())
 	return in.files.sweep(r, now)
 }
 

@@ -26,6 +26,8 @@ type localFacts struct {
 	Name string   // of the operator's file
 	End  position // where its last block begins
 
+	Unfolded bool // the copy has been prepared, and holds just what the operator's file does
+
 	// These are set by the first fold, since a copy holds more than was inside.
 	Outline  osm.Box // within which the operator's file had every object
 	Arrivals osm.IDs // that came into the outline without their parents

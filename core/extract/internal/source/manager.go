@@ -2,7 +2,8 @@
 // or the operator's own, and above them the overlay of later changes.
 //
 // A source's file never changes. Moving a source forward writes its next
-// generation, and a row in the database says which one counts.
+// generation, and a row in the database says which ones count. A daily diff is a
+// patch above the region's file, and is merged into it now and then.
 //
 // Nodes share the sources, and only the leader writes them: in a folder of its own,
 // from which each goes to a name never used before. So a frozen leader that wakes

@@ -3,9 +3,12 @@ package source
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"freshet/core/db"
@@ -25,10 +28,25 @@ type record struct {
 	Planet     replication.State // after which the feed at FeedURL takes over
 	Size       int64             // of the file; 0 until it is first opened
 	Facts      string            // localFacts
+	Dailies    dailies
+}
+
+// generation is one file of a source.
+type generation struct{ Number, Size int64 }
+
+// dailies is the patches above a region's own file, oldest first.
+type dailies []generation
+
+// Scan reads the column's JSON.
+func (d *dailies) Scan(text any) error { return json.Unmarshal(fmt.Appendf(nil, "%s", text), d) }
+
+// generations returns the source's files, lowest first.
+func (r record) generations() []generation {
+	return append([]generation{{r.Generation, r.Size}}, r.Dailies...)
 }
 
 const selectRecords = `
-	SELECT id, generation, origin, sequence, data_time AS time, feed_url, size, local_facts AS facts,
+	SELECT id, generation, origin, sequence, data_time AS time, feed_url, size, local_facts AS facts, dailies,
 		planet_sequence AS "planet.sequence", planet_time AS "planet.time"
 	FROM sources`
 
@@ -48,17 +66,20 @@ func (f *files) record(ctx context.Context, id string) (r record, ready bool, er
 		return r, false, nil
 	}
 	// A file that has lost whole blocks is still valid PBF.
-	info, err := os.Stat(f.path(id, r.Generation))
-	return r, err == nil && (r.Size == 0 || r.Size == info.Size()), nil
+	return r, !slices.ContainsFunc(r.generations(), func(g generation) bool {
+		info, err := os.Stat(f.path(id, g.Number))
+		return err != nil || g.Size != 0 && g.Size != info.Size()
+	}), nil
 }
 
 func (f *files) save(ctx context.Context, r record) error {
+	dailies, _ := json.Marshal(r.Dailies) // only numbers
 	_, err := f.db.Exec(ctx, `
-		INSERT INTO sources (id, generation, origin, sequence, data_time, feed_url, planet_sequence, planet_time, size, local_facts)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+		INSERT INTO sources (id, generation, origin, sequence, data_time, feed_url, planet_sequence, planet_time, size, local_facts, dailies)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 		ON CONFLICT (id) DO UPDATE SET generation = $2, origin = $3, sequence = $4, data_time = $5,
-			feed_url = $6, planet_sequence = $7, planet_time = $8, size = $9, local_facts = $10`,
-		r.ID, r.Generation, r.Origin, r.Sequence, r.Time, r.FeedURL, r.Planet.Sequence, r.Planet.Time, r.Size, r.Facts)
+			feed_url = $6, planet_sequence = $7, planet_time = $8, size = $9, local_facts = $10, dailies = $11`,
+		r.ID, r.Generation, r.Origin, r.Sequence, r.Time, r.FeedURL, r.Planet.Sequence, r.Planet.Time, r.Size, r.Facts, string(dailies))
 	return err
 }
 

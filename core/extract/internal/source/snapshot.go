@@ -12,7 +12,6 @@ import (
 	"freshet/core/osm"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/overlay"
-	"freshet/core/osm/replication"
 )
 
 // ErrNotReady means that a source is not on disk, and must be fetched.
@@ -35,19 +34,19 @@ type Snapshot struct {
 	Time     time.Time
 	Bounds   osm.Box // of the sources' nodes
 
-	// Fingerprint is equal for two snapshots if they differ only by the diffs between
-	// their sequences.
-	Fingerprint string
+	Fingerprint Fingerprint
 
-	records []record       // of the first layers
-	created []osm.IDRanges // by the layers above those
+	records []record
+	sources [][]*layer.Layer // by record; these are the first layers
+	created []osm.IDRanges   // by the layers above those
 	changes overlay.Snapshot
 }
 
-// ChangedSince returns the layers that hold the diffs after a state of the planet feed.
-func (s *Snapshot) ChangedSince(state replication.State) []*layer.Layer {
-	return slices.DeleteFunc(s.changes.After(state).Layers, func(l *layer.Layer) bool { return !slices.Contains(s.Layers, l) })
-}
+// changeLayers returns those of the overlay.
+func (s *Snapshot) changeLayers() []*layer.Layer { return s.Layers[len(slices.Concat(s.sources...)):] }
+
+// SourceTime returns the time of the newest source.
+func (s *Snapshot) SourceTime() time.Time { return slices.MaxFunc(s.records, byTime).Time }
 
 // Verify fails with ErrNotReady if the operator's file has changed since the snapshot
 // was taken. What was read from it meanwhile may be half of the old and half of the new.
@@ -89,29 +88,31 @@ func (rd *Reader) Snapshot(ctx context.Context, set Set) (*Snapshot, error) {
 	for _, r := range records {
 		opened, err := rd.files.open(ctx, r)
 		if err != nil {
-			if now, ready, _ := rd.files.record(ctx, r.ID); !ready || now.key() != r.key() { // it has just moved on
+			if now, ready, _ := rd.files.record(ctx, r.ID); !ready || !slices.Equal(now.keys(), r.keys()) { // it has just moved on
 				return nil, ErrNotReady
 			}
 			return nil, fmt.Errorf("source %s: %w", r.ID, err)
 		}
-		s.Layers, s.Bounds = append(s.Layers, opened), s.Bounds.Union(opened.Bounds)
-		s.Fingerprint += fmt.Sprintln(r.ID, r.Origin, r.Time.Unix(), opened.File.Size())
+		s.sources, s.Layers = append(s.sources, opened), append(s.Layers, opened...)
+		s.Fingerprint.Sources = append(s.Fingerprint.Sources, sourceFingerprint{r.ID, r.Origin, r.Time.Unix()})
 	}
-	s.Time = slices.MaxFunc(records, byTime).Time
+	for _, l := range s.Layers {
+		s.Bounds = s.Bounds.Union(l.Bounds)
+	}
+	s.Time, s.Fingerprint.FeedURL = s.SourceTime(), rd.files.feedURL
 	handedOver := !slices.ContainsFunc(records, func(r record) bool { return !rd.files.handedOver(r) })
 	if handedOver {
 		s.Sequence = slices.MinFunc(records, byPlanet).Planet.Sequence
 	}
 
 	// Until the replay has passed the sources, it would revive deleted objects.
-	head, earlier := s.changes.Head, int64(0)
+	head := s.changes.Head
 	if handedOver && s.changes.Covers(s.Sequence) && !head.Time.Before(s.Time) && head.Sequence >= slices.MaxFunc(records, byPlanet).Planet.Sequence {
 		above := s.changes.After(slices.MinFunc(records, byPlanet).Planet)
-		earlier, s.created = s.Sequence-above.Start, above.Created
+		s.Fingerprint.Overlap, s.created = s.Sequence-above.Start, above.Created
 		s.Layers, s.Sequence, s.Time = append(s.Layers, above.Layers...), head.Sequence, head.Time
 	} else if !slices.MinFunc(records, byTime).Time.Equal(s.Time) {
 		s.Layers = nil
 	}
-	s.Fingerprint += fmt.Sprintln(rd.files.feedURL, earlier)
 	return s, nil
 }

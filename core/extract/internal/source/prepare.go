@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"freshet/core/osm/layer"
@@ -14,13 +15,16 @@ import (
 const (
 	// A block of so few objects is mostly of one place, so an area reads little that it does not hold.
 	preparedBlock = 256
-	// The list of blocks is held in memory, so each further step of a source's size makes them larger.
-	preparedStep = 20 << 30
+	// The list of blocks is held in memory. Past this size of a source, the blocks and
+	// their number both grow with its square root.
+	smallestBlocksUpTo = 512 << 20
 	// A prepared file and its index take up to this many times the bytes of the original.
 	preparedGrowth = 2
 )
 
-func blockObjects(sourceSize int64) int { return preparedBlock * int(1+sourceSize/preparedStep) }
+func blockObjects(sourceSize int64) int {
+	return preparedBlock * int(1+math.Sqrt(float64(sourceSize)/smallestBlocksUpTo))
+}
 
 // Prepare rewrites each source of the set in small blocks, unless that has been done. Its
 // data stays the same, and extracts use the former file meanwhile.

@@ -81,7 +81,7 @@ func settleTie(parts []part, id int64) (winner part) {
 			continue
 		}
 		parts[i].From++
-		counts := p.group != settled && !(p.patch && p.Block.Deleted[p.From])
+		counts := p.group != settled && (!p.patch || !p.Block.Deleted[p.From])
 		if counts && (winner.Block == nil || p.Block.Versions[p.From] > winner.Block.Versions[winner.From]) {
 			winner = p
 		}

@@ -35,63 +35,61 @@ func (r *rig) expectDiskSize(id int64) (size int64) {
 }
 
 func TestEveryPastVersionKeepsItsBytesAndItsMoment(t *testing.T) {
-	eachOfSize(t, 20_000, func(r *rig) {
-		id := r.addLarge()
-		versions, files := []extract.Version{r.get(id).Current}, [][]byte{r.download(id, 0)}
-		for n := range 12 {
-			switch r.edit(1 + n%3*40); n {
-			case 4:
-				r.update(id)
-				r.change(id, extract.Request{Coverage: coverage("1,1,10,10")})
-			case 8:
-				r.start()
-			}
-			must(r.Ask(r.Context(), id))
-			if v := r.current(id).Current; v.Number > versions[len(versions)-1].Number {
-				versions, files = append(versions, v), append(files, r.download(id, 0))
-			}
+	r := largeRig(t, 20_000)
+	id := r.addLarge()
+	versions, files := []extract.Version{r.get(id).Current}, [][]byte{r.download(id, 0)}
+	for n := range 12 {
+		switch r.edit(1 + n%3*40); n {
+		case 4:
+			r.update(id)
+			r.change(id, extract.Request{Coverage: coverage("1,1,10,10")})
+		case 8:
+			r.start()
 		}
-		r.expect(id, r.editor.World)
-		for i, v := range versions {
-			if !bytes.Equal(r.download(id, v.Number), files[i]) {
-				r.Errorf("version %d has other bytes than it had", v.Number)
-			}
-			if !bytes.Equal(r.drain(must(r.Files.OpenAt(r.Context(), id, v.DataTime.Add(time.Second)))), files[i]) {
-				r.Errorf("a second after %v is not version %d", v.DataTime, v.Number)
-			}
+		must(r.Ask(r.Context(), id))
+		if v := r.current(id).Current; v.Number > versions[len(versions)-1].Number {
+			versions, files = append(versions, v), append(files, r.download(id, 0))
 		}
-		oldest := versions[0].DataTime
-		if _, err := r.Files.OpenAt(r.Context(), id, oldest.Add(-time.Second)); fault.CodeOf(err) != fault.NotFound || !strings.Contains(err.Error(), oldest.Format(time.RFC3339)) {
-			r.Errorf("before the first version: %v", err)
+	}
+	r.expect(id, r.editor.World)
+	for i, v := range versions {
+		if !bytes.Equal(r.download(id, v.Number), files[i]) {
+			r.Errorf("version %d has other bytes than it had", v.Number)
 		}
-	})
+		if !bytes.Equal(r.drain(must(r.Files.OpenAt(r.Context(), id, v.DataTime.Add(time.Second)))), files[i]) {
+			r.Errorf("a second after %v is not version %d", v.DataTime, v.Number)
+		}
+	}
+	oldest := versions[0].DataTime
+	if _, err := r.Files.OpenAt(r.Context(), id, oldest.Add(-time.Second)); fault.CodeOf(err) != fault.NotFound || !strings.Contains(err.Error(), oldest.Format(time.RFC3339)) {
+		r.Errorf("before the first version: %v", err)
+	}
 }
 
 func TestUpdatesShareBlocksWithinABoundAndDisturbNoDownload(t *testing.T) {
-	eachOfSize(t, 20_000, func(r *rig) {
-		id := r.addLarge()
-		first, firstPack := r.download(id, 0), r.ownPack(id)
-		reading := must(r.Files.Open(r.Context(), id, 0))
-		for n := range 25 {
-			r.edit(1 + n%5*10)
-			must(r.Ask(r.Context(), id))
-			e := r.current(id)
-			if packs := r.expectDiskSize(id) - e.HistorySize; packs > 2*e.Current.Size {
-				r.Fatalf("version %d takes %d bytes for a file of %d", e.Current.Number, packs, e.Current.Size)
-			}
+	r := largeRig(t, 20_000)
+	id := r.addLarge()
+	first, firstPack := r.download(id, 0), r.ownPack(id)
+	reading := must(r.Files.Open(r.Context(), id, 0))
+	for n := range 25 {
+		r.edit(1 + n%5*10)
+		must(r.Ask(r.Context(), id))
+		e := r.current(id)
+		if packs := r.expectDiskSize(id) - e.HistorySize; packs > 2*e.Current.Size {
+			r.Fatalf("version %d takes %d bytes for a file of %d", e.Current.Number, packs, e.Current.Size)
 		}
-		r.commit(node(2, 1, 3, 3))
-		r.update(id)
-		if added, size := must(os.Stat(r.ownPack(id))).Size(), r.get(id).Current.Size; added > size/2 {
-			r.Errorf("one node cost %d bytes of a file of %d", added, size)
-		}
-		if _, err := os.Stat(firstPack); err == nil {
-			r.Error("the first pack was never emptied")
-		}
-		if !bytes.Equal(r.drain(reading), first) {
-			r.Error("the download that began at the first version has other bytes")
-		}
-	})
+	}
+	r.commit(node(2, 1, 3, 3))
+	r.update(id)
+	if added, size := must(os.Stat(r.ownPack(id))).Size(), r.get(id).Current.Size; added > size/2 {
+		r.Errorf("one node cost %d bytes of a file of %d", added, size)
+	}
+	if _, err := os.Stat(firstPack); err == nil {
+		r.Error("the first pack was never emptied")
+	}
+	if !bytes.Equal(r.drain(reading), first) {
+		r.Error("the download that began at the first version has other bytes")
+	}
 }
 
 func TestALostRecordEndsTheHistoryAndNothingElse(t *testing.T) {

@@ -52,29 +52,36 @@ type rig struct {
 }
 
 // each runs a test on both databases. The service is not started yet.
-func each(t *testing.T, test func(*rig)) { eachOfSize(t, 150, test) }
-
-// eachOfSize is each for a world of so many nodes.
-func eachOfSize(t *testing.T, nodes int, test func(*rig)) {
+func each(t *testing.T, test func(*rig)) {
 	t.Parallel()
 	clustertest.Each(t, func(t *testing.T, node *cluster.Node) {
 		t.Parallel()
-		r := &rig{T: t, node: node, db: node.DB, editor: model.NewEditor(7, nodes), stop: func() {}}
-		// Regions are cuts, which hold only relations that reach a node.
-		r.editor.World = r.editor.World.Cut(land.Contains, true)
-		r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
-		upstream := httptest.NewServer(r.planet)
-		r.cfg = extract.Config{
-			DataDir: node.Dir.Path("..", ".."), PublicURL: "http://127.0.0.1:1", UserAgent: "test",
-			IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
-			Workers: 2, KeepVersions: 3, KeepDiffs: time.Hour, FoldAfter: 1 << 30, SourceCheck: time.Hour, MaxDownload: 1 << 30,
-		}
-		t.Cleanup(func() {
-			r.stop()
-			upstream.Close()
-		})
-		test(r)
+		test(newRig(t, node, 150))
 	})
+}
+
+// largeRig has a world of so many nodes. It is for tests of files, which one database serves as well as two.
+func largeRig(t *testing.T, nodes int) *rig {
+	t.Parallel()
+	return newRig(t, clustertest.Open(t, "", t.TempDir()), nodes)
+}
+
+func newRig(t *testing.T, node *cluster.Node, nodes int) *rig {
+	r := &rig{T: t, node: node, db: node.DB, editor: model.NewEditor(7, nodes), stop: func() {}}
+	// Regions are cuts, which hold only relations that reach a node.
+	r.editor.World = r.editor.World.Cut(land.Contains, true)
+	r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
+	upstream := httptest.NewServer(r.planet)
+	r.cfg = extract.Config{
+		DataDir: node.Dir.Path("..", ".."), PublicURL: "http://127.0.0.1:1", UserAgent: "test",
+		IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
+		Workers: 2, KeepVersions: 3, KeepDiffs: time.Hour, FoldAfter: 1 << 30, SourceCheck: time.Hour, MaxDownload: 1 << 30,
+	}
+	t.Cleanup(func() {
+		r.stop()
+		upstream.Close()
+	})
+	return r
 }
 
 // eachInLand starts the service too, with one region that holds the whole world.

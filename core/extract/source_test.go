@@ -78,50 +78,48 @@ func TestDailyDiffsMoveASourceForwardAndEmptyTheOverlay(t *testing.T) {
 
 // Ten days take the source through a merge of its patches.
 func TestDailyDiffsLeaveUnchangedExtractsAlone(t *testing.T) {
-	eachOfSize(t, 2000, func(r *rig) {
-		r.cfg.SourceCheck = 50 * time.Millisecond
-		r.planet.AddRegion("land", land)
-		r.start()
-		ids := []int64{r.add(town), r.create(extract.Request{Coverage: coverage("4,4,6,6"), Strategy: new(cut.Smart)})}
+	r := largeRig(t, 2000)
+	r.cfg.SourceCheck = 50 * time.Millisecond
+	r.planet.AddRegion("land", land)
+	r.start()
+	ids := []int64{r.add(town), r.create(extract.Request{Coverage: coverage("4,4,6,6"), Strategy: new(cut.Smart)})}
+	r.update(ids...)
+	r.awaitPrepared()
+	for day := range 10 {
+		r.edit(60)
 		r.update(ids...)
-		r.awaitPrepared()
-		for day := range 10 {
-			r.edit(60)
-			r.update(ids...)
-			before := r.get(ids[0]).Current
-			region := r.planet.CutRegion("land")
-			r.awaitSource()
-			unchanged := r.read(ids[0]).Difference(r.cutOf(ids[0], region)) == ""
-			if after := r.checkAgain(ids[0]).Current; unchanged && after != before {
-				r.Errorf("day %d made version %d of an unchanged area", day, after.Number)
-			}
-			r.checkAgain(ids[1])
-			r.editor.World = maps.Clone(region)
-			r.expect(ids[0], region)
-			r.expect(ids[1], region)
+		before := r.get(ids[0]).Current
+		region := r.planet.CutRegion("land")
+		r.awaitSource()
+		unchanged := r.read(ids[0]).Difference(r.cutOf(ids[0], region)) == ""
+		if after := r.checkAgain(ids[0]).Current; unchanged && after != before {
+			r.Errorf("day %d made version %d of an unchanged area", day, after.Number)
 		}
-		r.expect(r.add("1,1,3,7"), r.editor.World)
-		if files := r.files("sources", "*.pbf"); len(files) != 4 || r.planet.Requests("/*.pbf") != 1 {
-			r.Errorf("the source is %v after %d downloads", files, r.planet.Requests("/*.pbf"))
-		}
-	})
+		r.checkAgain(ids[1])
+		r.editor.World = maps.Clone(region)
+		r.expect(ids[0], region)
+		r.expect(ids[1], region)
+	}
+	r.expect(r.add("1,1,3,7"), r.editor.World)
+	if files := r.files("sources", "*.pbf"); len(files) != 4 || r.planet.Requests("/*.pbf") != 1 {
+		r.Errorf("the source is %v after %d downloads", files, r.planet.Requests("/*.pbf"))
+	}
 }
 
 func TestNewAreasOnAPreparedSourceEqualTheModel(t *testing.T) {
-	eachOfSize(t, 5000, func(r *rig) {
-		r.planet.AddRegion("land", land)
-		r.start()
-		first := r.add(town)
-		before := r.get(first).Current
-		r.awaitPrepared()
-		if after := r.checkAgain(first).Current; after != before {
-			r.Errorf("preparing made version %d", after.Number)
-		}
-		for n, text := range []string{"1,1,1.2,1.2", "POLYGON((0 0, 9 1, 4 8))", "7,7,7.1,9", "3,3,3.3,3.3"} {
-			r.edit(200)
-			r.update(first, r.create(extract.Request{Coverage: coverage(text), Strategy: new([]cut.Strategy{cut.CompleteWays, cut.Smart}[n%2])}))
-		}
-	})
+	r := largeRig(t, 5000)
+	r.planet.AddRegion("land", land)
+	r.start()
+	first := r.add(town)
+	before := r.get(first).Current
+	r.awaitPrepared()
+	if after := r.checkAgain(first).Current; after != before {
+		r.Errorf("preparing made version %d", after.Number)
+	}
+	for n, text := range []string{"1,1,1.2,1.2", "POLYGON((0 0, 9 1, 4 8))", "7,7,7.1,9", "3,3,3.3,3.3"} {
+		r.edit(200)
+		r.update(first, r.create(extract.Request{Coverage: coverage(text), Strategy: new([]cut.Strategy{cut.CompleteWays, cut.Smart}[n%2])}))
+	}
 }
 
 func TestASourceIsDownloadedAfreshOnlyWhenItsDiffsAreGone(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"freshet/core/db"
 	"freshet/core/extract/internal/build"
@@ -21,14 +22,16 @@ func (s *Service) Change(ctx context.Context, id int64, r Request) (Extract, err
 	if r.Name != nil && *r.Name != old.Name {
 		return old, fault.Field("name", "cannot change, because it is part of the task's permanent URL")
 	}
-	if err := s.checkStore(valueOf(r.Store)); err != nil {
+	contents, err := r.contents()
+	if err := cmp.Or(err, s.checkStore(valueOf(r.Store))); err != nil {
 		return old, err
 	}
 	edits, err := s.coverageEdits(ctx, old, r)
 	if err != nil {
 		return old, err
 	}
-	return s.changed(ctx, id, s.DB.Tx(ctx, func(tx *db.Tx) error { return applyEdits(ctx, tx, id, append(r.edits(), edits...), r.Check) }))
+	edits = slices.Concat(r.contentEdits(contents), r.edits(), edits)
+	return s.changed(ctx, id, s.DB.Tx(ctx, func(tx *db.Tx) error { return applyEdits(ctx, tx, id, edits, r.Check) }))
 }
 
 // edit is one field's change. In each of its statements $1 is the id.
@@ -74,10 +77,21 @@ func applyEdits(ctx context.Context, tx *db.Tx, id int64, edits []edit, check fu
 
 const recut = catalog.Restart + `, fingerprint = '', error = '', failed = FALSE, failures = 0`
 
-func (r Request) edits() (edits []edit) {
-	if r.Strategy != nil {
+// contentEdits changes what the files hold. An empty strategy leaves the extract its own.
+func (r Request) contentEdits(c contents) (edits []edit) {
+	if valueOf(r.Strategy) != "" {
 		edits = append(edits, edit{"strategy", sqlOf(`strategy = $2 WHERE strategy <> $2`, *r.Strategy), sqlOf(`superseded = TRUE, ` + recut)})
 	}
+	if r.Filter != nil {
+		edits = append(edits, edit{"filter", sqlOf(`filter = $2 WHERE filter <> $2`, c.filter), sqlOf(`superseded = TRUE, ` + recut)})
+	}
+	if r.Formats != nil {
+		edits = append(edits, edit{"formats", sqlOf(`formats = $2 WHERE formats <> $2`, c.formats), sqlOf(`store_error = '', announced = 0`)})
+	}
+	return edits
+}
+
+func (r Request) edits() (edits []edit) {
 	if r.Paused != nil {
 		edits = append(edits, edit{"paused", sqlOf(`paused = $2 WHERE paused <> $2`, *r.Paused), sqlOf(catalog.Restart)})
 	}

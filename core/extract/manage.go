@@ -19,7 +19,8 @@ const (
 
 // Create adds an extract. Its file follows.
 func (s *Service) Create(ctx context.Context, r Request) (Extract, error) {
-	if err := cmp.Or(checkName(valueOf(r.Name)), s.checkStore(valueOf(r.Store))); err != nil {
+	contents, err := r.contents()
+	if err := cmp.Or(err, checkName(valueOf(r.Name)), s.checkStore(valueOf(r.Store))); err != nil {
 		return Extract{}, err
 	}
 	c, err := s.Planner.resolve(ctx, r)
@@ -31,13 +32,13 @@ func (s *Service) Create(ctx context.Context, r Request) (Extract, error) {
 	}
 	var id int64
 	err = s.DB.Tx(ctx, func(tx *db.Tx) (err error) {
-		id, err = insert(ctx, tx, r, c)
+		id, err = insert(ctx, tx, r, c, contents)
 		return err
 	})
 	return s.changed(ctx, id, err)
 }
 
-func insert(ctx context.Context, tx *db.Tx, r Request, c coverage) (int64, error) {
+func insert(ctx context.Context, tx *db.Tx, r Request, c coverage, contents contents) (int64, error) {
 	count, err := db.One[int](ctx, tx, `SELECT count(*) FROM tasks`)
 	if err != nil {
 		return 0, err
@@ -45,10 +46,12 @@ func insert(ctx context.Context, tx *db.Tx, r Request, c coverage) (int64, error
 		return 0, fault.New(fault.Conflict, "there are %d tasks, which is the limit; delete some first", maxExtracts)
 	}
 	id, err := db.One[int64](ctx, tx, `
-		INSERT INTO tasks (name, coverage, box, region, sketch, named_sources, strategy, updateInterval, paused, store, addedDate, expirationDate, remove_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id`,
-		*r.Name, c.area.WKT(), c.box(), c.region, c.sketch(), c.named, cmp.Or(valueOf(r.Strategy), cut.CompleteWays),
-		int64(valueOf(r.Interval).Seconds()), valueOf(r.Paused), valueOf(r.Store), time.Now(), valueOf(r.Expires), removalTime(valueOf(r.Expires)))
+		INSERT INTO tasks (name, coverage, box, region, sketch, named_sources, strategy, updateInterval, paused, store, addedDate, expirationDate, remove_at,
+			filter, formats)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) RETURNING id`,
+		*r.Name, c.area.WKT(), c.box(), c.region, c.sketch(), c.named, cmp.Or(valueOf(r.Strategy), cut.Smart),
+		int64(valueOf(r.Interval).Seconds()), valueOf(r.Paused), valueOf(r.Store), time.Now(), valueOf(r.Expires), removalTime(valueOf(r.Expires)),
+		contents.filter, contents.formats)
 	if err == nil {
 		_, err = tx.Exec(ctx, `UPDATE tasks SET url = $2 WHERE id = $1`, id, fmt.Sprintf("/data/%d_%s.osm.pbf", id, *r.Name))
 	}

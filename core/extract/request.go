@@ -11,12 +11,16 @@ import (
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/fault"
 	"freshet/core/osm/cut"
+	"freshet/core/osm/filter"
 )
 
 // MaxInterval is the longest time between updates.
 const MaxInterval = 366 * 24 * time.Hour
 
 const maxName = 100
+
+// GISFormats has the endings of the files that are made from an extract's PBF.
+var GISFormats = []string{"gpkg", "geojson", "parquet"}
 
 // Request is the fields of a new or changed extract. A nil field was left out, and a
 // zero value asks for the default.
@@ -27,8 +31,10 @@ type Request struct {
 	Expires  *time.Time
 	Interval *time.Duration
 	Strategy *cut.Strategy
+	Filter   *[]string // themes and expressions
 	Paused   *bool
 	Store    *string
+	Formats  *[]string // of GISFormats
 
 	// Check, if set, may refuse a change. It is told each field that changes, by its
 	// name in the API, and what the extract had until then.
@@ -56,19 +62,20 @@ func (s *Service) Settings(ctx context.Context, id int64) (Settings, error) {
 func settingsOf(ctx context.Context, q db.Querier, id int64) (Settings, error) {
 	settings, err := db.One[Settings](ctx, q, `
 		SELECT name, COALESCE(NULLIF(region, ''), `+catalog.AreaText+`) AS coverage, named_sources, strategy, store, paused,
+			filter, formats, margin, simplified,
 			updateInterval * 1000000000 AS "interval", expirationDate AS expires
 		FROM tasks WHERE id = $1`, id)
 	return settings, catalog.OrNoTask(err, id)
 }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9_]+$`)
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 func checkName(name string) error {
 	switch {
 	case name == "":
 		return fault.Field("name", "is required")
 	case !namePattern.MatchString(name):
-		return fault.Field("name", "may hold only the letters a-z and A-Z, digits and _")
+		return fault.Field("name", "may hold only the letters a-z and A-Z, digits, _ and -")
 	case len(name) > maxName:
 		return fault.Field("name", "is longer than %d characters", maxName)
 	}
@@ -80,4 +87,29 @@ func (s *Service) checkStore(name string) error {
 		return fault.Field("store", "there is no store %.40q; the stores are %s", name, strings.Join(s.Stores, ", "))
 	}
 	return nil
+}
+
+// contents is a request's filter and formats, as they are stored.
+type contents struct{ filter, formats string }
+
+func (r Request) contents() (contents, error) {
+	f, err := filter.Parse(valueOf(r.Filter)...)
+	if err != nil {
+		return contents{}, fault.Field("filter", "%w", err)
+	}
+	formats, err := joinFormats(valueOf(r.Formats))
+	return contents{f.String(), formats}, err
+}
+
+// joinFormats names each format once, in the order of GISFormats.
+func joinFormats(names []string) (string, error) {
+	asked := map[string]bool{}
+	for _, name := range names {
+		format := strings.TrimPrefix(strings.ToLower(name), ".")
+		if !slices.Contains(GISFormats, format) {
+			return "", fault.Field("formats", "there is no format %.40q; the formats are %s", name, strings.Join(GISFormats, ", "))
+		}
+		asked[format] = true
+	}
+	return strings.Join(slices.DeleteFunc(slices.Clone(GISFormats), func(format string) bool { return !asked[format] }), ","), nil
 }

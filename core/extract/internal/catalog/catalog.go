@@ -41,7 +41,7 @@ const (
 // Durations are selected in nanoseconds.
 var selectExtracts = `
 	SELECT t.id, t.name, t.url, t.region, t.reshaped, t.named_sources, t.strategy, t.updateInterval * 1000000000 AS "interval",
-		t.paused, t.addedDate AS added, t.expirationDate AS expires, t.store,
+		t.paused, t.addedDate AS added, t.expirationDate AS expires, t.store, t.formats, t.filter, t.margin, t.simplified,
 		p.sources, p.fingerprint, CASE WHEN p.version > p.version_floor THEN p.version ELSE p.version_floor END AS last_number,
 		p.sequence, p.data_time, p.checked_at AS checked, p.updated_at AS updated, COALESCE(p.runtime / NULLIF(p.runs, 0), 0) * 1000000 AS runtime,
 		p.fetched AS "download.have", p.fetch_size AS "download.size", p.missing_nodes, p.outside, p.superseded,

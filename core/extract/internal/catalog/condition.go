@@ -86,7 +86,7 @@ func (e Extract) Warning() string {
 func (e Extract) shortfall() string {
 	switch {
 	case e.Superseded:
-		return "the file is still that of the former area or strategy, until the new one has been cut"
+		return "the file is still that of the former area, strategy or filter, until the new one has been cut"
 	case e.Outside:
 		return "the source has no data in this area, so the file holds only what was edited since"
 	case e.Gaps.Summary != "":

@@ -33,12 +33,16 @@ type Spec struct {
 	Region       string     // Geofabrik's id, if the coverage is a region
 	Reshaped     int64      // times that the coverage has changed
 	NamedSources source.Set // none lets Freshet choose
+	Margin       int        // metres by which the outline was widened
+	Simplified   float64    // metres by which the outline was simplified outwards, at most
 	Strategy     cut.Strategy
+	Filter       string // as filter.Parse reads it; empty keeps everything
 	Interval     time.Duration
 	Paused       bool
 	Added        time.Time
 	Expires      time.Time
 	Store        string // to which each version is copied before it is announced
+	Formats      string // the GIS files that the store and the announcement include: gpkg, geojson or parquet, comma-separated
 }
 
 // Progress is what the work on an extract has come to.
@@ -57,7 +61,7 @@ type Progress struct {
 	MissingNodes int64
 	Gaps         Gaps
 	Outside      bool // the sources have nothing in the area
-	Superseded   bool // the file is of a former area or strategy
+	Superseded   bool // the file is of a former area, strategy or filter
 
 	Error    string // the last failure, until a run succeeds
 	Failed   bool

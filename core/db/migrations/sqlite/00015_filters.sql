@@ -1,0 +1,12 @@
+-- +goose Up
+
+ALTER TABLE tasks ADD COLUMN filter TEXT NOT NULL DEFAULT '';  -- themes and expressions, a line each
+ALTER TABLE tasks ADD COLUMN formats TEXT NOT NULL DEFAULT ''; -- GIS files for the store and the announcement, comma-separated
+
+-- Metres by which the column coverage was widened on request, and by which simplifying it may have widened it further.
+ALTER TABLE tasks ADD COLUMN margin INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tasks ADD COLUMN simplified REAL NOT NULL DEFAULT 0;
+
+-- The outline before the margin was added, or empty if there is no margin, and its own share of simplified.
+ALTER TABLE tasks ADD COLUMN original TEXT NOT NULL DEFAULT '';
+ALTER TABLE tasks ADD COLUMN original_simplified REAL NOT NULL DEFAULT 0;

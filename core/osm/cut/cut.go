@@ -34,10 +34,15 @@ func (p *pass) cut(ctx context.Context, outputs []Output) error {
 	if err := p.fill(ctx); err != nil {
 		return err
 	}
+	narrow, err := p.applyFilters(ctx)
+	if err != nil {
+		return err
+	}
 	for _, kind := range osm.Kinds {
 		err := p.gather(ctx, kind, pbf.Whole, func(n int, spans osm.Spans) func() error {
-			block := spans.Gather(kind)
-			return func() error { return outputs[n].Out.Add(block) }
+			kept, record := narrow(n, spans)
+			block := kept.Gather(kind)
+			return func() error { record(); return outputs[n].Out.Add(block) }
 		})
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package cut
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -162,4 +163,18 @@ func (l idList) ids() (ids []int64) {
 		}
 	}
 	return ids
+}
+
+// compact sorts the list in place, and joins the words that have the same key.
+func (l idList) compact() idList {
+	slices.SortFunc(l, func(a, b word) int { return cmp.Compare(a.key, b.key) })
+	joined := l[:0]
+	for _, w := range l {
+		if n := len(joined); n > 0 && joined[n-1].key == w.key {
+			joined[n-1].bits |= w.bits
+		} else {
+			joined = append(joined, w)
+		}
+	}
+	return joined
 }

@@ -6,10 +6,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"freshet/core/osm"
 	"freshet/core/osm/cut"
+	"freshet/core/osm/filter"
 	"freshet/core/osm/layer"
 	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
@@ -32,6 +34,7 @@ func square(west, south, side int32) box {
 type extract struct {
 	area      box
 	strategy  cut.Strategy
+	filter    *filter.Filter
 	selection *cut.Selection
 	path      string
 }
@@ -69,6 +72,7 @@ func cutAll(t *testing.T, data layer.Stack, extracts []*extract) {
 	var outputs []cut.Output
 	for _, e := range extracts {
 		e.selection, e.path = cut.NewSelection(e.area, e.strategy), filepath.Join(t.TempDir(), "cut.osm.pbf")
+		e.selection.SetFilter(e.filter)
 		file := must(os.Create(e.path))
 		defer file.Close()
 		outputs = append(outputs, cut.Output{Selection: e.selection, Out: pbf.NewWriter(file, pbf.Header{})})
@@ -82,12 +86,12 @@ func cutAll(t *testing.T, data layer.Stack, extracts []*extract) {
 func (e *extract) update(ctx context.Context, t *testing.T, view *layer.View, changed []*layer.Layer, restore bool) {
 	base := must(pbf.Open(e.path))
 	defer base.Close()
-	if restore {
+	if restore && e.filter == nil {
 		e.selection = cut.NewSelection(e.area, e.strategy)
 		check(t, e.selection.Restore(ctx, base))
 	}
 	mayAffect := must(cut.Summarize(ctx, changed)).MayAffect(e.selection)
-	edits := must(e.selection.Update(ctx, view, changed)).Edits
+	edits := must(e.selection.Update(ctx, view, changed, base)).Edits
 	if !mayAffect && edits.Len() > 0 {
 		t.Fatalf("the summary ruled out %d edits", edits.Len())
 	}
@@ -102,12 +106,12 @@ func (e *extract) update(ctx context.Context, t *testing.T, view *layer.View, ch
 func (e *extract) expect(t *testing.T, world model.World, when string) {
 	t.Helper()
 	got, _ := osmtest.Read(t, e.path)
-	want := world.Cut(e.area.Contains, e.strategy == cut.Smart)
+	want := world.CutCompleting(e.area.Contains, e.strategy.CompletedTypes()...).Filter(e.filter)
 	if difference := got.Difference(want); difference != "" {
-		t.Fatalf("%s, %s in %v: %s", when, e.strategy, e.area, difference)
+		t.Fatalf("%s, %s in %v with %q: %s", when, e.strategy, e.area, e.filter, difference)
 	}
 	if got, want := e.selection.MissingNodes(), want.MissingNodes(); got != want {
-		t.Fatalf("%s, %s in %v: %d missing nodes, want %d", when, e.strategy, e.area, got, want)
+		t.Fatalf("%s, %s in %v with %q: %d missing nodes, want %d", when, e.strategy, e.area, e.filter, got, want)
 	}
 }
 
@@ -115,7 +119,12 @@ func someExtracts() (extracts []*extract) {
 	for _, area := range []box{square(0, 0, 2), square(1, 1, 4), square(2, 2, 8)} {
 		extracts = append(extracts, &extract{area: area, strategy: cut.CompleteWays}, &extract{area: area, strategy: cut.Smart})
 	}
-	return extracts
+	return append(extracts,
+		&extract{area: square(1, 1, 5), strategy: cut.CompleteBoundaries},
+		&extract{area: square(1, 1, 6), strategy: cut.Smart, filter: must(filter.Parse("w/name=*1*", "n/name=*2*", "a/name=*3*"))},
+		&extract{area: square(2, 2, 7), strategy: cut.CompleteWays, filter: must(filter.Parse("r/name"))},
+		&extract{area: square(0, 0, 4), strategy: cut.CompleteBoundaries, filter: must(filter.Parse("type!=multipolygon", "nw/name=*4*"))},
+	)
 }
 
 // The first layer of changes is older than the source, as after a handover with
@@ -154,7 +163,7 @@ func TestCutsAndUpdatesEqualTheModel(t *testing.T) {
 func TestAWorldOfManyBlocksEqualsTheModel(t *testing.T) {
 	editor := model.NewEditor(1, 40_000)
 	layers := []*layer.Layer{newLayer(t, editor.World, false), changesLayer(t, editor.Edit(30_000))}
-	extracts := someExtracts()[2:4]
+	extracts := slices.Concat(someExtracts()[3:4], someExtracts()[8:9])
 	cutAll(t, layer.Files(layers), extracts)
 	layers = append(layers, changesLayer(t, editor.Edit(500)))
 	for _, e := range extracts {
@@ -168,6 +177,9 @@ func TestAFullPassKeepsItsAreasApart(t *testing.T) {
 	var extracts []*extract
 	for n := range int32(cut.PerPass) {
 		extracts = append(extracts, &extract{area: square(n%8, n/8, 2), strategy: cut.Smart})
+		if n%3 == 0 {
+			extracts[n].filter = must(filter.Parse(fmt.Sprint("name=*", n%10)))
+		}
 	}
 	cutAll(t, layer.Files([]*layer.Layer{newLayer(t, editor.World, false)}), extracts)
 	for _, e := range extracts {

@@ -93,6 +93,12 @@ type probe struct {
 
 func (c *multiSet) probe() probe { return probe{sets: c, key: math.MinInt64} }
 
+// of returns a test for one of the sets, for use by one goroutine.
+func (c *multiSet) of(set int) func(id int64) bool {
+	p := c.probe()
+	return func(id int64) bool { return p.holders(id)>>set&1 != 0 }
+}
+
 func (p *probe) holders(id int64) (holders mask) {
 	if id>>wordShift != p.key {
 		p.seek(id >> wordShift)

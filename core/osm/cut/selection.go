@@ -5,39 +5,18 @@
 // relation with such a node or way as a member. A cut holds what is inside, all
 // nodes of its ways, and all ancestors of its relations. The smart strategy adds
 // the member nodes and ways of the multipolygons that are inside. What is held
-// only for completeness attracts nothing further.
+// only for completeness attracts nothing further. A filter then narrows the file
+// as osmium's tags-filter command does.
 //
 // Updating a selection gives exactly what cutting afresh would.
 package cut
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"freshet/core/osm"
 )
-
-// Strategy says what a cut holds for completeness.
-type Strategy string
-
-// The strategies, under osmium's names.
-const (
-	CompleteWays Strategy = "complete_ways"
-	Smart        Strategy = "smart"
-)
-
-// ParseStrategy reads a strategy's name. None means CompleteWays.
-func ParseStrategy(name string) (Strategy, error) {
-	switch strategy := Strategy(strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(name, "-", " "))), "_")); strategy {
-	case "", CompleteWays:
-		return CompleteWays, nil
-	case Smart:
-		return Smart, nil
-	}
-	return "", fmt.Errorf("must be %s or %s, not %.40q", CompleteWays, Smart, name)
-}
 
 // Area is the shape to cut out.
 type Area interface {
@@ -48,8 +27,9 @@ type Area interface {
 // Selection knows which objects a cut holds, and why. After an error it is
 // half-changed, and must be thrown away.
 type Selection struct {
-	area     Area
-	strategy Strategy
+	area           Area
+	completedTypes []string
+	filtered       *filtered // nil if the file holds the whole cut
 
 	inside    [3]idSet
 	ancestors map[int64]bool    // relations held that are not inside
@@ -58,7 +38,7 @@ type Selection struct {
 	borders  map[int64]idList // of each way held: its nodes that are not inside
 	wayNodes uses             // by borders
 
-	multipolygons map[int64]members // that are inside, if smart
+	multipolygons map[int64]members // and other completed relations that are inside
 	members       [2]uses           // by multipolygons
 
 	missing [2]map[int64]bool // of wayNodes and members: those that the data lacks
@@ -94,17 +74,21 @@ func (u *uses) replace(before, after []int64) {
 // NewSelection returns a selection that Cut or Restore has yet to fill.
 func NewSelection(area Area, strategy Strategy) *Selection {
 	return &Selection{
-		area: area, strategy: strategy,
+		area: area, completedTypes: strategy.CompletedTypes(),
 		ancestors: map[int64]bool{}, children: map[int64][]int64{},
 		borders: map[int64]idList{}, wayNodes: newUses(), missing: [2]map[int64]bool{{}, {}},
 		multipolygons: map[int64]members{}, members: [2]uses{newUses(), newUses()},
 	}
 }
 
-// MissingNodes counts the nodes that the cut's ways use and the data lacks.
+// MissingNodes counts the nodes that the file's ways use and the data lacks.
 func (s *Selection) MissingNodes() (count int) {
+	used := s.wayNodes.idSet
+	if s.filtered != nil && len(s.missing[osm.Node]) > 0 {
+		used = s.filtered.bordersOfFile(s.borders)
+	}
 	for id := range s.missing[osm.Node] {
-		if s.wayNodes.has(id) {
+		if used.has(id) {
 			count++
 		}
 	}
@@ -182,7 +166,7 @@ func (s *Selection) setMembers(relation int64, after members) members {
 
 // toComplete returns the members that relation i, which is inside, brings along.
 func (s *Selection) toComplete(block *osm.Block, i int) members {
-	if s.strategy != Smart || !block.HasTag(i, "type", "multipolygon") {
+	if !slices.ContainsFunc(s.completedTypes, func(name string) bool { return block.HasTag(i, "type", name) }) {
 		return members{}
 	}
 	return members{membersOfKind(block, i, osm.Node), membersOfKind(block, i, osm.Way)}

@@ -7,6 +7,7 @@ import (
 
 	"freshet/core/osm"
 	"freshet/core/osm/layer"
+	"freshet/core/osm/pbf"
 )
 
 // Changes is what an update did to a selection.
@@ -19,8 +20,9 @@ type Changes struct {
 }
 
 // Update brings the selection up to the view. It must have been current with
-// the view less the changed layers; naming more layers costs only time.
-func (s *Selection) Update(ctx context.Context, view *layer.View, changed []*layer.Layer) (c Changes, err error) {
+// the view less the changed layers; naming more layers costs only time. Only a
+// filtered selection needs its previous file.
+func (s *Selection) Update(ctx context.Context, view *layer.View, changed []*layer.Layer, previous *pbf.File) (c Changes, err error) {
 	u, ancestors := &update{Selection: s, view: view, changed: changed}, s.ancestors
 	for _, step := range []func(context.Context) error{u.nodes, u.ways, u.relations, u.borders} {
 		if err := step(ctx); err != nil {
@@ -38,7 +40,10 @@ func (s *Selection) Update(ctx context.Context, view *layer.View, changed []*lay
 			c.Crossed[osm.Relation] = append(c.Crossed[osm.Relation], id)
 		}
 	}
-	return c, nil
+	if s.filtered != nil {
+		c.Edits, err = s.filterEdits(ctx, view, previous, c.Edits)
+	}
+	return c, err
 }
 
 // update follows changes upwards, from nodes to ways to relations, to learn what
@@ -149,17 +154,22 @@ func (u *update) noteChildren(id int64, relations *osm.Block, i int) {
 // touch marks the ids that only one of two lists has, so that editing the tags
 // of a huge multipolygon does not look up all its members.
 func (u *update) touch(kind osm.Kind, before, after []int64) {
+	u.touched[kind] = append(u.touched[kind], inOnlyOne(before, after)...)
+}
+
+func inOnlyOne(before, after []int64) (ids []int64) {
 	if slices.Equal(before, after) {
-		return
+		return nil
 	}
 	lists := [...][]int64{osm.Distinct(before), osm.Distinct(after)}
 	for n, list := range lists {
 		for _, id := range list {
 			if _, both := slices.BinarySearch(lists[1-n], id); !both {
-				u.touched[kind] = append(u.touched[kind], id)
+				ids = append(ids, id)
 			}
 		}
 	}
+	return ids
 }
 
 // findAncestors climbs afresh, since counting reasons would keep a cycle of

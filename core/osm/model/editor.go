@@ -60,18 +60,18 @@ func (e *Editor) edit(key Key) Object {
 	case choice == 0:
 		o.Deleted = true
 	case choice == 1 && exists:
-		o.Point, o.Members, o.Tags = old.Point, old.Members, e.tags(key.Kind)
+		o.Point, o.Members, o.Tags = old.Point, old.Members, e.tags(key)
 	default:
-		o.Tags = e.tags(key.Kind)
+		o.Tags = e.tags(key)
 		e.shape(&o)
 	}
 	e.World.Apply(o)
 	return o
 }
 
-func (e *Editor) tags(kind osm.Kind) (tags [][2]string) {
-	if kind == osm.Relation && e.random.IntN(2) == 0 {
-		tags = append(tags, [2]string{"type", "multipolygon"})
+func (e *Editor) tags(key Key) (tags [][2]string) {
+	if key.Kind == osm.Relation && e.random.IntN(2) == 0 {
+		tags = append(tags, [2]string{"type", []string{"multipolygon", "multipolygon", "boundary"}[key.ID%3]})
 	}
 	if e.random.IntN(2) == 0 {
 		tags = append(tags, [2]string{"name", "<Café & \"bar\">\n" + strconv.Itoa(e.random.IntN(50))})

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"freshet/core/osm"
+	"freshet/core/osm/filter"
 	"freshet/core/osm/pbf"
 )
 
@@ -149,13 +150,21 @@ func (w World) Encode(header pbf.Header) ([]byte, error) {
 // Cut returns what osmium's complete_ways strategy, or its smart one, keeps of
 // the world.
 func (w World) Cut(contains func(osm.Point) bool, smart bool) World {
+	if smart {
+		return w.CutCompleting(contains, "multipolygon")
+	}
+	return w.CutCompleting(contains)
+}
+
+// CutCompleting is the smart strategy for relations of the given types.
+func (w World) CutCompleting(contains func(osm.Point) bool, types ...string) World {
 	inside := w.where(osm.Node, func(o Object) bool { return contains(o.Point) })
 	maps.Copy(inside, w.where(osm.Way, inside.holdsMemberOf))
 	relations := w.where(osm.Relation, inside.holdsMemberOf)
 
 	out := maps.Clone(inside)
 	for _, o := range relations {
-		if smart && slices.Contains(o.Tags, [2]string{"type", "multipolygon"}) {
+		if slices.ContainsFunc(types, func(name string) bool { return slices.Contains(o.Tags, [2]string{"type", name}) }) {
 			w.addMembers(out, o)
 		}
 	}
@@ -167,6 +176,27 @@ func (w World) Cut(contains func(osm.Point) bool, smart bool) World {
 		maps.Copy(relations, w.where(osm.Relation, relations.holdsMemberOf))
 	}
 	maps.Copy(out, relations)
+	return out
+}
+
+// Filter returns what osmium's tags-filter command keeps of the world. Nil keeps all.
+func (w World) Filter(f *filter.Filter) World {
+	out := World{}
+	var keep func(Key)
+	keep = func(key Key) {
+		_, kept := out[key]
+		if o, exists := w[key]; exists && !kept {
+			out[key] = o
+			for _, member := range o.Members {
+				keep(member.Key)
+			}
+		}
+	}
+	for key, o := range w {
+		if f == nil || f.For(Batch(o)[o.Kind]).Matches(0) {
+			keep(key)
+		}
+	}
 	return out
 }
 

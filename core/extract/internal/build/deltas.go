@@ -7,9 +7,7 @@ import (
 
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/extract/internal/source"
-	"freshet/core/osm"
 	"freshet/core/osm/cut"
-	"freshet/core/osm/layer"
 	"freshet/core/osm/replication"
 )
 
@@ -71,11 +69,8 @@ func (d *deltas) find(ctx context.Context, key deltaKey) *delta {
 	return nil
 }
 
-// update brings a selection to the view at the end of the way.
-func (d *delta) update(ctx context.Context, s *cut.Selection, view *layer.View) (cut.Changes, error) {
+// mayAffect is false if the way cannot change a selection.
+func (d *delta) mayAffect(s *cut.Selection) (bool, error) {
 	summary, err := d.summary()
-	if err != nil || !summary.MayAffect(s) {
-		return cut.Changes{Edits: osm.NewBatch()}, err
-	}
-	return s.Update(ctx, view, d.Changed)
+	return err == nil && summary.MayAffect(s), err
 }

@@ -14,6 +14,8 @@ import (
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/extract/internal/source"
 	"freshet/core/fault"
+	"freshet/core/osm"
+	"freshet/core/osm/cut"
 	"freshet/core/osm/replication"
 )
 
@@ -85,7 +87,7 @@ func (b *builder) patch(ctx context.Context, e catalog.Extract, o *outcome) (err
 		return err
 	}
 	delta := b.deltas.of(ctx, e)
-	changes, err := delta.update(ctx, o.selection, b.finder.View)
+	changes, err := b.update(ctx, e, o.selection, delta)
 	if err != nil {
 		return err
 	}
@@ -103,4 +105,19 @@ func (b *builder) patch(ctx context.Context, e catalog.Extract, o *outcome) (err
 	}
 	o.version, err = b.writer.Patch(ctx, b.next(e), changes.Edits)
 	return err
+}
+
+// update brings an extract's selection to the snapshot.
+func (b *builder) update(ctx context.Context, e catalog.Extract, s *cut.Selection, way *delta) (cut.Changes, error) {
+	if affects, err := way.mayAffect(s); !affects {
+		return cut.Changes{Edits: osm.NewBatch()}, err
+	} else if !s.IsFiltered() {
+		return s.Update(ctx, b.finder.View, way.Changed, nil)
+	}
+	previous, err := b.writer.OpenPBF(ctx, e.ID, e.Current)
+	if err != nil {
+		return cut.Changes{}, err
+	}
+	defer previous.Close()
+	return s.Update(ctx, b.finder.View, way.Changed, previous)
 }

@@ -50,7 +50,7 @@ func (m *Mover) fold(ctx context.Context, r record, extractBounds func() (osm.Bo
 		if isPlanet(bounds) && isPlanet(r.localFacts().outline(old)) {
 			return data.Flatten(ctx, out, false)
 		}
-		selection := cut.NewSelection(area.FromBox(bounds), cut.Smart)
+		selection := cut.NewSelection(area.FromBox(bounds), cut.CompleteBoundaries)
 		if err := selection.Keep(ctx, old.File); err != nil {
 			return err
 		}

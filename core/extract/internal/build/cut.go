@@ -9,6 +9,7 @@ import (
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/osm"
 	"freshet/core/osm/cut"
+	"freshet/core/osm/filter"
 )
 
 // cut cuts extracts afresh, in one pass over the data.
@@ -65,6 +66,12 @@ func (b *builder) startCut(ctx context.Context, e *catalog.Extract) (*artifact.D
 	if b.snapshot.SourceTime().After(e.DataTime) {
 		next.Complete = func(p osm.Point) bool { return b.snapshot.Bounds.Contains(p) && a.Contains(p) }
 	}
+	f, err := filter.Parse(e.Filter)
+	if err != nil {
+		return nil, nil, err
+	}
+	selection := cut.NewSelection(a, e.Strategy)
+	selection.SetFilter(f)
 	draft, err := b.writer.NewDraft(next, a.Bounds())
-	return draft, cut.NewSelection(a, e.Strategy), err
+	return draft, selection, err
 }

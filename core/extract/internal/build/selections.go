@@ -20,7 +20,8 @@ type cachedSelection struct {
 	state       replication.State
 }
 
-// selections keeps each extract's selection between rounds. The file gives it back if it is lost.
+// selections keeps each extract's selection between rounds. If one is lost, the file gives it
+// back; a filtered file cannot, so that extract is cut again.
 type selections struct {
 	catalog *catalog.Catalog
 	writer  *artifact.Writer
@@ -34,6 +35,9 @@ func (s *selections) take(ctx context.Context, e catalog.Extract) (*cut.Selectio
 		if c.version == e.Current.Name && c.fingerprint == e.Fingerprint && c.state.Sequence == e.Sequence && c.state.Time.Equal(e.DataTime) {
 			return c.selection, nil
 		}
+	}
+	if e.Filter != "" {
+		return nil, errCutAgain
 	}
 	a, err := s.catalog.Area(ctx, e.ID)
 	if err != nil {

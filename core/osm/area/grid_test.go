@@ -113,11 +113,11 @@ func TestUnionHoldsWhatItsPartsHold(t *testing.T) {
 }
 
 func TestGridStaysSmall(t *testing.T) {
-	comb := []vertex{{maxPoints * 100, -1}, {0, -1}}
-	for n := range int64(maxPoints) {
+	comb := []vertex{{MaxTaskPoints * 100, -1}, {0, -1}}
+	for n := range int64(MaxTaskPoints) {
 		comb = append(comb, vertex{n * 100, n % 2 * osm.Degree})
 	}
-	for _, parts := range [][]polygon{{{closed(comb)}}, parse(t, circle(maxPoints)).parts} {
+	for _, parts := range [][]polygon{{{closed(comb)}}, parse(t, circle(MaxTaskPoints)).parts} {
 		a, _ := fromPolygons(parts)
 		g := newGrid(a.parts, a.bounds)
 		if size := 2*len(g.cells) + 12*len(g.runs) + 4*len(g.edges) + 8*len(g.points); size > 600_000 {
@@ -198,7 +198,7 @@ func nodeIDs(opl string) map[string]bool {
 }
 
 func BenchmarkContains(b *testing.B) {
-	a := parse(b, circle(maxPoints))
+	a := parse(b, circle(MaxTaskPoints))
 	random := rand.New(rand.NewPCG(5, 6))
 	points := make([]osm.Point, 1<<16)
 	for n := range points {
@@ -210,7 +210,7 @@ func BenchmarkContains(b *testing.B) {
 		}
 	})
 	b.Run("simplefeatures", func(b *testing.B) {
-		shape := a.parts[0].geometry().AsGeometry()
+		shape := geometryOf(b, a)
 		for n := 0; b.Loop(); n++ {
 			p := points[n&(1<<16-1)]
 			geom.Intersects(shape, geom.XY{X: float64(p.Lon), Y: float64(p.Lat)}.AsPoint().AsGeometry())

@@ -1,198 +1,142 @@
 package area
 
 import (
+	"cmp"
 	"slices"
-
-	"github.com/peterstace/simplefeatures/geom"
 
 	"freshet/core/osm"
 )
 
-// maxCorners limits the pairs of edges that share an end. A full grid of squares
-// has about 70,000; a fan of triangles around one point would have millions.
-const maxCorners = 200_000
+// maxMended is the share of an area that its self-crossings may affect. Digitising
+// and rounding leave knots far smaller; above it, the points are out of order.
+const maxMended = 0.01
 
-// normalize checks polygons as a user wrote them, and returns the same area as
-// polygons that neither overlap nor cross the antimeridian.
-func normalize(written []polygon) ([]polygon, error) {
+// normalizer makes valid polygons of those that a user wrote.
+type normalizer struct {
+	budget
+	mended    float64 // the size of all knots
+	worst     float64 // the size of those of the worst ring
+	worstKnot vertex
+}
+
+// normalize returns the union of the polygons, less the loose holes, as polygons that
+// neither overlap nor cross the antimeridian. What is valid already stays as written.
+func normalize(written []polygon, holes []ring) ([]polygon, error) {
 	// Longitudes may run past ±180° from this side, but not lie wholly beyond.
 	if low, high := extent(slices.Concat(written...)...); low.x <= high.x && (low.x > halfTurn || high.x < -halfTurn) {
 		return nil, errLongitude(float64(low.x) / osm.Degree)
 	}
-	var parts, pieces []polygon
+	var n normalizer
+	parts, err := n.cleanAll(written)
+	if err != nil {
+		return nil, err
+	}
+	if n.mended > maxMended*flatSize(parts) {
+		return nil, invalid("the outline crosses itself at %v: its points are out of order, as in a bow tie", n.worstKnot)
+	}
+	if len(parts) < 2 && len(holes) == 0 {
+		return parts, nil
+	}
+	var loose []polygon
+	for _, hole := range holes {
+		loose = append(loose, polygon{hole})
+	}
+	if loose, err = n.cleanAll(loose); err != nil {
+		return nil, err
+	}
+	united, err := n.union(appendRings(appendRings(nil, 1, slices.Concat(parts...)...), -1, slices.Concat(loose...)...))
+	return asWritten(parts, united), err
+}
+
+func (n *normalizer) cleanAll(written []polygon) (parts []polygon, err error) {
 	for _, p := range written {
-		p.unwrap()
-		more, err := p.valid()
+		more, err := n.clean(p)
 		if err != nil {
 			return nil, err
 		}
 		parts = append(parts, more...)
 	}
-	for _, part := range parts {
-		more, err := part.split()
-		if err != nil {
-			return nil, err
-		}
-		pieces = append(pieces, more...)
-	}
-	if len(parts) < 2 {
-		return pieces, nil
-	}
-	return unite(pieces)
+	return parts, nil
 }
 
-// unite merges polygons that overlap or share an edge. Others stay as they are.
-func unite(parts []polygon) ([]polygon, error) {
-	touching, err := checkCrossings(parts)
+// clean returns one polygon as valid ones. Where its rings lie decides which are
+// holes, because files list them in any order and direction.
+func (n *normalizer) clean(p polygon) ([]polygon, error) {
+	if p = slices.DeleteFunc(p, func(r ring) bool { return len(r) < 4 }); len(p) == 0 {
+		return nil, nil
+	}
+	p.unwrap()
+	var loops polygon
+	for _, r := range p {
+		if low, high := extent(r); high.x-low.x > fullTurn && low.y > -quarterTurn && high.y < quarterTurn {
+			return nil, invalid("a polygon spans more than 360 degrees of longitude")
+		}
+		loops = append(loops, r.loops()...)
+	}
+	filled := make([][]polygon, len(loops))
+	for i, loop := range loops {
+		var err error
+		if filled[i], err = n.fill(loop); err != nil {
+			return nil, err
+		}
+	}
+	if len(loops) == 1 {
+		return filled[0], nil
+	}
+	return n.nest(filled)
+}
+
+// fill returns all that a ring goes round, and notes how much of that lies in knots.
+func (n *normalizer) fill(r ring) ([]polygon, error) {
+	if r.signedArea() < 0 {
+		slices.Reverse(r)
+	}
+	segments := appendRings(nil, 1, r)
+	cuts, err := n.findCuts(segments)
+	if low, high := extent(r); err != nil || len(cuts) == 0 && low.x >= -halfTurn && high.x <= halfTurn {
+		return []polygon{{r}}, err
+	}
+	o, err := newOverlay(divided(segments, cuts))
 	if err != nil {
 		return nil, err
 	}
-	if !touching && !nested(parts) {
-		return parts, nil
+	parts := o.polygons(func(winding int) bool { return winding != 0 })
+	if len(cuts) > 0 {
+		n.noteKnots(o.polygons(func(winding int) bool { return winding < 0 || winding > 1 }), cuts)
 	}
-	union, err := unionOf(parts)
-	if err != nil {
-		return nil, invalid("the polygons overlap in a way that cannot be resolved: merge them first")
-	}
-	return polygonsOf(union, nearest), nil
+	return parts, nil
 }
 
-// checkCrossings bounds the work of a union, which has a point for each crossing
-// and can so grow with the square of the points given.
-func checkCrossings(parts []polygon) (touching bool, err error) {
-	var segments []segment
-	for n, part := range parts {
-		for a, b := range edges(part) {
-			segments = append(segments, segment{a, b, n})
-		}
+// noteKnots remembers a crossing on the largest knot, to name it in a refusal.
+func (n *normalizer) noteKnots(knots []polygon, cuts []cut) {
+	size := flatSize(knots)
+	if n.mended += size; size <= n.worst {
+		return
 	}
-	crossings, corners := 0, 0
-	for m := range meetings(segments) {
-		touching = touching || m.s.tag != m.t.tag
-		if m.atCorner() {
-			corners++
-		} else {
-			crossings++
-		}
-		if crossings > maxPoints || corners > maxCorners {
-			return true, invalid("the polygons touch or cross one another too often: merge them first")
-		}
+	corners := map[vertex]bool{}
+	for v := range edges(slices.MaxFunc(knots, func(p, q polygon) int { return cmp.Compare(p[0].signedArea(), q[0].signedArea()) })) {
+		corners[v] = true
 	}
-	return touching, nil
+	at := slices.IndexFunc(cuts, func(c cut) bool { return corners[c.at] && !c.at.onAntimeridian() })
+	n.worst, n.worstKnot = size, cuts[max(at, 0)].at
 }
 
-// nested reports whether one of the polygons, whose edges do not meet, lies in
-// another, and not in a hole of it.
-func nested(parts []polygon) bool {
-	for n, outer := range parts {
-		for m, inner := range parts {
-			around := func(r ring) bool { return r.surrounds(inner[0]) }
-			if m != n && around(outer[0]) && !slices.ContainsFunc(outer[1:], around) {
-				return true
-			}
-		}
+// asWritten returns the written polygons, in their order and with their first corners,
+// if an overlay left them the same. Tasks compare their areas as text.
+func asWritten(written, result []polygon) []polygon {
+	if len(written) == len(result) && slices.Equal(sortedEdges(written), sortedEdges(result)) {
+		return written
 	}
-	return false
+	return result
 }
 
-// unionOf goes pair by pair, because geom.UnionMany fills some of the gaps that
-// overlapping polygons enclose.
-func unionOf(parts []polygon) (geom.Geometry, error) {
-	if len(parts) == 1 {
-		return parts[0].geometry().AsGeometry(), nil
-	}
-	first, err := unionOf(parts[:len(parts)/2])
-	if err != nil {
-		return geom.Geometry{}, err
-	}
-	second, err := unionOf(parts[len(parts)/2:])
-	if err != nil {
-		return geom.Geometry{}, err
-	}
-	return geom.Union(first, second)
-}
-
-// unwrap rewrites a polygon that jumps from 179° to -179° as one that runs on
-// to 181°, with its holes on the same side as its outline.
-func (p polygon) unwrap() {
-	for n, r := range p {
-		if r.jumps() {
-			p[n] = r.unwrapped()
+func sortedEdges(parts []polygon) []segment {
+	segments := appendRings(nil, 1, slices.Concat(parts...)...)
+	slices.SortFunc(segments, func(s, t segment) int {
+		if s.a != t.a {
+			return compareVertices(s.a, t.a)
 		}
-	}
-	low, high := extent(p[0])
-	for _, hole := range p[1:] {
-		switch from, to := extent(hole); {
-		case to.x < low.x && high.x > halfTurn:
-			hole.shift(fullTurn)
-		case from.x > high.x && low.x < -halfTurn:
-			hole.shift(-fullTurn)
-		}
-	}
-}
-
-// jumps reports whether the ring steps between the far east and the far west.
-// A long edge from Iceland to Kamchatka is no such step, nor one that merely
-// ends at ±180°, nor the side of a box drawn around nearly all the world.
-func (r ring) jumps() bool {
-	low, high := extent(r)
-	if low.x < -halfTurn || high.x > halfTurn || high.x-low.x > 350*osm.Degree && high.y-low.y > 120*osm.Degree {
-		return false
-	}
-	off := slices.DeleteFunc(slices.Clone(r), func(v vertex) bool { return v.x == halfTurn || v.x == -halfTurn })
-	for n, a := range off {
-		if b := off[(n+1)%len(off)]; min(a.x, b.x) < -quarterTurn && max(a.x, b.x) > quarterTurn {
-			return true
-		}
-	}
-	return false
-}
-
-// unwrapped takes every edge the short way round. If the ring does not close
-// then, it was drawn on the flat map, as Antarctica is, and stays as it is.
-func (r ring) unwrapped() ring {
-	out := slices.Clone(r)
-	var offset int64
-	for n := 1; n < len(r); n++ {
-		if step := r[n].x - r[n-1].x; step > halfTurn {
-			offset -= fullTurn
-		} else if step < -halfTurn {
-			offset += fullTurn
-		}
-		out[n].x += offset
-	}
-	if offset != 0 {
-		return r
-	}
-	return slices.Compact(out)
-}
-
-// split cuts a valid polygon at ±180° and moves the pieces onto the map.
-func (p polygon) split() (pieces []polygon, err error) {
-	low, high := extent(p[0])
-	if low.x >= -halfTurn && high.x <= halfTurn {
-		return []polygon{p}, nil
-	}
-	for _, centre := range []int64{0, fullTurn, -fullTurn} {
-		if high.x <= centre-halfTurn || low.x >= centre+halfTurn {
-			continue
-		}
-		world := polygon{rectangle(vertex{centre - halfTurn, -halfTurn}, vertex{centre + halfTurn, halfTurn})}
-		piece, err := geom.Intersection(p.geometry().AsGeometry(), world.geometry().AsGeometry())
-		if err != nil {
-			return nil, invalid("the polygon cannot be split at longitude 180: give a part for each side")
-		}
-		pieces = append(pieces, polygonsOf(piece, func(x, y float64) vertex { return nearest(x-float64(centre), y) })...)
-	}
-	return pieces, nil
-}
-
-// onMap returns the same place with a longitude within ±180°.
-func (v vertex) onMap() vertex {
-	if v.x > halfTurn {
-		v.x -= fullTurn
-	} else if v.x < -halfTurn {
-		v.x += fullTurn
-	}
-	return v
+		return compareVertices(s.b, t.b)
+	})
+	return segments
 }

@@ -12,11 +12,11 @@ import (
 )
 
 // MaxBytes is the size of the longest text that Parse reads.
-const MaxBytes = 8 << 20
+const MaxBytes = 64 << 20
 
 const (
-	maxPoints = 10_000  // not counting those that close a ring
-	maxItems  = 300_000 // commas and lines; bounds memory before points are counted
+	maxPoints = 1_000_000 // not counting those that close a ring
+	maxItems  = 9_000_000 // commas and lines; bounds memory before points are counted
 	maxDepth  = 32
 )
 
@@ -43,7 +43,7 @@ func Parse(text []byte) (*Area, error) {
 		return nil, errEmpty
 	}
 	if strings.Count(s, ",")+strings.Count(s, "\n") > maxItems {
-		return nil, invalid("the area has far more than 10,000 points, or too much other data: simplify it")
+		return nil, invalid("the area has far more than a million points, or too much other data: simplify it")
 	}
 	if isBox(s) {
 		return parseBox(s)
@@ -53,7 +53,7 @@ func Parse(text []byte) (*Area, error) {
 	if err != nil {
 		return nil, err
 	}
-	if parts, err = normalize(parts); err != nil {
+	if parts, err = normalize(parts, nil); err != nil {
 		return nil, err
 	}
 	return fromPolygons(parts)
@@ -113,7 +113,7 @@ func (r *reader) checkCount(parts []polygon) error {
 		points += max(len(line)-1, 1)
 	}
 	if points > maxPoints && !r.trusted {
-		return invalid("the area has %d points, and the limit is 10,000: simplify it", points)
+		return invalid("the area has %d points, and the limit is a million: simplify it", points)
 	}
 	return nil
 }

@@ -99,6 +99,15 @@ func TestShapes(t *testing.T) {
 		{"POLYGON((0 0,1 1,2 2,2 0,1 1,0 2))", 2, []osm.Point{at(0.1, 1), at(1.9, 1)}, []osm.Point{at(1, 0.1)}},
 		{"POLYGON((0 0,4 4,4 1,5 1,4 4,9 4,0 9))", 2, []osm.Point{at(1, 5), at(4.1, 1.5)}, []osm.Point{at(3, 1)}},
 		{"POLYGON((0 0,1 1,1 2,2 1,1 1,0 0,9 0,20 0,9 0,0 9))", 1, []osm.Point{at(3, 3)}, []osm.Point{at(1.2, 1.2), at(20, 0)}},
+		{"POLYGON((0 0,4 0,2 0,2 2))", 1, []osm.Point{at(1.5, 1)}, []osm.Point{at(3, 0)}},
+		{"POLYGON((0 0,4 0,0 4),(5 5,6 5,5 6))", 2, []osm.Point{at(1, 1), at(5.1, 5.1)}, nil},
+		{"POLYGON((1 1,7 1,1 7),(0 0,9 0,0 9),(4 4,2 3,3 2))", 2, []osm.Point{at(0.5, 0.5), at(3, 3)}, []osm.Point{at(1.5, 1.5)}},
+		{"POLYGON((0 0,9 0,0 9),(9 0,0 0,0 9))", 1, []osm.Point{at(1, 1)}, nil},
+		{"POLYGON((0 0,9 0,9 9,0 9),(1 1,4 1,4 4,1 4),(3 3,6 3,6 6,3 6),(7 1,9.1 2,7 3))", 1, []osm.Point{at(8, 8)}, []osm.Point{at(3.5, 3.5), at(5, 5), at(8, 2), at(9.05, 2)}},
+		{"POLYGON((0 0,9 0,9 9,4 9,4.1 9.1,4.1 8.9,0 8))", 2, []osm.Point{at(5, 5), at(4.09, 9.05)}, nil},
+		{"POLYGON((-170 -70,-60 -65,60 -68,170 -72))", 1, []osm.Point{at(0, -89), at(179, -80)}, elsewhere},
+		{"POLYGON((170 0,-180 0,-180 10,175 10))", 1, []osm.Point{at(179, 5)}, elsewhere},
+		{fan(100), 100, []osm.Point{at(0.00001, -0.001)}, []osm.Point{at(0.00007, -0.001)}},
 		{"MULTIPOLYGON(((0 0,1 0,1 1,0 1)),((1 0,2 0,2 1,1 1)))", 1, []osm.Point{at(1, 0.5)}, nil},
 		{"MULTIPOLYGON(((0 0,9 0,0 9)),((0 0,9 0,0 9)),((1 1,2 1,1 2)))", 1, []osm.Point{at(1.1, 1.1), at(4, 4)}, nil},
 	} {
@@ -147,11 +156,8 @@ func fan(triangles int) string {
 
 func TestRefusals(t *testing.T) {
 	for want, texts := range map[string][]string{
-		"10001 points":                         {circle(maxPoints + 1)},
 		"itself at longitude 1, latitude 1":    {"POLYGON((0 0,2 2,2 0,0 2))"},
 		"itself at longitude -179, latitude 1": {"POLYGON((179 0,-177 2,-177 0,179 2))"},
-		"itself at longitude 2, latitude 0":    {"POLYGON((0 0,4 0,2 0,2 2))"},
-		"holes of the polygon":                 {"POLYGON((0 0,4 0,0 4),(5 5,6 5,5 6))", "POLYGON((0 0,4 0,0 4),(2 2,6 5,5 6))", "POLYGON((0 0,9 0,0 9),(1 1,7 1,1 7),(4 4,2 3,3 2))"},
 		"looks like metres":                    {"POLYGON((1108158 7089488,1109408 7091932,1111213 7089488))", "1108158,7089488,1109408,7091932"},
 		"latitude -122 is outside":             {"POLYGON((47 -122,48 -122,47 -121))", "47,-122,48,-121"},
 		"longitude 200 is outside":             {"POLYGON((200 0,210 0,200 1))", "200,0,210,1"},
@@ -159,7 +165,7 @@ func TestRefusals(t *testing.T) {
 		"more than 360 degrees":                {"POLYGON((-200 0,200 0,0 1))"},
 		"SRID 3857":                            {"SRID=3857;" + triangle},
 		"is empty":                             {"", "POLYGON EMPTY", `{"type":"FeatureCollection","features":[]}`, `{"type":"Polygon","coordinates":[[]]}`, "1,2,1,3", "name\nEND"},
-		"encloses no area":                     {"POLYGON((0 0,1 1,2 2))", "POLYGON((0 0,0.00000001 0,0 0.00000001))"},
+		"not in one line":                      {"POLYGON((0 0,1 1,2 2))", "POLYGON((0 0,0.00000001 0,0 0.00000001))"},
 		"points and lines":                     {"point(1 2)", "LINESTRING(0 0,1 1,1 0,0 0)", `{"type":"Point","coordinates":[1,2]}`},
 		"GeoJSON alone":                        {"```json\n" + triangleJSON + "\n```", `"` + triangle + `"`},
 		`has no "type"`:                        {`{"coordinates":[]}`},
@@ -176,7 +182,7 @@ func TestRefusals(t *testing.T) {
 		"nested more than":                     {strings.Repeat("GEOMETRYCOLLECTION(", 1000), strings.Repeat(`{"geometry":`, 1000)},
 		"MiB of text":                          {triangle + strings.Repeat(" ", MaxBytes)},
 		"far more than":                        {"POLYGON((" + strings.Repeat("0 0,", maxItems+1)},
-		"cross one another":                    {lattice(2000), fan(2000)},
+		"cross one another":                    {lattice(2000)},
 	} {
 		for _, text := range texts {
 			_, err := Parse([]byte(text))
@@ -196,8 +202,8 @@ func TestNamesAreNoGeometry(t *testing.T) {
 }
 
 func TestOnlyParseHasLimits(t *testing.T) {
-	parse(t, circle(maxPoints))
-	for _, text := range []string{circle(2 * maxPoints), "POLYGON((0 0,2 2,2 0,0 2,0 0))"} {
+	parse(t, circle(MaxTaskPoints))
+	for _, text := range []string{circle(2 * MaxTaskPoints), "POLYGON((0 0,2 2,2 0,0 2,0 0))"} {
 		a, err := Load(text)
 		if err != nil {
 			t.Fatal(err)
@@ -281,7 +287,7 @@ func FuzzParse(f *testing.F) {
 }
 
 func BenchmarkRead(b *testing.B) {
-	text := circle(maxPoints)
+	text := circle(MaxTaskPoints)
 	b.Run("Parse", func(b *testing.B) {
 		for b.Loop() {
 			parse(b, text)

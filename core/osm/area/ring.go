@@ -1,6 +1,7 @@
 package area
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -106,18 +107,27 @@ func edges(parts ...polygon) iter.Seq2[vertex, vertex] {
 	}
 }
 
-// geometry returns the polygon for simplefeatures, still in whole units, which
-// floats hold exactly.
-func (p polygon) geometry() geom.Polygon {
-	lines := make([]geom.LineString, len(p))
-	for n, r := range p {
-		flat := make([]float64, 0, 2*len(r))
-		for _, v := range r {
-			flat = append(flat, float64(v.x), float64(v.y))
-		}
-		lines[n] = geom.NewLineString(geom.NewSequence(flat, geom.DimXY))
+// reversed returns a copy that runs the other way.
+func (r ring) reversed() ring {
+	out := slices.Clone(r)
+	slices.Reverse(out)
+	return out
+}
+
+// countPoints leaves out the points that close the rings.
+func countPoints(rings ...ring) (count int) {
+	for _, r := range rings {
+		count += max(len(r)-1, 0)
 	}
-	return geom.NewPolygon(lines)
+	return count
+}
+
+// flatSize is the size on the flat map of polygons whose holes run clockwise.
+func flatSize(parts []polygon) (sum float64) {
+	for _, r := range slices.Concat(parts...) {
+		sum += r.signedArea()
+	}
+	return sum
 }
 
 // polygonsOf returns the polygons in g, with each position converted by round.
@@ -138,4 +148,27 @@ func polygonsOf(g geom.Geometry, round func(x, y float64) vertex) (parts []polyg
 		parts = append(parts, part)
 	}
 	return parts
+}
+
+// loops cuts a ring where a corner recurs, and returns the loops that enclose
+// something, largest first.
+func (r ring) loops() (loops []ring) {
+	var path ring
+	visited := make(map[vertex]int, len(r))
+	for _, v := range r {
+		start, again := visited[v]
+		if !again {
+			visited[v], path = len(path), append(path, v)
+			continue
+		}
+		if loop := closed(slices.Clone(path[start:])); !loop.flat() {
+			loops = append(loops, loop)
+		}
+		for _, passed := range path[start+1:] {
+			delete(visited, passed)
+		}
+		path = path[:start+1]
+	}
+	slices.SortStableFunc(loops, func(a, b ring) int { return cmp.Compare(math.Abs(b.signedArea()), math.Abs(a.signedArea())) })
+	return loops
 }

@@ -42,6 +42,7 @@ type ServerConfig struct {
 	AdminToken string   `type:"line" placeholder:"TOKEN" help:"Token for guarded routes. By default one is made, unless only this machine can reach the server."`
 	OldToken   string   `name:"admin-token-old" type:"line" placeholder:"TOKEN" help:"A second token that works while callers change to the new one."`
 	Tiles      string   `name:"map-tile-url" type:"tiles" default:"https://tile.openstreetmap.org/{z}/{x}/{y}.png" help:"Tiles for the pages' maps, or none."`
+	Geocoder   string   `name:"geocoder-url" type:"url-or-none" default:"https://nominatim.openstreetmap.org" help:"Nominatim server for the places that a person searches for, or none."`
 }
 
 // StorageConfig says where Freshet keeps its state.
@@ -135,7 +136,7 @@ func (c Config) forServer(stdout, stderr io.Writer) server.Config {
 		Tiles: c.Server.Tiles, OpenTrigger: c.Sync.OpenRoutes, Version: version(), Log: c.Log.logger(stderr), Stdout: stdout,
 		Outbox: outbox.Config{Destinations: destinations, Keep: c.Outbox.Keep, Backoff: firstBackoff, UserAgent: userAgent},
 		Extracts: extract.Config{
-			DataDir: dataDir, MinFreeDisk: minFreeDisk, UserAgent: userAgent, MaxDownload: c.OSM.MaxDownload,
+			DataDir: dataDir, MinFreeDisk: minFreeDisk, UserAgent: userAgent, MaxDownload: c.OSM.MaxDownload, GeocoderURL: c.Server.Geocoder,
 			IndexURL: c.OSM.IndexURL, ReplicationURL: c.OSM.ReplicationURL, Source: c.OSM.Source, SourceCheck: c.OSM.SourceCheck,
 			Workers: c.OSM.Workers, KeepVersions: c.OSM.KeepVersions, KeepDiffs: c.OSM.KeepDiffs, FoldAfter: int64(c.OSM.FoldAfter),
 		},

@@ -32,7 +32,7 @@ func setLocalSettings(t *testing.T) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "data")
 	setVariables(t, "FRESHET_DATA_DIR="+dir, "FRESHET_LISTEN=127.0.0.1:0", "FRESHET_LOG_FORMAT=json", "FRESHET_LOG_LEVEL=debug",
-		"FRESHET_OSM_INDEX_URL=http://127.0.0.1:1/index.json", "FRESHET_OSM_REPLICATION_URL=http://127.0.0.1:1/minute")
+		"FRESHET_OSM_INDEX_URL=http://127.0.0.1:1/index.json", "FRESHET_OSM_REPLICATION_URL=http://127.0.0.1:1/minute", "FRESHET_GEOCODER_URL=none")
 	return dir
 }
 

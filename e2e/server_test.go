@@ -44,7 +44,7 @@ func launch(tb testing.TB, up *upstream, command []string, settings ...string) *
 		"FRESHET_DATA_DIR=" + s.dataDir,
 		"FRESHET_OSM_INDEX_URL=" + up.URL + indexPath,
 		"FRESHET_OSM_REPLICATION_URL=" + up.URL + planetPath,
-		"FRESHET_MAP_TILE_URL=none",
+		"FRESHET_MAP_TILE_URL=none", "FRESHET_GEOCODER_URL=none",
 		"AWS_ENDPOINT_URL=" + up.URL, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true",
 	}, settings...)
 	tb.Cleanup(func() {

@@ -28,6 +28,7 @@ type Config struct {
 
 	IndexURL       string
 	ReplicationURL string
+	GeocoderURL    string // empty turns the search for places off
 	Source         string // a local file to cut from, instead of Geofabrik's
 
 	Workers      int

@@ -46,6 +46,7 @@ func Options() []kong.Option {
 		kong.NamedMapper("stores", mapper(parseStores)),
 		kong.NamedMapper("tiles", textMapper(parseTiles)),
 		kong.NamedMapper("url", textMapper(parseURL)),
+		kong.NamedMapper("url-or-none", textMapper(parseURLOrNone)),
 		kong.NamedMapper("workers", mapper(countUpTo(maxWorkers))),
 	}
 }

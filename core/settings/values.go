@@ -120,6 +120,13 @@ func parseTiles(text string) (string, error) {
 	return text, nil
 }
 
+func parseURLOrNone(text string) (string, error) {
+	if strings.EqualFold(text, "none") {
+		return "", nil
+	}
+	return parseURL(text)
+}
+
 func parseFile(text string) (string, error) {
 	path := kong.ExpandPath(text)
 	info, err := os.Stat(path)

@@ -70,6 +70,7 @@ type OSMConfig struct {
 	FoldAfter      int           `type:"count" default:"4000000" help:"Changes to gather before folding them into a copy of a local source."`
 	SourceCheck    time.Duration `default:"1h" help:"Time between checks for a source's daily diffs."`
 	MaxDownload    int64         `type:"size" default:"6GB" help:"Most that Freshet downloads for a task by its own choice."`
+	ExportCache    int64         `type:"size" default:"10GB" help:"Disk space for the GIS files of all tasks. The least recently used go first."`
 }
 
 // ClientConfig is the part of OSMConfig that a single cut needs too.
@@ -136,7 +137,7 @@ func (c Config) forServer(stdout, stderr io.Writer) server.Config {
 		Tiles: c.Server.Tiles, OpenTrigger: c.Sync.OpenRoutes, Version: version(), Log: c.Log.logger(stderr), Stdout: stdout,
 		Outbox: outbox.Config{Destinations: destinations, Keep: c.Outbox.Keep, Backoff: firstBackoff, UserAgent: userAgent},
 		Extracts: extract.Config{
-			DataDir: dataDir, MinFreeDisk: minFreeDisk, UserAgent: userAgent, MaxDownload: c.OSM.MaxDownload, GeocoderURL: c.Server.Geocoder,
+			DataDir: dataDir, MinFreeDisk: minFreeDisk, UserAgent: userAgent, MaxDownload: c.OSM.MaxDownload, ExportCache: c.OSM.ExportCache, Build: version(), GeocoderURL: c.Server.Geocoder,
 			IndexURL: c.OSM.IndexURL, ReplicationURL: c.OSM.ReplicationURL, Source: c.OSM.Source, SourceCheck: c.OSM.SourceCheck,
 			Workers: c.OSM.Workers, KeepVersions: c.OSM.KeepVersions, KeepDiffs: c.OSM.KeepDiffs, FoldAfter: int64(c.OSM.FoldAfter),
 		},

@@ -39,7 +39,7 @@ func (f fields) texts() map[string]string {
 }
 
 // listFields are those that a form may give several times.
-var listFields = []string{"paths", "include", "exclude"}
+var listFields = []string{"paths", "include", "exclude", "theme"}
 
 // list reads a JSON array of strings, or else a value from each line.
 func (f fields) list(name string) (values []string, err error) {

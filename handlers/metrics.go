@@ -16,7 +16,7 @@ import (
 )
 
 // Metrics answers Prometheus. Gauges come from the database, so every node gives the
-// same; counters are each node's own.
+// same; counters and the queue of GIS files are each node's own.
 func (h Overview) Metrics() echo.HandlerFunc {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector{h})
@@ -32,6 +32,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
+	c.gisFiles(out)
 	if err := cmp.Or(c.tasks(ctx, out), c.work(ctx, out), c.messages(ctx, out)); err != nil {
 		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 	}
@@ -77,6 +78,15 @@ func (c collector) tasks(ctx context.Context, out samples) error {
 	disk, diskErr := c.Extracts.Disk.Read()
 	out.gauge("disk_free_bytes", "Free space in the data folder.", disk.Free)
 	return cmp.Or(err, diskErr)
+}
+
+func (c collector) gisFiles(out samples) {
+	totals := c.Extracts.GIS.Totals()
+	for result, files := range map[string]int64{"made": totals.Made, "failed": totals.Failed, "refused": totals.Refused, "dropped": totals.Dropped} {
+		out.add(prometheus.CounterValue, "exports_total", "GIS files that this node was to make.", float64(files), "result", result)
+	}
+	out.gauge("exports_underway", "GIS files that this node is making, or has in its queue.", totals.Underway)
+	out.gauge("export_cache_bytes", "Size of the GIS files that are kept.", totals.CacheBytes)
 }
 
 func (c collector) work(ctx context.Context, out samples) error {

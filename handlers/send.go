@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -30,17 +31,43 @@ const versionHeader = "Freshet-Version"
 
 // sendFile answers HEAD, ranges and conditions too.
 func sendFile(c echo.Context, file *extract.File, contentType string) error {
-	header, modified := c.Response().Header(), file.Version.LastModified
+	describeVersion(c, file.Version, file.ETag, contentType)
+	http.ServeContent(directResponse{c.Response()}, c.Request(), "", file.Version.LastModified, file)
+	return nil
+}
+
+// describeVersion sets the headers against which a request's conditions are checked.
+func describeVersion(c echo.Context, v extract.Version, etag, contentType string) {
+	header, modified := c.Response().Header(), v.LastModified
 	header.Set(echo.HeaderContentType, contentType)
-	header.Set(versionHeader, strconv.FormatInt(file.Version.Number, 10))
-	header.Set("ETag", file.ETag)
+	header.Set(versionHeader, strconv.FormatInt(v.Number, 10))
+	header.Set("ETag", etag)
 	// A date in the future that is not ours would hide every version until then.
 	if since, err := http.ParseTime(c.Request().Header.Get(echo.HeaderIfModifiedSince)); err == nil && since.After(modified) && since.After(time.Now()) {
 		c.Request().Header.Del(echo.HeaderIfModifiedSince)
 	}
-	http.ServeContent(directResponse{c.Response()}, c.Request(), "", modified, file)
-	return nil
 }
+
+// answerConditions sends a 304 or 412 if one is due, for which no content is needed.
+func answerConditions(c echo.Context, modified time.Time) (answered bool) {
+	trial := &trialResponse{header: c.Response().Header().Clone()}
+	http.ServeContent(trial, c.Request(), "", modified, strings.NewReader(""))
+	if trial.status != http.StatusNotModified && trial.status != http.StatusPreconditionFailed {
+		return false
+	}
+	http.ServeContent(c.Response(), c.Request(), "", modified, strings.NewReader(""))
+	return true
+}
+
+// trialResponse keeps only the status of a reply.
+type trialResponse struct {
+	header http.Header
+	status int
+}
+
+func (r *trialResponse) Header() http.Header         { return r.header }
+func (r *trialResponse) WriteHeader(status int)      { r.status = status }
+func (r *trialResponse) Write(p []byte) (int, error) { return len(p), nil }
 
 // directResponse lets the kernel copy a file to the connection. Echo's Response
 // hides the ReadFrom through which net/http does that.

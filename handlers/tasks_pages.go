@@ -33,6 +33,7 @@ func (h ExtractPages) Page(c echo.Context) (err error) {
 	if page.Runs, err = h.Service.Runs(ctx, page.ID, recent); err != nil {
 		return err
 	}
+	page.GIS = h.Service.GIS.Status(page.ID)
 	return render(c, http.StatusOK, views.Task(h.site(c), page))
 }
 

@@ -3,21 +3,17 @@ package extract
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
-	"path"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"freshet/core/cluster"
 	"freshet/core/db"
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/gis"
 	"freshet/core/fault"
 	"freshet/core/jobs"
 	"freshet/core/outbox"
@@ -29,12 +25,14 @@ const Changed = "extract.changed"
 
 const announceRetry = 3 * time.Second
 
-// announcer copies each extract's newest version to its store, and then tells of it.
+// announcer has the GIS files of each extract's newest version made, copies the version to
+// its store, and then tells of it.
 // The leader announces an extract whenever announced < version.
 type announcer struct {
 	node     *cluster.Node
 	catalog  *catalog.Catalog
 	files    *artifact.Store
+	gis      *gis.Store
 	stores   map[string]store.Store
 	outbox   *outbox.Outbox
 	log      *slog.Logger
@@ -43,16 +41,14 @@ type announcer struct {
 	// These are by store.
 	ticks     map[string]*jobs.Tick
 	exporters map[string]exporter
+	prepared  map[string]preparations
 }
 
 // start gives each store a loop of its own, so that one that is down holds up no other.
 func (a *announcer) start(runner *jobs.Runner) {
-	names := slices.Collect(maps.Keys(a.stores))
-	if a.outbox.Wants(Changed) {
-		names = append(names, "")
-	}
-	a.ticks, a.exporters = map[string]*jobs.Tick{}, map[string]exporter{}
-	for _, name := range names {
+	a.ticks, a.exporters, a.prepared = map[string]*jobs.Tick{}, map[string]exporter{}, map[string]preparations{}
+	for _, name := range append(slices.Collect(maps.Keys(a.stores)), "") {
+		a.prepared[name] = preparations{}
 		a.exporters[name] = exporter{a.files, a.stores[name], a.node.Dir, map[int64]int64{}}
 		a.ticks[name] = runner.OnLeader("announce extracts "+name, announceRetry, func(ctx context.Context) error { return a.announceAll(ctx, name) })
 	}
@@ -67,7 +63,12 @@ func (a *announcer) wake(e Extract) {
 // announceAll takes only the newest version of each extract, so those that pile
 // up behind an outage collapse.
 func (a *announcer) announceAll(ctx context.Context, store string) error {
-	ids, err := db.All[int64](ctx, a.node.DB, `SELECT id FROM tasks JOIN task_progress ON task_id = id WHERE store = $1 AND announced < version ORDER BY id`, store)
+	ids, err := db.All[int64](ctx, a.node.DB, `SELECT id FROM tasks JOIN task_progress ON task_id = id 
+		WHERE store = $1 AND announced < version AND ($2 OR formats <> '') ORDER BY id`, store, store != "" || a.outbox.Wants(Changed))
+	if err != nil {
+		return err
+	}
+	a.prepared[store].keepOnly(ids)
 	for _, id := range ids {
 		if announceErr := a.announce(ctx, id, store); fault.CodeOf(announceErr) != fault.NotFound {
 			err = cmp.Or(err, announceErr)
@@ -84,21 +85,60 @@ func (a *announcer) announce(ctx context.Context, id int64, store string) error 
 	if err != nil || e.Store != store || !e.HasFile() {
 		return err
 	}
-	if store != "" {
+	p := a.preparationOf(ctx, e)
+	if p == nil {
+		return nil
+	}
+	newest := e.Current.Number
+	e.Current = p.of.Current
+	if err = a.copyAndTell(ctx, e, p); errors.Is(err, errMoreDiffs) {
+		a.wake(e)
+		return nil
+	}
+	if newest > e.Current.Number { // the newest is next, also if the store is down
+		a.prepared[store].drop(id)
+		a.wake(e)
+	}
+	return err
+}
+
+// preparationOf returns the version to announce with its GIS files, or nil until they are made.
+func (a *announcer) preparationOf(ctx context.Context, e Extract) *preparation {
+	all := a.prepared[e.Store]
+	if p := all[e.ID]; p != nil && !p.serves(e) {
+		all.drop(e.ID)
+	}
+	if e.Formats == "" {
+		return &preparation{of: e}
+	}
+	if all[e.ID] == nil {
+		all[e.ID] = prepare(ctx, a.gis, e, func() { a.wake(e) })
+	}
+	if !isClosed(all[e.ID].done) {
+		return nil
+	}
+	return all[e.ID]
+}
+
+func (a *announcer) copyAndTell(ctx context.Context, e Extract, p *preparation) error {
+	if e.Store != "" {
 		defer a.requeueStaleExport(e)
-		if err := a.exporters[store].export(ctx, e); errors.Is(err, errMoreDiffs) {
-			a.wake(e)
-			return nil
+		if err := a.exporters[e.Store].export(ctx, e, p.files); errors.Is(err, errMoreDiffs) {
+			return err
 		} else if err != nil {
 			return a.noteStoreError(ctx, e, err)
 		}
 	}
-	message, err := a.changeMessage(e)
+	message, err := a.changeMessage(e, p)
 	if err != nil {
 		return err
 	}
+	for format, cause := range p.failures {
+		a.log.Warn("a version is announced without a GIS file", "task", e.ID, "format", format.Name(), "error", cause)
+	}
+	defer a.prepared[e.Store].drop(e.ID)
 	return a.node.DB.Tx(ctx, func(tx *db.Tx) error {
-		rows, err := tx.Exec(ctx, `UPDATE task_progress SET announced = $3, store_error = '' WHERE `+hasStore+` AND announced < $3`, id, store, e.Current.Number)
+		rows, err := tx.Exec(ctx, `UPDATE task_progress SET announced = $3, store_error = '' WHERE `+hasStore+` AND announced < $3`, e.ID, e.Store, e.Current.Number)
 		if err != nil || rows == 0 {
 			return err
 		}
@@ -124,22 +164,4 @@ func (a *announcer) noteStoreError(ctx context.Context, e Extract, cause error) 
 	a.log.Warn("a version could not be copied to its store", "task", e.ID, "store", e.Store, "error", cause)
 	_, err := a.node.DB.Exec(ctx, `UPDATE task_progress SET store_error = $3 WHERE `+hasStore, e.ID, e.Store, message)
 	return err
-}
-
-func (a *announcer) changeMessage(e Extract) (outbox.Message, error) {
-	v := e.Current
-	id := strings.TrimSuffix(fmt.Sprintf("extract-%d-%s-%s", e.ID, v.Name, e.Store), "-")
-	fields := map[string]any{
-		"event": Changed, "id": id, "taskID": e.ID, "name": e.Name, "version": v.Number, "size": v.Size,
-		"URL": e.URL, "versionURL": e.VersionURL(v), "replicationURL": e.FeedURL, "sequence": v.Sequence, "dataTimestamp": v.DataTime,
-		"created": v.Created, "modified": v.Modified, "deleted": v.Deleted,
-	}
-	if e.Store != "" {
-		fields["store"], fields["path"], fields["location"] = e.Store, path.Base(e.URL), a.stores[e.Store].URL(path.Base(e.URL))
-	}
-	body, err := json.Marshal(fields)
-	return outbox.Message{
-		Event: Changed, Subject: strconv.FormatInt(e.ID, 10), ID: id, Body: body, Collapse: true,
-		Attributes: map[string]string{"event": Changed, "name": e.Name},
-	}, err
 }

@@ -11,7 +11,7 @@ import (
 
 const measureEvery = 10 * time.Second
 
-// Disk is the room that extracts, their sources and the overlay take.
+// Disk is the room that extracts, their GIS files, their sources and the overlay take.
 type Disk struct {
 	Used, Free int64
 	Low        bool // less than twice the reserve is free
@@ -35,7 +35,7 @@ func (m *DiskMeter) Read() (Disk, error) {
 // measure takes a hundredth of the time at most, however many diffs are kept.
 func (m *DiskMeter) measure() {
 	began, used := time.Now(), int64(0)
-	for _, folder := range []string{"extracts", "sources", "nodes"} {
+	for _, folder := range []string{"extracts", "exports", "sources", "nodes"} {
 		// Files come and go meanwhile, so no error matters.
 		_ = filepath.WalkDir(filepath.Join(m.space.Dir, folder), func(_ string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {

@@ -12,6 +12,7 @@ import (
 	"freshet/core/cluster"
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/gis"
 	"freshet/core/fault"
 	"freshet/core/osm/replication"
 	"freshet/core/store"
@@ -43,9 +44,9 @@ func textUpload(path string, text []byte) upload {
 	return upload{path, bytes.NewReader(text), int64(len(text))}
 }
 
-// export writes the diffs, then the file, and then the state, so that nothing names
+// export writes the diffs, then the files, and then the state, so that nothing names
 // what is not there yet.
-func (x exporter) export(ctx context.Context, e Extract) error {
+func (x exporter) export(ctx context.Context, e Extract, derived []*gis.File) error {
 	feed := fmt.Sprintf("replication/%d/", e.ID)
 	for done, n := max(e.Announced, x.reached[e.ID]), 0; done < e.Current.Number; n += exportedTogether {
 		if n == exportedInTurn {
@@ -71,7 +72,11 @@ func (x exporter) export(ctx context.Context, e Extract) error {
 		return err
 	}
 	name := path.Base(e.URL)
-	if err := x.put(ctx, e, upload{name, file, file.Size()}); err != nil {
+	uploads := []upload{{name, file, file.Size()}}
+	for _, d := range derived {
+		uploads = append(uploads, upload{GISURL(name, d.Spec.Format), io.NewSectionReader(d, 0, d.Size), d.Size})
+	}
+	if err := x.put(ctx, e, uploads...); err != nil {
 		return err
 	}
 	err = x.put(ctx, e, textUpload(name+".md5", []byte(sum+"  "+name+"\n")), textUpload(feed+"state.txt", e.Current.State().Text()))

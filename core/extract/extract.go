@@ -5,13 +5,14 @@
 // changes. An earlier file may save work, but never decides content.
 //
 // This package takes users' requests and announces versions. Below it, catalog reads
-// the rows, source keeps what is cut from, build cuts and updates, and artifact owns
-// the files that come of it.
+// the rows, source keeps what is cut from, build cuts and updates, artifact owns
+// the files that come of it, and gis derives other formats from those.
 package extract
 
 import (
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/gis"
 	"freshet/core/extract/internal/source"
 )
 
@@ -30,6 +31,16 @@ type (
 	Version = artifact.Version
 	// File is an open version or diff.
 	File = artifact.File
+	// GISRequest asks for a GIS file.
+	GISRequest = gis.Request
+	// GISSpec says exactly which GIS file is meant.
+	GISSpec = gis.Spec
+	// GISItem is a GIS file that is made, or is on its way.
+	GISItem = gis.Item
+	// GISReport says what became of the objects of a GIS file.
+	GISReport = gis.Report
+	// GISStatus is how the GIS files of an extract stand.
+	GISStatus = gis.Status
 	// SourceNeed is a source that an area needs.
 	SourceNeed = source.Need
 )

@@ -105,5 +105,6 @@ func (s *Service) Delete(ctx context.Context, id int64) error {
 	}
 	s.wake()
 	s.Files.RemoveAll(id)
+	s.GIS.RemoveAll(id)
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/build"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/gis"
 	"freshet/core/extract/internal/source"
 	"freshet/core/jobs"
 	"freshet/core/outbox"
@@ -25,6 +26,7 @@ type Config struct {
 	DataDir   string
 	PublicURL string
 	UserAgent string
+	Build     string // the program's version
 
 	IndexURL       string
 	ReplicationURL string
@@ -38,6 +40,7 @@ type Config struct {
 	SourceCheck  time.Duration // between checks for a region's daily diffs
 	MinFreeDisk  int64         // bytes
 	MaxDownload  int64         // bytes of the sources that Freshet chooses for an extract
+	ExportCache  int64         // bytes of all GIS files
 
 	Stores map[string]store.Store // that versions may be copied to, by lower-case name
 	Outbox *outbox.Outbox         // nil announces nothing
@@ -47,6 +50,7 @@ type Config struct {
 type Service struct {
 	*catalog.Catalog
 	Files   *artifact.Store
+	GIS     *gis.Store
 	Planner *Planner
 	Disk    *DiskMeter
 
@@ -68,13 +72,18 @@ func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, 
 	if err != nil {
 		return nil, err
 	}
+	derived, err := gis.Start(gis.Config{Space: space, Budget: cfg.ExportCache, Build: cfg.Build, Files: files, Log: log}, runner)
+	if err != nil {
+		return nil, err
+	}
 	s := &Service{
 		Catalog: &catalog.Catalog{DB: database, PublicURL: strings.TrimRight(cfg.PublicURL, "/"), Stores: slices.Sorted(maps.Keys(cfg.Stores))},
 		Files:   files,
+		GIS:     derived,
 		Planner: &Planner{regions: sources.Regions, budget: sources.Budget, space: space, local: cfg.Source != ""},
 		Disk:    &DiskMeter{space: space},
 	}
-	announcer := &announcer{node: node, catalog: s.Catalog, files: files, stores: cfg.Stores, outbox: cfg.Outbox, log: log, describe: cfg.describe}
+	announcer := &announcer{node: node, catalog: s.Catalog, files: files, gis: derived, stores: cfg.Stores, outbox: cfg.Outbox, log: log, describe: cfg.describe}
 	announcer.start(runner)
 	s.wake = build.Start(build.Config{
 		Node: node, Catalog: s.Catalog, Sources: sources, Files: files, Log: log,

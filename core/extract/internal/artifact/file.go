@@ -1,10 +1,13 @@
 package artifact
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
 	"syscall"
+
+	"freshet/core/osm/pbf"
 )
 
 // File is an open version or diff. It stays whole whatever is published later. One
@@ -27,6 +30,11 @@ func newFile(c *content, v Version) *File {
 
 // Size returns the length in bytes.
 func (f *File) Size() int64 { return f.content.size }
+
+// Decodable returns a version as a PBF file whose layout is known. Close the File, and not the result.
+func (f *File) Decodable(ctx context.Context) (*pbf.File, error) {
+	return f.content.decodable(ctx, f.Version.Name)
+}
 
 // Close releases the file.
 func (f *File) Close() error { return f.release() }

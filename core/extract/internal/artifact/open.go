@@ -27,15 +27,41 @@ func (s *Store) Open(ctx context.Context, id, number int64) (*File, error) {
 
 // OpenAt opens the objects of the version that was current with the data of a moment.
 func (s *Store) OpenAt(ctx context.Context, id int64, moment time.Time) (*File, error) {
-	found, err := db.All[Version](ctx, s.db, selectVersions+` AND v.data_time <= $2 ORDER BY v.data_time DESC, v.number DESC LIMIT 1`, id, moment)
+	v, err := s.Find(ctx, id, 0, moment)
 	if err != nil {
 		return nil, err
+	}
+	return s.OpenObjects(ctx, id, v.Number)
+}
+
+// OpenObjects is Open for a reader that does not need the very bytes that were published.
+func (s *Store) OpenObjects(ctx context.Context, id, number int64) (*File, error) {
+	file, _, err := s.openObjects(ctx, id, number)
+	return file, err
+}
+
+// Find returns the version of a moment, or else the one with a number, or else the current
+// one. It fails if that version's file is no longer kept.
+func (s *Store) Find(ctx context.Context, id, number int64, moment time.Time) (Version, error) {
+	if moment.IsZero() {
+		v, err := s.Version(ctx, id, number)
+		if err == nil && !v.HasFile {
+			err = notKept(id, v)
+		}
+		return v, err
+	}
+	found, err := db.All[Version](ctx, s.db, selectVersions+` AND v.data_time <= $2 ORDER BY v.data_time DESC, v.number DESC LIMIT 1`, id, moment)
+	if err != nil {
+		return Version{}, err
 	} else if len(found) == 0 || !found[0].HasFile {
 		oldest, err := s.OldestMoment(ctx, id)
-		return nil, cmp.Or(err, fault.New(fault.NotFound, "the data of task %d is kept from %s on", id, oldest.Format(time.RFC3339)))
+		return Version{}, cmp.Or(err, fault.New(fault.NotFound, "the data of task %d is kept from %s on", id, oldest.Format(time.RFC3339)))
 	}
-	file, _, err := s.openObjects(ctx, id, found[0].Number)
-	return file, err
+	return found[0], nil
+}
+
+func notKept(id int64, v Version) error {
+	return fault.New(fault.NotFound, "the file of version %d of task %d is no longer kept", v.Number, id)
 }
 
 // OldestMoment returns the earliest time that OpenAt takes.
@@ -54,7 +80,7 @@ func (s *Store) openObjects(ctx context.Context, id, number int64) (file *File, 
 		if err != nil {
 			return nil, false, err
 		} else if !v.HasFile || current.Number == tried {
-			return nil, false, fault.New(fault.NotFound, "the file of version %d of task %d is no longer kept", v.Number, id)
+			return nil, false, notKept(id, v)
 		}
 		if file, exact, err = s.openFrom(ctx, id, v, current); !IsLost(err) {
 			return file, exact, err

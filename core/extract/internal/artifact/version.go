@@ -94,3 +94,19 @@ func (s *Store) Between(ctx context.Context, id, after, last int64, limit int) (
 func (v Version) State() replication.State {
 	return replication.State{Sequence: v.Number, Time: v.FeedTime}
 }
+
+// filterOfVersion is an expression for the filter of the extract $1 at the version $2.
+const filterOfVersion = `COALESCE((SELECT filter FROM task_filters WHERE task_id = $1 AND first_version <= $2 ORDER BY first_version DESC LIMIT 1), '')`
+
+// FilterOf returns the filter that a version was cut with.
+func (s *Store) FilterOf(ctx context.Context, id, number int64) (string, error) {
+	return db.One[string](ctx, s.db, `SELECT `+filterOfVersion, id, number)
+}
+
+// noteFilter records an extract's filter as that of a new version, if it has changed. It is
+// the one that the version was cut with, since a change of filter revokes the round's claim.
+func noteFilter(ctx context.Context, tx *db.Tx, id, number int64) error {
+	_, err := tx.Exec(ctx, `INSERT INTO task_filters (task_id, first_version, filter)
+		SELECT id, CAST($2 AS BIGINT), filter FROM tasks WHERE id = $1 AND filter <> `+filterOfVersion, id, number)
+	return err
+}

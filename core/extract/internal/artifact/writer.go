@@ -114,6 +114,9 @@ func (w *Writer) Publish(ctx context.Context, tx *db.Tx, p *Pending) error {
 	if err == nil {
 		_, err = tx.Exec(ctx, `UPDATE task_progress SET version = $2, history_size = history_size + $3 WHERE task_id = $1`, p.id, p.Number, p.HistorySize)
 	}
+	if err == nil {
+		err = noteFilter(ctx, tx, p.id, p.Number)
+	}
 	return err
 }
 

@@ -48,7 +48,7 @@ func appendList[T any](dst []byte, items []T, appendItem func([]byte, T) []byte)
 // and osmconvert read too.
 func (a *Area) Poly(name string) []byte {
 	// The name must stay one line that no reader takes for anything else.
-	if name = strings.Join(strings.Fields(name), "_"); name == "" || isEnd(name) {
+	if name = strings.Join(strings.Fields(name), "_"); name == "" || strings.EqualFold(name, "END") {
 		name = "area"
 	}
 	text, label := []byte(name+"\n"), 0

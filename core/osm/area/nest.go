@@ -34,7 +34,8 @@ func (n *normalizer) nest(filled [][]polygon) ([]polygon, error) {
 		signs, signed = append(signs, sign), appendRings(signed, sign, f.rings...)
 	}
 	parts, err := n.union(signed)
-	return asWritten([]polygon{asHoles(slices.Concat(slices.Concat(filled...)...))}, parts), err
+	written := slices.Concat(slices.Concat(filled...)...)
+	return asWritten(parts, append(written, reversedRings(written)...)), err
 }
 
 // largestFirst also drops a ring that was written twice.
@@ -49,7 +50,7 @@ func largestFirst(filled [][]polygon) (bySize []filledRing) {
 		return cmp.Or(cmp.Compare(g.size, f.size), compareVertices(f.low, g.low), compareVertices(f.high, g.high))
 	})
 	return slices.CompactFunc(bySize, func(f, g filledRing) bool {
-		return f.size == g.size && f.low == g.low && f.high == g.high && slices.Equal(sortedEdges([]polygon{f.rings}), sortedEdges([]polygon{g.rings}))
+		return f.size == g.size && slices.EqualFunc(f.rings, g.rings, ring.equals)
 	})
 }
 
@@ -77,12 +78,4 @@ func (n *normalizer) windingAt(v vertex, root *tree, signs []int) (winding int) 
 		return !n.spent()
 	})
 	return winding
-}
-
-// asHoles turns all rings but the first the other way.
-func asHoles(rings []ring) polygon {
-	for n := 1; n < len(rings); n++ {
-		rings[n] = rings[n].reversed()
-	}
-	return rings
 }

@@ -45,7 +45,7 @@ func normalize(written []polygon, holes []ring) ([]polygon, error) {
 		return nil, err
 	}
 	united, err := n.union(appendRings(appendRings(nil, 1, slices.Concat(parts...)...), -1, slices.Concat(loose...)...))
-	return asWritten(parts, united), err
+	return asWritten(united, slices.Concat(append(parts, reversedRings(slices.Concat(loose...)))...)), err
 }
 
 func (n *normalizer) cleanAll(written []polygon) (parts []polygon, err error) {
@@ -121,22 +121,33 @@ func (n *normalizer) noteKnots(knots []polygon, cuts []cut) {
 	n.worst, n.worstKnot = size, cuts[max(at, 0)].at
 }
 
-// asWritten returns the written polygons, in their order and with their first corners,
-// if an overlay left them the same. Tasks compare their areas as text.
-func asWritten(written, result []polygon) []polygon {
-	if len(written) == len(result) && slices.Equal(sortedEdges(written), sortedEdges(result)) {
-		return written
+// asWritten gives the rings that an overlay left alone their first corners and their
+// order back, because tasks compare their areas as text.
+func asWritten(parts []polygon, written []ring) []polygon {
+	indexes := make(map[[2]vertex]int, len(written))
+	for n, r := range written {
+		indexes[r.westernEdge()] = n
 	}
-	return result
+	order := make(map[*vertex]int, len(written))
+	for _, part := range parts {
+		for n, r := range part {
+			if index, ok := indexes[r.westernEdge()]; ok && r.equals(written[index]) {
+				part[n], order[&written[index][0]] = written[index], index
+			}
+		}
+	}
+	compare := func(r, s ring) int { return cmp.Compare(order[&r[0]], order[&s[0]]) }
+	for _, part := range parts {
+		slices.SortStableFunc(part[1:], compare)
+	}
+	slices.SortStableFunc(parts, func(p, q polygon) int { return compare(p[0], q[0]) })
+	return parts
 }
 
-func sortedEdges(parts []polygon) []segment {
-	segments := appendRings(nil, 1, slices.Concat(parts...)...)
-	slices.SortFunc(segments, func(s, t segment) int {
-		if s.a != t.a {
-			return compareVertices(s.a, t.a)
-		}
-		return compareVertices(s.b, t.b)
-	})
-	return segments
+func reversedRings(rings []ring) polygon {
+	out := make(polygon, len(rings))
+	for n, r := range rings {
+		out[n] = r.reversed()
+	}
+	return out
 }

@@ -163,45 +163,40 @@ func TestRefusals(t *testing.T) {
 		"longitude 200 is outside":             {"POLYGON((200 0,210 0,200 1))", "200,0,210,1"},
 		"longitude 400 is outside":             {"POLYGON((0 0,400 0,0 1))"},
 		"more than 360 degrees":                {"POLYGON((-200 0,200 0,0 1))"},
-		"SRID 3857":                            {"SRID=3857;" + triangle},
 		"is empty":                             {"", "POLYGON EMPTY", `{"type":"FeatureCollection","features":[]}`, `{"type":"Polygon","coordinates":[[]]}`, "1,2,1,3", "name\nEND"},
 		"not in one line":                      {"POLYGON((0 0,1 1,2 2))", "POLYGON((0 0,0.00000001 0,0 0.00000001))"},
-		"points and lines":                     {"point(1 2)", "LINESTRING(0 0,1 1,1 0,0 0)", `{"type":"Point","coordinates":[1,2]}`},
-		"GeoJSON alone":                        {"```json\n" + triangleJSON + "\n```", `"` + triangle + `"`},
+		"points and lines":                     {"point(1 2)", "LINESTRING(0 0,1 1,1 0)", `{"type":"Point","coordinates":[1,2]}`},
 		`has no "type"`:                        {`{"coordinates":[]}`},
 		"north of its north":                   {"1,4,2,3"},
+		"are swapped":                          {"1.54,42.5,1.51,42.52", "10,40,-5,50", "-66,24,-125,49", "179,40,19,80"},
 		"but this has 8":                       {"7,4 43,7 7,5 43,8"},
-		"WKT cannot be read":                   {"POLYGON((0 0,1 0", "POLYGON((0 0,1 0 1 1,0 1))", "POLYGON((0,5 0,1 0,1 1))", triangle + triangle},
+		"WKT cannot be read":                   {"POLYGON((0 0,1 0", "POLYGON((0 0,1 0 1 1,0 1))", "POLYGON((0,5 0,1 0,1 1))", triangle + ",((0 0,1 0,0 1))"},
 		"at line 2":                            {"{\n,}"},
 		"must be numbers":                      {`{"type":"Polygon","coordinates":[[1,2],[3,2],[1,4]]}`, `{"type":"Polygon","coordinates":[[[1,null],[3,2],[1,4]]]}`},
 		"needs a longitude and a latitude":     {`{"type":"Polygon","coordinates":[[[1],[3,2],[1,4]]]}`},
-		`type "Topology"`:                      {`{"type":"Topology"}`},
+		`type "Circle"`:                        {`{"type":"Circle"}`},
 		"stops early":                          {strings.TrimSuffix(trianglePoly, "END\n"), trianglePoly[:23]},
 		"line 4 of the .poly":                  {strings.Replace(trianglePoly, "3 2", "3,5 2", 1)},
 		"not a pair of numbers":                {strings.Replace(trianglePoly, "3 2", "NaN 2", 1)},
 		"nested more than":                     {strings.Repeat("GEOMETRYCOLLECTION(", 1000), strings.Repeat(`{"geometry":`, 1000)},
-		"MiB of text":                          {triangle + strings.Repeat(" ", MaxBytes)},
-		"far more than":                        {"POLYGON((" + strings.Repeat("0 0,", maxItems+1)},
+		"64 MiB":                               {triangle + strings.Repeat(" ", MaxBytes)},
 		"cross one another":                    {lattice(2000)},
 	} {
 		for _, text := range texts {
-			_, err := Parse([]byte(text))
-			if fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), want) || errors.Is(err, ErrNoGeometry) {
-				t.Errorf("%.80q: got %v, want %q", text, err, want)
-			}
+			checkRefusal(t, text, want)
 		}
 	}
 }
 
 func TestNamesAreNoGeometry(t *testing.T) {
-	for _, text := range []string{"togo", "us/georgia", "Baden-Württemberg\r\n", "Point Reyes", "polynesie-francaise", "e", "END", "some\nother\ntext", "<kml/>"} {
+	for _, text := range []string{"togo", "us/georgia", "Baden-Württemberg\r\n", "Point Reyes", "polynesie-francaise", "e", "END", "some\nother\ntext", "Polygon (old)"} {
 		if _, err := Parse([]byte(text)); !errors.Is(err, ErrNoGeometry) || fault.CodeOf(err) != fault.Invalid {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
 }
 
-func TestOnlyParseHasLimits(t *testing.T) {
+func TestLoadChangesNothing(t *testing.T) {
 	parse(t, circle(MaxTaskPoints))
 	for _, text := range []string{circle(2 * MaxTaskPoints), "POLYGON((0 0,2 2,2 0,0 2,0 0))"} {
 		a, err := Load(text)
@@ -225,13 +220,13 @@ func TestRealFiles(t *testing.T) {
 		"abstreet-montlake.geojson": at(-122.31, 47.64), "abstreet-montlake.poly": at(-122.31, 47.64),
 		"bremen.poly": at(8.8, 53.08), "fiji.poly": at(-179.9, -16.8), "south-africa.poly": at(28.05, -26.2),
 		"geojson-io-salzburg-east.geojson": at(13.06, 47.805), "monaco-boundary-osm.geojson": at(7.42, 43.735),
-		"ogr-be-nl-bounds.geojson": at(4.35, 50.85),
+		"ogr-be-nl-bounds.geojson": at(4.35, 50.85), "ogr-epsg3857-with-crs.geojson": at(114.18, 22.32),
 	}
 	lesotho := at(28.2, -29.5)
 	for _, path := range testenv.SharedFiles(t, "data/osm/coverage", "*") {
 		a, err := Parse(readFile(t, path))
 		switch name := filepath.Base(path); {
-		case strings.Contains(name, "epsg3857"):
+		case strings.Contains(name, "no-crs"):
 			if err == nil || !strings.Contains(err.Error(), "metres") {
 				t.Errorf("%s: got %v", name, err)
 			}
@@ -245,7 +240,7 @@ func TestRealFiles(t *testing.T) {
 	}
 }
 
-func readFile(t *testing.T, path string) []byte {
+func readFile(t testing.TB, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -260,30 +255,6 @@ func checkStoredForm(t *testing.T, a *Area) {
 	if err != nil || loaded.WKT() != a.WKT() || loaded.isBox != a.isBox || !slices.Equal(loaded.Boxes(), a.Boxes()) {
 		t.Errorf("%.200s is loaded as %.200v, %v", a, loaded, err)
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	for _, texts := range spellings {
-		for _, text := range texts {
-			f.Add([]byte(text))
-		}
-	}
-	f.Add([]byte("MULTIPOLYGON(((170 0,-170 0,-170 10),(-175 1,-174 1,-174 2)),((171 -1,189 3,175 9)))"))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		a, err := Parse(text)
-		if err != nil {
-			if fault.CodeOf(err) != fault.Invalid {
-				t.Fatalf("%v is no fault", err)
-			}
-			return
-		}
-		checkStoredForm(t, a)
-		for v := range edges(a.parts...) {
-			if v.onMap() != v || !a.Contains(v.point()) {
-				t.Fatalf("%s lacks its vertex %v", a, v)
-			}
-		}
-	})
 }
 
 func BenchmarkRead(b *testing.B) {

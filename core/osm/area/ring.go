@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/peterstace/simplefeatures/geom"
-
 	"freshet/core/osm"
 )
 
@@ -68,16 +66,6 @@ func (r ring) signedArea() (sum float64) {
 	return sum
 }
 
-// surrounds reports whether other, which does not cross r, lies inside it. The
-// two may share corners, so the middle of an edge decides.
-func (r ring) surrounds(other ring) (in bool) {
-	v := vertex{(other[0].x + other[1].x) / 2, (other[0].y + other[1].y) / 2}
-	for n := 1; n < len(r); n++ {
-		in = in != passesEast(r[n-1], r[n], v)
-	}
-	return in
-}
-
 func (r ring) shift(by int64) {
 	for n := range r {
 		r[n].x += by
@@ -130,26 +118,6 @@ func flatSize(parts []polygon) (sum float64) {
 	return sum
 }
 
-// polygonsOf returns the polygons in g, with each position converted by round.
-func polygonsOf(g geom.Geometry, round func(x, y float64) vertex) (parts []polygon) {
-	for _, member := range g.Dump() {
-		shape, ok := member.AsPolygon()
-		if !ok || shape.IsEmpty() {
-			continue
-		}
-		var part polygon
-		for _, line := range shape.Coordinates() {
-			vertices := make([]vertex, line.Length(), line.Length()+1)
-			for n := range vertices {
-				vertices[n] = round(line.GetXY(n).X, line.GetXY(n).Y)
-			}
-			part = append(part, closed(vertices))
-		}
-		parts = append(parts, part)
-	}
-	return parts
-}
-
 // loops cuts a ring where a corner recurs, and returns the loops that enclose
 // something, largest first.
 func (r ring) loops() (loops []ring) {
@@ -171,4 +139,16 @@ func (r ring) loops() (loops []ring) {
 	}
 	slices.SortStableFunc(loops, func(a, b ring) int { return cmp.Compare(math.Abs(b.signedArea()), math.Abs(a.signedArea())) })
 	return loops
+}
+
+// westernmost returns the index of the ring's first corner from the west.
+func (r ring) westernmost() int { return slices.Index(r, slices.MinFunc(r, compareVertices)) }
+
+// westernEdge is the same wherever the ring starts.
+func (r ring) westernEdge() [2]vertex { return [2]vertex(r[r.westernmost():]) }
+
+// equals reports whether two rings have the same corners in the same order, wherever they start.
+func (r ring) equals(other ring) bool {
+	n, m := r.westernmost(), other.westernmost()
+	return slices.Equal(slices.Concat(r[n:], r[1:n+1]), slices.Concat(other[m:], other[1:m+1]))
 }

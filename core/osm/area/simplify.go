@@ -18,19 +18,21 @@ func (a *Area) Simplify(maxPoints int) (simpler *Area, metres float64, err error
 	if maxPoints < 4 {
 		return nil, 0, invalid("an area cannot be simplified to fewer than 4 points")
 	}
+	// Growing joins islands and closes inlets, so it may fit from more corners than the limit.
+	worthGrowing := 3 * float64(maxPoints)
 	for tolerance := 0.1 / shortUnit; tolerance < quarterTurn/8; {
 		c := coarsen(a.parts, tolerance)
-		// Growing joins islands and closes inlets, so it may fit with more corners than the limit.
-		excess := float64(c.points()) / float64(maxPoints)
-		if excess <= 3 {
-			if parts, reach, err := c.grown(0, math.Pi/2); err == nil {
-				if excess = float64(countPoints(slices.Concat(parts...)...)) / float64(maxPoints); excess <= 1 {
-					simpler, err = fromPolygons(parts)
-					return simpler, reach * longUnit, err
-				}
+		corners := float64(c.points())
+		if corners <= max(worthGrowing, 16) {
+			parts, reach, err := c.grown(0, math.Pi/2)
+			points := countPoints(slices.Concat(parts...)...)
+			if err == nil && points <= maxPoints {
+				simpler, err = fromPolygons(parts)
+				return simpler, reach * longUnit, err
 			}
+			worthGrowing = corners * min(max(float64(maxPoints)/float64(points), 0.5), 0.95)
 		}
-		tolerance *= min(max(excess, 1.2), 2)
+		tolerance *= min(max(corners/worthGrowing, 1.2), 3)
 	}
 	return FromBox(a.bounds), span(vertexAt(a.bounds.Min), vertexAt(a.bounds.Max)) * longUnit, nil
 }

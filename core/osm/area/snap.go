@@ -42,7 +42,9 @@ func (b *budget) findCuts(segments []segment) ([]cut, error) {
 		return nil, nil
 	}
 	s, root := snapper{budget: b}, newTree(segments, 0)
-	root.join(root, s.compareLeaves)
+	if !root.join(root, s.compareLeaves) {
+		return nil, errTangled
+	}
 	slices.SortFunc(s.crossings, compareVertices)
 	for _, at := range slices.Compact(s.crossings) {
 		root.search(at, at, func(leaf *tree) bool {

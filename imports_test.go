@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"core/backup", "core/demo", "core/oneshot"},
 	{"core/settings"},
 	{"core/extract", "core/filesync", "core/ledger"},
-	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager", "core/auth", "core/submission"},
+	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager", "core/auth", "core/submission", "core/geocoder"},
 	{"core/jobs"},
 	{"core/cluster"},
 	{"core/db", "core/osm"},

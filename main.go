@@ -142,6 +142,7 @@ func (c *demoCommand) Run(ctx context.Context, command *kong.Context) error {
 func demoConfig(ctx context.Context, c Config, d demo.Demo, command *kong.Context) server.Config {
 	c.Storage.DataDir, c.Sync.Stores = d.Dir, d.Stores
 	c.OSM.IndexURL, c.OSM.ReplicationURL = d.URL+standin.IndexPath, d.URL+standin.FeedPath
+	c.Server.Geocoder = d.URL + standin.NominatimPath
 	c.Ledger.Servers, c.Ledger.Store, c.Ledger.Poll = []string{d.URL + standin.CatalystPath}, settings.Content, time.Second
 	c.Outbox.Topic, c.Outbox.EventsTopic, c.Outbox.Endpoint = d.DeploymentTopic, d.EventTopic, d.URL
 	config := c.forServer(command.Stdout, command.Stderr)

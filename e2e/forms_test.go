@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"sync/atomic"
 	"testing"
 
@@ -59,6 +61,61 @@ func TestADoubleClickAddsOne(t *testing.T) {
 			t.Fatalf("%s has %v", list, made)
 		}
 		b.await(`location.pathname === '%s/%v'`, list, made[0].ID)
+	}
+}
+
+// chooseFile drops a file on the page, or else puts it into the file field as the dialog would.
+func (b *browser) chooseFile(content []byte, drop bool) {
+	b.tb.Helper()
+	evaluate[bool](b, fmt.Sprintf(`((files, drop) => {
+		files.items.add(new File([Uint8Array.from(atob('%s'), c => c.charCodeAt(0))], 'district'))
+		if (drop) return dispatchEvent(new DragEvent('drop', {dataTransfer: files}))
+		file.files = files.files
+		return file.dispatchEvent(new Event('change'))
+	})(new DataTransfer(), %t)`, base64.StdEncoding.EncodeToString(content), drop))
+}
+
+func TestAPlaceOrAFileBecomesAFilteredTask(t *testing.T) {
+	shapefile, err := os.ReadFile(testenv.Shared(t, "data/osm/areas/town.shp.zip"))
+	check(t, err)
+	s := runDemo(t)
+	b := browse(t, s)
+	b.open("/tasks/new")
+	b.fill("#q", "quarter")
+	b.awaitText("#regions", "Press Search")
+	b.press("Search")
+	b.awaitText("#regions", "Old Quarter[^]*OpenStreetMap contributors")
+	b.inspect("task-form-places")
+	b.press("Harbour Quarter")
+	b.awaitText("#estimate", "Source: Generated Town")
+	b.fill("#margin", "300")
+	b.await(`coverage.value === 'relation/2' && %s`, selected("#editor .margin"))
+	b.clickAt(selected("[value=roads]"), 0.5, 0.5)
+	b.inspect("task-form-margin")
+
+	b.chooseFile(shapefile[:len(shapefile)/2], true)
+	b.await(`coverage.ariaInvalid && coverage.value === 'relation/2' && !%s`, selected("#editor .area"))
+	b.chooseFile(shapefile, true)
+	b.await(`!coverage.ariaInvalid && coverage.value.startsWith('POLYGON((1.5') && %s`, selected("#editor .margin"))
+	b.fill("#name", "with-scripts\r")
+	b.await(`location.pathname === '/tasks/4'`)
+
+	b.withoutScripts()
+	b.open("/tasks/new")
+	b.chooseFile(shapefile, false)
+	b.fill("#margin", "300")
+	b.press("Check")
+	b.awaitText("#estimate", "Source: Generated World")
+	b.clickAt(selected("[value=roads]"), 0.5, 0.5)
+	b.fill("#name", "without-scripts\r")
+	b.await(`location.pathname === '/tasks/5'`)
+	made := decode[[]struct {
+		Coverage string
+		Margin   int
+		Filter   []string
+	}](t, get(t, s.url+"/api/tasks"))[3:]
+	if want := "{" + made[0].Coverage + " 300 [roads]}"; fmt.Sprint(made[0]) != want || fmt.Sprint(made[1]) != want {
+		t.Errorf("the tasks are %v", made)
 	}
 }
 

@@ -122,7 +122,11 @@ func (h Extracts) Regions(c echo.Context) error {
 	}))
 }
 
+// estimateFields are those of a task that decide its sources.
+var estimateFields = []string{"coverage", "margin", "sources"}
+
 type estimateJSON struct {
+	Simplified    float64      `json:"simplified"`
 	Sources       []sourceJSON `json:"sources"`
 	DownloadBytes int64        `json:"downloadBytes"`
 	DiskBytes     int64        `json:"diskBytes"`
@@ -141,7 +145,7 @@ type sourceJSON struct {
 
 // Estimate says what a task with the given coverage would download and store.
 func (h Extracts) Estimate(c echo.Context) error {
-	f, err := bodyOrQueryFields(c, "coverage", "sources")
+	f, err := bodyOrQueryFields(c, estimateFields...)
 	if err != nil {
 		return err
 	}
@@ -152,13 +156,14 @@ func (h Extracts) Estimate(c echo.Context) error {
 	sources := each(e.Sources, func(s extract.SourceNeed) sourceJSON {
 		return sourceJSON{s.ID, s.Name, orNull(s.URL), nullUnless(s.Size >= 0, s.Size), s.OnDisk}
 	})
-	return c.JSON(http.StatusOK, estimateJSON{sources, e.Download, e.Disk, e.Free, e.Refusal == "", orNull(e.Refusal)})
+	return c.JSON(http.StatusOK, estimateJSON{e.Simplified, sources, e.Download, e.Disk, e.Free, e.Refusal == "", orNull(e.Refusal)})
 }
 
 func estimate(ctx context.Context, service *extract.Service, f fields) (extract.Estimate, error) {
-	r, err := taskRequest(fields{"coverage": f["coverage"], "sources": f["sources"]})
+	r, err := taskRequest(fields{"coverage": f["coverage"], "margin": f["margin"], "sources": f["sources"]})
 	if err != nil {
 		return extract.Estimate{}, err
 	}
+	restoreSimplified(f, r.Coverage)
 	return service.Planner.Estimate(ctx, r)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/fault"
+	"freshet/core/osm/area"
 )
 
 // TokenField is the parameter that may carry the admin token.
@@ -39,7 +40,7 @@ func (f fields) texts() map[string]string {
 }
 
 // listFields are those that a form may give several times.
-var listFields = []string{"paths", "include", "exclude", "theme"}
+var listFields = []string{"paths", "include", "exclude", "theme", "filter", "themes", "formats"}
 
 // list reads a JSON array of strings, or else a value from each line.
 func (f fields) list(name string) (values []string, err error) {
@@ -218,7 +219,8 @@ func fold(name string) string { return separators.Replace(strings.ToLower(string
 // any other field. A GET's are listed only for OpenAPI.
 type Known struct {
 	Body, Query []string
-	AnyInBody   bool // the body may hold any others too
+	AnyInBody   bool  // the body may hold any others too
+	MaxBody     int64 // bytes, if a caller with the token may send more than is usual
 
 	Required   []string // what OpenAPI marks as required; the handler checks for them
 	Documented []string // if set, OpenAPI lists only these
@@ -231,6 +233,12 @@ func inBodyOrQuery(names ...string) Known { return Known{Body: names, Query: nam
 
 func (k Known) require(names ...string) Known {
 	k.Required = names
+	return k
+}
+
+// withArea makes room for a boundary file, and for escaping one that is sent as text.
+func (k Known) withArea() Known {
+	k.MaxBody = area.MaxBytes * 3 / 2
 	return k
 }
 

@@ -113,10 +113,13 @@ var requestFields = map[string]struct {
 	help    string
 	example any
 }{
-	"name":            {"A task's name: up to 100 letters, digits and _", ""},
+	"name":            {"A task's name: up to 100 letters, digits, _ and -", ""},
 	"sources":         {"Geofabrik regions to cut from, with commas between; by default Freshet chooses", ""},
-	"coverage":        {"WKT, GeoJSON, .poly, west,south,east,north, or a Geofabrik region", ""},
-	"strategy":        {"complete_ways or smart", ""},
+	"coverage":        {"A boundary as text or as a file of up to 64 MB, west,south,east,north, an OSM relation such as relation/9407, or a Geofabrik region", ""},
+	"margin":          {"Metres by which to widen the area", 0},
+	"filter":          {"Themes such as roads, and expressions as osmium tags-filter takes them; none keeps everything", []string{}},
+	"formats":         {"The GIS files that the store and the announcements include: gpkg, geojson or parquet", []string{}},
+	"strategy":        {"smart, which is the default, complete_ways or complete_boundaries", ""},
 	"updateInterval":  {"Seconds; 60 by default", 0},
 	"expirationDate":  {"An ISO 8601 date or time", ""},
 	"paused":          {"Stops updates", false},

@@ -39,14 +39,15 @@ const (
 // rig is a whole server behind a path prefix, called with the token.
 type rig struct {
 	*testing.T
-	server   http.Handler
-	document *openapi3.T
-	routes   *http.ServeMux // of the document
-	editor   *model.Editor
-	planet   *standin.Planet
-	inbox    string
-	catalyst *standin.Catalyst
-	sns      *standin.SNS
+	server    http.Handler
+	document  *openapi3.T
+	routes    *http.ServeMux // of the document
+	editor    *model.Editor
+	planet    *standin.Planet
+	inbox     string
+	catalyst  *standin.Catalyst
+	sns       *standin.SNS
+	nominatim *standin.Nominatim
 }
 
 func must[T any](value T, err error) T {
@@ -58,48 +59,59 @@ func must[T any](value T, err error) T {
 
 func each(t *testing.T, test func(*rig)) {
 	t.Parallel()
-	clustertest.Each(t, func(t *testing.T, node *cluster.Node) {
-		database := node.DB
-		r := &rig{T: t, editor: model.NewEditor(1, 100), inbox: t.TempDir(), catalyst: standin.NewCatalyst(), sns: standin.NewSNS()}
-		r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
-		r.planet.AddRegion("land", osm.Box{Max: osm.Point{Lon: model.Side * osm.Degree, Lat: model.Side * osm.Degree}})
-		hosts := http.NewServeMux()
-		hosts.Handle("/", r.planet)
-		hosts.Handle("/content/", r.catalyst)
-		hosts.Handle("POST /{$}", r.sns)
-		upstream := httptest.NewServer(hosts)
-		defer upstream.Close()
+	clustertest.Each(t, func(t *testing.T, node *cluster.Node) { run(t, node, test) })
+}
 
-		log := slog.New(slog.NewTextHandler(t.Output(), nil))
-		runner := must(jobs.New(t.Context(), node, log))
-		box := must(outbox.New(outbox.Config{Destinations: []outbox.Destination{{
-			Name: ledger.EventTopic, SNS: "arn:aws:sns:us-east-1:123456789012:events", Endpoint: upstream.URL, AccessKeyID: "test", SecretAccessKey: "test",
-		}}}, database, runner, log))
-		r.catalyst.Snapshot()
-		site := handlers.Site{PublicURL: must(url.Parse(base)), Submissions: submission.NewStore(database)}
-		features := handlers.Overview{
-			Site: site, Jobs: runner,
-			Extracts: must(extract.New(t.Context(), extract.Config{
-				DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
-				Workers: 2, MaxDownload: 1 << 30, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
-			}, database, runner, log)),
-			Ledger: handlers.Ledger{Site: site, Outbox: box, Service: must(ledger.New(t.Context(), ledger.Config{
-				DataDir: t.TempDir(), Servers: []string{upstream.URL + "/content"}, Store: must(store.Open(store.Spec{URL: t.TempDir()})),
-				Topics: []string{ledger.EventTopic}, Poll: time.Second, SnapshotCheck: 200 * time.Millisecond, Backoff: time.Second,
-			}, database, box, runner, log))},
-			Syncs: must(filesync.New(filesync.Config{
-				DataDir: t.TempDir(), Source: "in", Destination: "out", BatchSize: 1, MaxConcurrency: 1, Workers: 1, Keep: time.Hour,
-				Stores: map[string]store.Store{"in": must(store.Open(store.Spec{URL: r.inbox})), "out": must(store.Open(store.Spec{URL: t.TempDir()}))},
-			}, database, runner, log)),
-		}
-		r.server = web.New(web.Options{Features: features, Tokens: []string{token}, Sessions: auth.NewSessions(database), Log: log})
-		r.readDocument()
-		ctx, stop := context.WithCancel(t.Context())
-		done := make(chan error)
-		go func() { done <- runner.Run(ctx) }()
-		defer func() { stop(); must(0, <-done) }()
-		test(r)
-	})
+// onSQLite is for tests in which SQL is not the point.
+func onSQLite(t *testing.T, test func(*rig)) {
+	t.Parallel()
+	run(t, clustertest.Open(t, "", t.TempDir()), test)
+}
+
+func run(t *testing.T, node *cluster.Node, test func(*rig)) {
+	database := node.DB
+	r := &rig{T: t, editor: model.NewEditor(1, 100), inbox: t.TempDir(), catalyst: standin.NewCatalyst(), sns: standin.NewSNS()}
+	r.planet = standin.NewPlanet(r.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
+	r.planet.AddRegion("land", osm.Box{Max: osm.Point{Lon: model.Side * osm.Degree, Lat: model.Side * osm.Degree}})
+	r.nominatim = &standin.Nominatim{Gap: time.Second, Places: []standin.Place{{OSMType: "relation", ID: 7, Name: "Old Vale <b>", Kind: "county", Geometry: geometry}}}
+	hosts := http.NewServeMux()
+	hosts.Handle("/", r.planet)
+	hosts.Handle("/content/", r.catalyst)
+	hosts.Handle(standin.NominatimPath+"/", r.nominatim)
+	hosts.Handle("POST /{$}", r.sns)
+	upstream := httptest.NewServer(hosts)
+	defer upstream.Close()
+
+	log := slog.New(slog.NewTextHandler(t.Output(), nil))
+	runner := must(jobs.New(t.Context(), node, log))
+	box := must(outbox.New(outbox.Config{Destinations: []outbox.Destination{{
+		Name: ledger.EventTopic, SNS: "arn:aws:sns:us-east-1:123456789012:events", Endpoint: upstream.URL, AccessKeyID: "test", SecretAccessKey: "test",
+	}}}, database, runner, log))
+	r.catalyst.Snapshot()
+	site := handlers.Site{PublicURL: must(url.Parse(base)), Submissions: submission.NewStore(database)}
+	features := handlers.Overview{
+		Site: site, Jobs: runner,
+		Extracts: must(extract.New(t.Context(), extract.Config{
+			DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
+			GeocoderURL: upstream.URL + standin.NominatimPath, UserAgent: "freshet/test",
+			Workers: 2, MaxDownload: 1 << 30, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
+		}, database, runner, log)),
+		Ledger: handlers.Ledger{Site: site, Outbox: box, Service: must(ledger.New(t.Context(), ledger.Config{
+			DataDir: t.TempDir(), Servers: []string{upstream.URL + "/content"}, Store: must(store.Open(store.Spec{URL: t.TempDir()})),
+			Topics: []string{ledger.EventTopic}, Poll: time.Second, SnapshotCheck: 200 * time.Millisecond, Backoff: time.Second,
+		}, database, box, runner, log))},
+		Syncs: must(filesync.New(filesync.Config{
+			DataDir: t.TempDir(), Source: "in", Destination: "out", BatchSize: 1, MaxConcurrency: 1, Workers: 1, Keep: time.Hour,
+			Stores: map[string]store.Store{"in": must(store.Open(store.Spec{URL: r.inbox})), "out": must(store.Open(store.Spec{URL: t.TempDir()}))},
+		}, database, runner, log)),
+	}
+	r.server = web.New(web.Options{Features: features, Tokens: []string{token}, Sessions: auth.NewSessions(database), Log: log})
+	r.readDocument()
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() { done <- runner.Run(ctx) }()
+	defer func() { stop(); must(0, <-done) }()
+	test(r)
 }
 
 // call takes "METHOD target", and headers as names and values in turn.

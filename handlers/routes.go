@@ -59,10 +59,10 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		plain, live = Reply{}, Reply{Live: true}
 	)
 	routes := []Route{
-		{post, "/api/tasks", Admin, extracts.Create, inBody(taskFields...).require("name", "coverage"), api("Tasks", "Add a task", taskJSON{})},
+		{post, "/api/tasks", Admin, extracts.Create, inBody(taskFields...).withArea().require("name", "coverage"), api("Tasks", "Add a task", taskJSON{})},
 		{get, "/api/tasks", AnyOrigin, extracts.List, inQuery("id", "name"), api("Tasks", "List the tasks", []taskJSON{})},
 		{get, "/api/tasks/:id", AnyOrigin, extracts.Get, none, api("Tasks", "Get a task as an array of one; the id may also be id=2 or name=town", []taskJSON{})},
-		{patch, "/api/tasks/:id", Admin, extracts.Change, inBody(taskFields...).document(taskFields[1:]...), api("Tasks", "Change a task", taskJSON{})},
+		{patch, "/api/tasks/:id", Admin, extracts.Change, inBody(taskFields...).withArea().document(taskFields[1:]...), api("Tasks", "Change a task", taskJSON{})},
 		{post, "/api/tasks/:id/update", Admin, extracts.Update, none, api("Tasks", "Have a task ask the feed at once", taskJSON{})},
 		{del, "/api/tasks/:id", Admin, extracts.Delete, none, api("Tasks", "Delete a task", outcome{})},
 		{del, "/api/tasks", Admin, extracts.Delete, inBodyOrQuery("id").require("id"), api("Tasks", "Delete a task", outcome{})},
@@ -71,6 +71,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/api/taskstats", AnyOrigin, extracts.Stats, inPagedQuery("taskID"), api("Tasks", "List the times of builds and updates, newest first", []runJSON{})},
 		{get, "/api/areas", AnyOrigin, extracts.Areas, inQuery("id"), api("Tasks", "Get simplified outlines as GeoJSON", collectionJSON{})},
 		{get, "/api/regions", AnyOrigin, extracts.Regions, inQuery("q"), api("Tasks", "Search Geofabrik's regions", []regionJSON{})},
+		{get, "/api/places", Admin, extracts.Places, inQuery("q").require("q"), api("Tasks", "Search for a place by name; not for each keystroke", []placeJSON{})},
 
 		{get, "/data/LICENSE.txt", AnyOrigin, Licence, none, plain},
 		{get, "/data/:file", AnyOrigin, downloads.Download, none, plain},
@@ -79,17 +80,17 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/replication/:id/changes.osc.gz", AnyOrigin, downloads.Changes, inQuery("from").require("from"), api("Feeds", changesSummary, mediaType(diffType))},
 
 		// A POST takes all of a task's fields, so that one body serves to estimate a task and to add it.
-		{post, "/api/estimate", Admin, extracts.Estimate, inBodyOrQuery(taskFields...).document("coverage", "sources").require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
-		{get, "/api/estimate", Admin, extracts.Estimate, inQuery("coverage", "sources").require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
+		{post, "/api/estimate", Admin, extracts.Estimate, inBodyOrQuery(taskFields...).withArea().document(estimateFields...).require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
+		{get, "/api/estimate", Admin, extracts.Estimate, inQuery(estimateFields...).require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
 
 		{get, "/tasks", Public, pages.ListPage, none, live},
-		{post, "/tasks", Admin, pages.SubmitNew, inBody(taskFormFields...), plain},
+		{post, "/tasks", Admin, pages.SubmitNew, inBody(taskFormFields...).withArea(), plain},
 		{get, "/tasks/new", Admin, pages.NewPage, none, plain},
 		{get, "/tasks/areas.svg", Public, extracts.AreasPicture, none, plain},
 		{get, "/tasks/:id", Public, pages.Page, none, live},
 		{get, "/tasks/:id/file", Public, pages.FilePage, none, plain},
 		{get, "/tasks/:id/edit", Admin, pages.EditPage, none, plain},
-		{post, "/tasks/:id/edit", Admin, pages.SubmitEdit, inBody(taskFormFields...), plain},
+		{post, "/tasks/:id/edit", Admin, pages.SubmitEdit, inBody(taskFormFields...).withArea(), plain},
 		{post, "/tasks/:id/update", Admin, pages.SubmitUpdate, none, plain},
 		{post, "/tasks/:id/pause", Admin, pages.SubmitPause, none, plain},
 		{post, "/tasks/:id/resume", Admin, pages.SubmitResume, none, plain},

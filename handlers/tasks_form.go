@@ -3,10 +3,7 @@ package handlers
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -18,6 +15,9 @@ import (
 
 	"freshet/core/extract"
 	"freshet/core/fault"
+	"freshet/core/geocoder"
+	"freshet/core/osm/cut"
+	"freshet/core/osm/geofabrik"
 	"freshet/views"
 )
 
@@ -26,13 +26,16 @@ const (
 	lookupPatience = 15 * time.Second
 )
 
-// Beside a task's own fields, the form has a file for the coverage, a search for
-// a region, the button that was pressed, and its hidden fields.
-var taskFormFields = slices.Concat(taskFields, []string{"file", "q", "region", "intent", formIDField, views.BaselineField})
+// Beside a task's own fields, the form has a file for the coverage, a search for a region
+// or a place, the one that was picked, themes, the button that was pressed, and hidden fields.
+//
+// The button's intent is search or check. While the user types, the page's script sends
+// preview, which never reaches the geocoder.
+var taskFormFields = slices.Concat(taskFields, []string{"file", "q", "region", "themes", "intent", formIDField, views.BaselineField, views.SimplifiedField})
 
 // NewPage shows the form for a new task.
 func (h ExtractPages) NewPage(c echo.Context) error {
-	return h.drawForm(c, 0, fields{}, nil)
+	return h.drawForm(c, 0, fields{"strategy": new(string(cut.Smart))}, nil)
 }
 
 // EditPage shows that form filled in for a task.
@@ -43,6 +46,7 @@ func (h ExtractPages) EditPage(c echo.Context) error {
 	}
 	f := formValues(settings)
 	f[views.BaselineField], f["name"] = new(baselineOf(f).Encode()), &settings.Name
+	f[views.SimplifiedField] = new(simplifiedNote(settings.Coverage, settings.Simplified))
 	return h.drawForm(c, id, f, nil)
 }
 
@@ -60,6 +64,7 @@ func (h ExtractPages) SubmitNew(c echo.Context) error {
 		if err != nil {
 			return extract.Extract{}, err
 		}
+		restoreSimplified(f, r.Coverage)
 		return h.Service.Create(ctx, r)
 	})
 }
@@ -79,6 +84,7 @@ func (h ExtractPages) SubmitEdit(c echo.Context) error {
 		if err != nil {
 			return extract.Extract{}, err
 		}
+		restoreSimplified(f, r.Coverage)
 		r.Check = shown.checkSeen
 		return h.Service.Change(ctx, id, r)
 	})
@@ -87,10 +93,13 @@ func (h ExtractPages) SubmitEdit(c echo.Context) error {
 // submitForm saves only when no other button of the form was pressed.
 func (h ExtractPages) submitForm(c echo.Context, id int64, save func(context.Context, fields) (extract.Extract, error)) error {
 	f, err := bodyFields(c, taskFormFields...)
-	if chosen := cmp.Or(f.text("region"), f.text("file")); chosen != "" {
-		f["coverage"], f["q"] = &chosen, nil
+	if f == nil { // the body is damaged
+		return err
 	}
-	if err == nil && f.text("intent")+f.text("region") == "" && (f.text("q") == "" || f.text("coverage") != "") {
+	if f.text("intent")+f.text("region")+f.text("file")+f.text("coverage") == "" && f.text("q") != "" {
+		f["intent"] = new("search") // Enter was pressed in the search field
+	}
+	if err = cmp.Or(err, settleCoverage(f), mergeThemes(f)); err == nil && f.text("intent")+f.text("region") == "" {
 		var saved string
 		saved, err = h.once(c, f, func(ctx context.Context) (string, error) {
 			e, err := save(ctx, f)
@@ -107,82 +116,52 @@ func (h ExtractPages) submitForm(c echo.Context, id int64, save func(context.Con
 func (h ExtractPages) drawForm(c echo.Context, id int64, f fields, refusal error) (err error) {
 	ctx, cancel := context.WithTimeout(c.Request().Context(), lookupPatience)
 	defer cancel()
-	form, status, problem := views.TaskForm{ID: id, Stores: h.Service.Stores}, http.StatusOK, refusal
+	form, status := views.TaskForm{ID: id, Stores: h.Service.Stores, HasGeocoder: h.Service.Planner.Geocoder.On()}, http.StatusOK
 	if stale, is := errors.AsType[*staleError](refusal); is {
 		status, f[views.BaselineField] = http.StatusConflict, new(stale.baseline.Encode())
-	} else if refusal != nil {
+	} else if refusal != nil && f.text("intent") == "" {
 		status = http.StatusBadRequest
 	}
-	if f.text("coverage") != "" {
-		if form.Estimate, err = estimate(ctx, h.Service, f); fault.CodeOf(err) == fault.Invalid {
-			problem = cmp.Or(refusal, err)
-		} else if err != nil {
-			form.NoEstimate = fault.Message(err)
-		}
-	}
-	if f.text("q") != "" {
-		if form.Regions, err = h.Service.Planner.Regions(ctx, f.text("q")); err != nil {
-			form.NoRegions = fault.Message(err)
-		}
-		form.Regions = form.Regions[:min(len(form.Regions), regionsOffered)]
-	}
-	if form.Form, err = formOf(f, problem); err != nil {
+	h.addMatches(ctx, &form, f)
+	if form.Form, err = formOf(f, cmp.Or(refusal, h.addEstimate(ctx, &form, f))); err != nil {
 		return err
 	}
+	form.Themes, form.Expressions = splitFilter(strings.Split(f.text("filter"), "\n"))
 	return render(c, status, views.EditTask(h.site(c), form))
 }
 
-// formValues returns the fields of the Edit form as they stand for a task.
-func formValues(s extract.Settings) fields {
-	var expires, interval string
-	if !s.Expires.IsZero() {
-		expires = strings.TrimSuffix(s.Expires.Format(time.RFC3339Nano), "T00:00:00Z")
-	}
-	if s.Interval > 0 {
-		interval = strconv.FormatInt(int64(s.Interval.Seconds()), 10)
-	}
-	return fields{
-		"coverage": &s.Coverage, "expirationDate": &expires, "updateInterval": &interval, "strategy": new(string(s.Strategy)), "store": &s.Store,
-		"sources": new(strings.Join(s.NamedSources.IDs(), ", ")),
-	}
-}
-
-// baseline holds a digest of each field as a form showed it. With it, a change leaves
-// alone what the user did not touch, and never replaces a value that they did not see.
-type baseline struct{ url.Values }
-
-func baselineOf(shown fields) baseline {
-	b := baseline{url.Values{}}
-	for name := range shown {
-		b.Set(name, digest(shown.text(name)))
-	}
-	return b
-}
-
-func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
-
-// touched returns the fields that are not as the form showed them.
-func (b baseline) touched(typed fields) fields {
-	typed = maps.Clone(typed)
-	maps.DeleteFunc(typed, func(name string, _ *string) bool { return b.Get(name) == digest(typed.text(name)) })
-	return typed
-}
-
-// staleError refuses to replace a value that was set after the form was opened.
-type staleError struct {
-	error
-	baseline baseline // with which the same request does replace it
-}
-
-func (e *staleError) Unwrap() error { return e.error }
-
-// checkSeen fails unless the form showed a field as it was just before the change.
-func (b baseline) checkSeen(name string, before extract.Settings) error {
-	values := formValues(before)
-	if values[name] == nil || b.Get(name) == digest(values.text(name)) {
+// addEstimate returns what is wrong with the area, if that is the user's to mend.
+func (h ExtractPages) addEstimate(ctx context.Context, form *views.TaskForm, f fields) (err error) {
+	if f.text("coverage") == "" {
 		return nil
 	}
-	seen := baseline{maps.Clone(b.Values)}
-	seen.Set(name, digest(values.text(name)))
-	return &staleError{fault.Field(name, "someone changed this to %.60q after you opened the form. Nothing was saved; save again to replace their value", values.text(name)), seen}
+	if id, ok := geocoder.ParseRelation(f.text("coverage")); ok && f.text("intent") == "preview" && !h.Service.Planner.Geocoder.HasOutline(ctx, id) {
+		form.NoEstimate = "press Check to look up the relation"
+		return nil
+	}
+	form.Estimate, err = estimate(ctx, h.Service, f)
+	if ambiguous, is := errors.AsType[*geofabrik.AmbiguousError](err); is && ambiguous.Text == f.text("coverage") {
+		form.Choices = ambiguous.Choices
+	}
+	if err != nil && fault.CodeOf(err) != fault.Invalid {
+		form.NoEstimate = fault.Message(err)
+		return nil
+	}
+	return err
+}
+
+// addMatches answers the search field: with regions, and with places too if Search was pressed.
+func (h ExtractPages) addMatches(ctx context.Context, form *views.TaskForm, f fields) {
+	if f.text("q") == "" {
+		return
+	}
+	regions, err := h.Service.Planner.Regions(ctx, f.text("q"))
+	if form.Regions = regions[:min(len(regions), regionsOffered)]; err != nil {
+		form.NoRegions = fault.Message(err)
+	}
+	if form.Searched = form.HasGeocoder && f.text("intent") == "search"; form.Searched {
+		if form.Places, err = h.Service.Planner.Geocoder.Search(ctx, f.text("q")); err != nil {
+			form.NoPlaces = fault.Message(err)
+		}
+	}
 }

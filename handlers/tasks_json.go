@@ -1,9 +1,11 @@
 package handlers
 
 import (
+	"strings"
 	"time"
 
 	"freshet/core/extract"
+	"freshet/core/osm/export"
 )
 
 type taskJSON struct {
@@ -28,6 +30,11 @@ type taskJSON struct {
 	Region   *string       `json:"region"`
 	Sources  []string      `json:"sources"`
 
+	Margin     int      `json:"margin"`
+	Simplified float64  `json:"simplified"`
+	Filter     []string `json:"filter"`
+	Formats    []string `json:"formats"`
+
 	Store         *string `json:"store"`
 	StoredVersion *int64  `json:"storedVersion"`
 
@@ -44,6 +51,9 @@ type taskJSON struct {
 	VersionURL     *string `json:"versionURL"`
 	MD5URL         string  `json:"md5URL"`
 	PolyURL        string  `json:"polyURL"`
+	GeoPackageURL  string  `json:"gpkgURL"`
+	GeoJSONURL     string  `json:"geojsonURL"`
+	GeoParquetURL  string  `json:"parquetURL"`
 	ReplicationURL string  `json:"replicationURL"`
 	Attribution    string  `json:"attribution"`
 }
@@ -82,6 +92,11 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 		Region:   orNull(e.Region),
 		Sources:  append([]string{}, e.Sources.IDs()...),
 
+		Margin:     e.Margin,
+		Simplified: e.Simplified,
+		Filter:     split(e.Filter, "\n"),
+		Formats:    split(e.Formats, ","),
+
 		Store:         orNull(e.Store),
 		StoredVersion: nullUnless(e.Store != "" && e.Announced > 0, e.Announced),
 
@@ -98,6 +113,9 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 		VersionURL:     orNull(e.VersionURL(e.Current)),
 		MD5URL:         e.URL + md5Suffix,
 		PolyURL:        polyURL(e),
+		GeoPackageURL:  extract.GISURL(e.URL, export.GeoPackage),
+		GeoJSONURL:     extract.GISURL(e.URL, export.GeoJSON),
+		GeoParquetURL:  extract.GISURL(e.URL, export.GeoParquet),
 		ReplicationURL: e.FeedURL,
 		Attribution:    attribution,
 	}
@@ -105,4 +123,12 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 
 func objectsOf(v extract.Version) objectsJSON {
 	return objectsJSON{v.Nodes, v.Ways, v.Relations}
+}
+
+// split gives an empty array for an empty text.
+func split(text, separator string) []string {
+	if text == "" {
+		return []string{}
+	}
+	return strings.Split(text, separator)
 }

@@ -10,10 +10,11 @@ import (
 
 	"freshet/core/extract"
 	"freshet/core/fault"
+	"freshet/core/osm/area"
 	"freshet/core/osm/cut"
 )
 
-var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval", "strategy", "paused", "store", "sources"}
+var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval", "strategy", "paused", "store", "sources", "margin", "filter", "formats"}
 
 // taskRequest parses the fields that were sent. An empty one asks for the default.
 func taskRequest(f fields) (r extract.Request, err error) {
@@ -24,8 +25,12 @@ func taskRequest(f fields) (r extract.Request, err error) {
 		optional(f, "updateInterval", &r.Interval, parseInterval),
 		optional(f, "strategy", &r.Strategy, parseStrategy),
 		optional(f, "paused", &r.Paused, func(string) (bool, error) { return f.flag("paused") }),
-		optional(f, "sources", &r.Sources, parseNames),
-		optional(f, "coverage", &r.Coverage, extract.ParseCoverage),
+		optional(f, "sources", &r.Sources, func(string) ([]string, error) { return f.names("sources", ",") }),
+		optional(f, "formats", &r.Formats, func(string) ([]string, error) { return f.names("formats", ", ") }),
+		optional(f, "filter", &r.Filter, func(string) ([]string, error) { return f.list("filter") }),
+		optional(f, "margin", &r.Margin, parseMargin),
+		// A binary file may end in bytes that look like space.
+		optional(f, "coverage", &r.Coverage, func(string) (extract.Coverage, error) { return extract.ParseCoverage(*f["coverage"]) }),
 	)
 	return r, err
 }
@@ -52,7 +57,26 @@ func parseInterval(text string) (time.Duration, error) {
 	return time.Duration(seconds) * time.Second, nil
 }
 
+var marginPattern = regexp.MustCompile(`(?i)^(\d+(?:\.\d+)?) *(k?)(?:m|metres?|meters?)?$`)
+
+// parseMargin reads metres, or kilometres if it says km, and rounds up to a whole metre.
+func parseMargin(text string) (int, error) {
+	if m := marginPattern.FindStringSubmatch(cmp.Or(text, "0")); m != nil {
+		if m[2] != "" {
+			m[1] += "e3"
+		}
+		if metres, err := strconv.ParseFloat(m[1], 64); err == nil && metres <= area.MaxMargin {
+			return int(math.Ceil(metres)), nil
+		}
+	}
+	return 0, fault.Field("margin", "must be a number of metres from 0 to %d, such as 500 or 2km, not %.40q", int(area.MaxMargin), text)
+}
+
+// parseStrategy leaves an empty one empty, so that it changes no task's strategy.
 func parseStrategy(text string) (cut.Strategy, error) {
+	if text == "" {
+		return "", nil
+	}
 	strategy, err := cut.ParseStrategy(text)
 	if err != nil {
 		return "", fault.Field("strategy", "%w", err)
@@ -60,14 +84,15 @@ func parseStrategy(text string) (cut.Strategy, error) {
 	return strategy, nil
 }
 
-// parseNames reads a list that commas or line ends divide.
-func parseNames(text string) (names []string, err error) {
-	for _, name := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '\n' }) {
+// names reads a list whose values any of the separators may divide further.
+func (f fields) names(field, separators string) (names []string, err error) {
+	values, err := f.list(field)
+	for _, name := range strings.FieldsFunc(strings.Join(values, "\n"), func(r rune) bool { return strings.ContainsRune(separators+"\n", r) }) {
 		if name = strings.TrimSpace(name); name != "" {
 			names = append(names, name)
 		}
 	}
-	return names, nil
+	return names, err
 }
 
 var (

@@ -6,6 +6,7 @@ import { byId } from './dom.js'
 
 const MOST_HANDLES = 300 // an outline with more corners is too slow and dense to edit by hand
 const STYLE = { className: 'area shade-building' }
+const MARGIN_OPTIONS = { style: { className: 'area margin shade-building' }, interactive: false, pmIgnore: true }
 const HINTS = {
   none: 'Or drop a file anywhere on this page.',
   Polygon: 'Click each corner, then the first again. Esc cancels.',
@@ -27,6 +28,8 @@ const map = createMap(byId('editor', HTMLElement))
 let shape
 /** @type {string | undefined} the text that was last written from the shape */
 let written
+/** @type {L.GeoJSON | undefined} the area with its margin, which cannot be edited */
+let widened
 
 /** @param {L.Polygon | undefined} next */
 function setShape(next) {
@@ -47,11 +50,13 @@ function showMode(drawing) {
 
 /** Shows the area that the server last read, unless it was drawn here. */
 function read() {
+  const { dataset } = byId('estimate', HTMLElement)
+  widened?.remove()
+  widened = dataset.widened ? L.geoJSON(JSON.parse(dataset.widened), MARGIN_OPTIONS).addTo(map) : undefined
   if (coverage.value === written) return
   written = undefined
-  const text = byId('estimate', HTMLElement).dataset.shape
-  setShape(text ? toLayer(JSON.parse(text)) : undefined)
-  if (shape) fit(map, shape.getBounds())
+  setShape(dataset.shape ? toLayer(JSON.parse(dataset.shape)) : undefined)
+  if (shape) fit(map, (widened ?? shape).getBounds())
 }
 
 /**

@@ -1,5 +1,6 @@
-// Presses the task form's Search and Check buttons as the user types, without
-// leaving the page. The server reads every format; none is parsed here.
+// Previews the task form as the user types, and presses its Search and Check buttons
+// without leaving the page. The server reads every format; none is parsed here.
+// Only a button may reach the geocoder, so typing sends the intent "preview".
 
 import { byId } from './dom.js'
 
@@ -10,6 +11,8 @@ const query = byId('q', HTMLInputElement)
 const regions = byId('regions', HTMLElement)
 const coverage = byId('coverage', HTMLTextAreaElement)
 const file = byId('file', HTMLInputElement)
+const simplified = byId('simplified', HTMLInputElement)
+const margin = byId('margin', HTMLInputElement)
 const sources = byId('sources', HTMLInputElement)
 const estimate = byId('estimate', HTMLElement)
 
@@ -65,57 +68,64 @@ function adopt(page, id) {
 
 const search = submitter(regions, (page) => adopt(page, 'regions'))
 
-const check = submitter(estimate, (page, sent) => {
+const sendCheck = submitter(estimate, (page, sent) => {
   const checked = byId('coverage', HTMLTextAreaElement, page)
-  if (sent.file) coverage.value = checked.value
-  coverage.ariaInvalid = checked.ariaInvalid
-  for (const id of ['coverage-help', 'estimate', 'picture']) adopt(page, id)
+  // A file that was read is an outline in the text now. One that was refused stays, so that Save refuses it too.
+  if (sent.file && checked.value) {
+    coverage.value = checked.value
+    simplified.value = byId('simplified', HTMLInputElement, page).value
+    file.value = ''
+  }
+  for (const field of [coverage, margin]) field.ariaInvalid = byId(field.id, HTMLElement, page).ariaInvalid
+  for (const id of ['coverage-help', 'margin-help', 'estimate', 'picture']) adopt(page, id)
   form.dispatchEvent(new Event('checked'))
 })
 
-/** @param {number} [pause] */
-function checkText(pause) {
-  check({ intent: 'check', coverage: coverage.value, sources: sources.value }, pause)
+/**
+ * Checks what Save would send: the file if one is chosen, and else the text.
+ * @param {'check' | 'preview'} intent
+ */
+function check(intent) {
+  const chosen = file.files?.[0]
+  /** @type {Record<string, string | File>} */
+  const area = chosen?.size ? { file: chosen } : { coverage: coverage.value, simplified: simplified.value }
+  sendCheck({ intent, ...area, margin: margin.value, sources: sources.value }, intent === 'preview' ? PAUSE_MS : 0)
 }
 
-/** @param {File | undefined} chosen */
-function checkFile(chosen) {
-  if (chosen) check({ intent: 'check', coverage: coverage.value, sources: sources.value, file: chosen })
-}
-
-/** @param {string} id */
-function choose(id) {
-  coverage.value = id
-  query.value = ''
-  search({ intent: 'search' })
+/** @param {string} picked a region's id, or a place's relation or box */
+function choose(picked) {
+  coverage.value = picked
+  query.value = file.value = ''
+  search({ intent: 'preview' })
   coverage.focus()
-  coverage.dispatchEvent(new Event('input'))
+  check('check')
 }
 
 query.removeAttribute('name') // or Enter in another field would be taken for a search
-query.addEventListener('input', () => search({ intent: 'search', q: query.value }, PAUSE_MS))
+query.addEventListener('input', () => search({ intent: 'preview', q: query.value }, PAUSE_MS))
 query.addEventListener('keydown', (event) => {
   if (event.key !== 'Enter') return
   event.preventDefault()
   byId('search', HTMLButtonElement).click()
 })
-for (const field of [coverage, sources]) field.addEventListener('input', () => checkText(PAUSE_MS))
+coverage.addEventListener('input', () => (file.value = ''))
+for (const field of [coverage, margin, sources]) field.addEventListener('input', () => check('preview'))
 
-file.addEventListener('change', () => {
-  checkFile(file.files?.[0])
-  file.value = '' // its text is in the form now, and may be changed there
-})
+file.addEventListener('change', () => check('check'))
 addEventListener('dragover', (event) => event.dataTransfer?.types.includes('Files') && event.preventDefault())
 addEventListener('drop', (event) => {
   if (!event.dataTransfer?.files.length) return
   event.preventDefault()
-  checkFile(event.dataTransfer.files[0])
+  const first = new DataTransfer()
+  first.items.add(event.dataTransfer.files[0])
+  file.files = first.files
+  check('check')
 })
 
 form.addEventListener('submit', (event) => {
   const button = /** @type {HTMLButtonElement | null} */ (event.submitter)
   if (button?.id === 'search') search({ intent: 'search', q: query.value })
-  else if (button?.id === 'check') checkText()
+  else if (button?.id === 'check') check('check')
   else if (button?.name === 'region') choose(button.value)
   else return
   event.preventDefault()

@@ -2,8 +2,6 @@ package web
 
 import (
 	"cmp"
-	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -63,6 +61,7 @@ type guard struct {
 	tokens      *tokens
 	sessions    *auth.Sessions
 	largeBodies chan struct{} // a semaphore for guests
+	uploads     chan struct{} // and one for the others
 }
 
 // enforce returns middleware that lets a request through only if the rule allows it.
@@ -223,44 +222,4 @@ func (g *guard) refuseGuest(c echo.Context) error {
 		return errWrongToken
 	}
 	return cmp.Or(handlers.CheckFieldCount(c), errNoToken) // the token may be among the fields that were not read
-}
-
-const (
-	maxBody = 8 << 20
-
-	// So that guests cannot fill the memory, only so many of their larger bodies are held at once.
-	smallBody, maxLargeBodies = 64 << 10, 16
-)
-
-var (
-	errBodyTooLarge  = fault.New(fault.TooLarge, "the request body is over the limit of %d MB", maxBody>>20)
-	errTooManyBodies = fault.New(fault.TooMany, "too many large requests are under way; send the token in the header, or try again")
-)
-
-// readBody reads and parses the whole body first, because the token may be anywhere in it.
-func (g *guard) readBody(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		r := c.Request()
-		if r.ContentLength > maxBody {
-			return errBodyTooLarge
-		}
-		if r.ContentLength < 0 || r.ContentLength > smallBody {
-			if role, _ := g.roleOf(c); role == handlers.RoleGuest { // as far as the headers tell
-				select {
-				case g.largeBodies <- struct{}{}:
-					defer func() { <-g.largeBodies }()
-				default:
-					return errTooManyBodies
-				}
-			}
-		}
-		body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, maxBody))
-		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			return errBodyTooLarge
-		} else if err != nil {
-			return fault.New(fault.Invalid, "the request body did not arrive whole")
-		}
-		handlers.ParseBody(c, body)
-		return next(c)
-	}
 }

@@ -60,7 +60,7 @@ func New(opts Options) *Server {
 	site := opts.Features.Site
 	g := &guard{
 		publicURL: site.PublicURL, open: len(opts.Tokens) == 0, openTrigger: opts.OpenTrigger,
-		tokens: &tokens{}, sessions: opts.Sessions, largeBodies: make(chan struct{}, maxLargeBodies),
+		tokens: &tokens{}, sessions: opts.Sessions, largeBodies: make(chan struct{}, maxLargeBodies), uploads: make(chan struct{}, maxUploads),
 	}
 	g.tokens.valid.Store(&opts.Tokens)
 	s := &Server{
@@ -84,7 +84,7 @@ func New(opts Options) *Server {
 
 // add puts a route behind the steps that each of its requests goes through, in this order.
 func (s *Server) add(route handlers.Route) {
-	steps := []echo.MiddlewareFunc{s.guard.readBody, s.guard.identify(route.Reply.Live), s.guard.enforce(route.Access)}
+	steps := []echo.MiddlewareFunc{s.guard.readBody(route.Fields.MaxBody), s.guard.identify(route.Reply.Live), s.guard.enforce(route.Access)}
 	if route.Method == http.MethodGet {
 		s.echo.Match([]string{http.MethodGet, http.MethodHead}, route.Path, route.Handler, steps...)
 	} else {

@@ -19,8 +19,8 @@ import (
 const rowsPerInsert = 250
 
 // uncopied are the tables that a copy leaves empty. A restore must not revive a session
-// that has ended since.
-var uncopied = []string{"sessions"}
+// that has ended since, and has no use for the geocoder's cache.
+var uncopied = []string{"sessions", "geocoder_cache", "geocoder_turn"}
 
 // MustExist fails unless a data folder has an SQLite database.
 func MustExist(dataDir string) error {

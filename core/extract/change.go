@@ -3,6 +3,7 @@ package extract
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,23 +16,41 @@ import (
 // Change sets the fields that the request has. The URL stays, and so does the
 // file until a new cut replaces it.
 func (s *Service) Change(ctx context.Context, id int64, r Request) (Extract, error) {
+	for {
+		if err := s.change(ctx, id, r); !errors.Is(err, errReshaped) {
+			return s.changed(ctx, id, err)
+		}
+	}
+}
+
+// errReshaped means that edits were worked out from an outline or a margin that has changed since.
+var errReshaped = errors.New("the area changed meanwhile")
+
+func (s *Service) change(ctx context.Context, id int64, r Request) error {
 	old, err := s.Get(ctx, id)
 	if err != nil {
-		return old, err
+		return err
 	}
 	if r.Name != nil && *r.Name != old.Name {
-		return old, fault.Field("name", "cannot change, because it is part of the task's permanent URL")
+		return fault.Field("name", "cannot change, because it is part of the task's permanent URL")
 	}
 	contents, err := r.contents()
 	if err := cmp.Or(err, s.checkStore(valueOf(r.Store))); err != nil {
-		return old, err
+		return err
 	}
 	edits, err := s.coverageEdits(ctx, old, r)
 	if err != nil {
-		return old, err
+		return err
 	}
-	edits = slices.Concat(r.contentEdits(contents), r.edits(), edits)
-	return s.changed(ctx, id, s.DB.Tx(ctx, func(tx *db.Tx) error { return applyEdits(ctx, tx, id, edits, r.Check) }))
+	return s.DB.Tx(ctx, func(tx *db.Tx) error {
+		before, err := lockSettings(ctx, tx, id)
+		if err != nil {
+			return err
+		} else if len(edits) > 0 && before.Reshaped != old.Reshaped {
+			return errReshaped
+		}
+		return applyEdits(ctx, tx, id, slices.Concat(r.contentEdits(contents), r.edits(), edits), before, r.Check)
+	})
 }
 
 // edit is one field's change. In each of its statements $1 is the id.
@@ -52,14 +71,14 @@ func lockForEdit(ctx context.Context, tx *db.Tx, id int64) error {
 	return tx.Lock(ctx, fmt.Sprint("edit task ", id))
 }
 
-func applyEdits(ctx context.Context, tx *db.Tx, id int64, edits []edit, check func(string, Settings) error) error {
+func lockSettings(ctx context.Context, tx *db.Tx, id int64) (Settings, error) {
 	if err := lockForEdit(ctx, tx, id); err != nil {
-		return err
+		return Settings{}, err
 	}
-	before, err := settingsOf(ctx, tx, id)
-	if err != nil {
-		return err
-	}
+	return settingsOf(ctx, tx, id)
+}
+
+func applyEdits(ctx context.Context, tx *db.Tx, id int64, edits []edit, before Settings, check func(string, Settings) error) error {
 	for _, e := range edits {
 		changed, err := tx.Exec(ctx, `UPDATE tasks SET `+e.spec.text+` AND id = $1`, append([]any{id}, e.spec.args...)...)
 		if changed > 0 && e.progress.text != "" {
@@ -116,17 +135,39 @@ func (r Request) edits() (edits []edit) {
 	return edits
 }
 
-// coverageEdits checks the area and the named sources together, whichever of them the request has.
+// coverageEdits checks the outline, the margin and the named sources together, whichever of them the request has.
 func (s *Service) coverageEdits(ctx context.Context, old Extract, r Request) (edits []edit, err error) {
-	c := coverage{region: old.Region}
-	switch {
-	case r.Coverage != nil:
-		c, err = s.Planner.resolveArea(ctx, r.Coverage)
-	case r.Sources != nil:
-		c.area, err = s.Area(ctx, old.ID)
-	default:
+	if r.Coverage == nil && r.Margin == nil && r.Sources == nil {
 		return nil, nil
 	}
+	c, err := s.changedCoverage(ctx, old, r)
+	if err != nil {
+		return nil, err
+	}
+	if r.Margin != nil {
+		edits = append(edits, edit{"margin", sqlOf(`margin = $2 WHERE margin <> $2`, c.margin), clause{}})
+	}
+	if r.Coverage != nil {
+		edits = append(edits, c.edit("coverage"))
+	} else if c.margin != old.Margin {
+		edits = append(edits, c.edit("margin"))
+	}
+	if r.Sources != nil {
+		edits = append(edits, edit{"sources", sqlOf(`named_sources = $2 WHERE named_sources <> $2`, c.named), sqlOf(`sources = '', ` + recut)})
+	}
+	return edits, nil
+}
+
+// changedCoverage takes from the extract whatever the request leaves out.
+func (s *Service) changedCoverage(ctx context.Context, old Extract, r Request) (c coverage, err error) {
+	asked := valueOf(r.Coverage)
+	if r.Coverage == nil {
+		if asked, err = originalOf(ctx, s.DB, old.ID); err != nil {
+			return c, err
+		}
+		asked.Region = old.Region
+	}
+	c, err = s.Planner.resolveArea(ctx, asked, *cmp.Or(r.Margin, &old.Margin))
 	c.named = old.NamedSources
 	if err == nil && r.Sources != nil {
 		c.named, err = s.Planner.resolveSources(ctx, *r.Sources)
@@ -134,18 +175,15 @@ func (s *Service) coverageEdits(ctx context.Context, old Extract, r Request) (ed
 	if err == nil && !catalog.IsPast(*cmp.Or(r.Expires, &old.Expires)) {
 		err = s.Planner.chooseEarly(ctx, &c)
 	}
-	if err != nil {
-		return nil, err
+	return c, err
+}
+
+// edit stores the area, on behalf of the field that changes it.
+func (c coverage) edit(field string) edit {
+	return edit{
+		field,
+		sqlOf(`coverage = $2, box = $3, original = $4, region = $5, sketch = $6, simplified = $7, original_simplified = $8, reshaped = reshaped + 1
+			WHERE (coverage <> $2 OR box <> $3 OR original <> $4)`, c.area.WKT(), c.box(), c.storedOriginal(), c.region, c.sketch(), c.simplified, c.originalSimplified),
+		sqlOf(`sources = $2, superseded = TRUE, `+recut, c.sources),
 	}
-	if r.Coverage != nil {
-		edits = append(edits, edit{
-			"coverage",
-			sqlOf(`coverage = $2, box = $3, region = $4, sketch = $5, reshaped = reshaped + 1 WHERE (coverage <> $2 OR box <> $3)`, c.area.WKT(), c.box(), c.region, c.sketch()),
-			sqlOf(`sources = $2, superseded = TRUE, `+recut, c.sources),
-		})
-	}
-	if r.Sources != nil {
-		edits = append(edits, edit{"sources", sqlOf(`named_sources = $2 WHERE named_sources <> $2`, c.named), sqlOf(`sources = '', ` + recut)})
-	}
-	return edits, nil
 }

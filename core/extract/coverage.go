@@ -3,14 +3,14 @@ package extract
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"strings"
 	"time"
 
 	"freshet/core/disk"
+	"freshet/core/extract/internal/catalog"
 	"freshet/core/extract/internal/source"
 	"freshet/core/fault"
+	"freshet/core/geocoder"
 	"freshet/core/osm/area"
 	"freshet/core/osm/geofabrik"
 )
@@ -18,84 +18,70 @@ import (
 // A polygon does not wait long for the index: its sources can be chosen later.
 const polygonPatience, regionPatience = 3 * time.Second, time.Minute
 
-// Coverage is an area as a request gives it: an outline, or else the name of a region.
-type Coverage struct {
-	Outline *area.Area
-	Region  string
-}
-
-// ParseCoverage reads an outline, and takes any other text for a region's name.
-func ParseCoverage(text string) (Coverage, error) {
-	if strings.TrimSpace(text) == "" {
-		return Coverage{}, errNoCoverage
-	}
-	outline, err := area.Parse([]byte(text))
-	if errors.Is(err, area.ErrNoGeometry) {
-		return Coverage{Region: strings.TrimSpace(text)}, nil
-	}
-	return Coverage{Outline: outline}, blameCoverage(err)
-}
-
-var errNoCoverage = fault.Field("coverage", "is required: a polygon, a bounding box or a Geofabrik region")
-
-// Planner finds the regions that a request names, and the sources that its area needs.
+// Planner finds the regions and places that a request names, and the sources that its area needs.
 type Planner struct {
+	Geocoder *geocoder.Geocoder
+
 	regions *source.Regions
 	budget  *source.Budget
 	space   disk.Space
 	local   bool // every extract is cut from the operator's file
 }
 
-// coverage is a Coverage with its region found, and its sources.
+// coverage is a Coverage with its outline found and widened, and its sources.
 type coverage struct {
-	area    *area.Area
+	shape
 	region  string
 	named   source.Set // by the user, as its sources
 	sources source.Set
 }
 
-// sketch has enough detail for a map of many areas.
-func (c coverage) sketch() string {
-	text, _ := json.Marshal(c.area.Sketch(60)) // finite numbers
-	return string(text)
-}
-
-// box returns the area's text if WKT cannot stand for it.
-func (c coverage) box() string {
-	if text := c.area.String(); text != c.area.WKT() {
-		return text
-	}
-	return ""
-}
-
 func (c coverage) choice() source.Choice {
-	return source.Choice{All: c.sources, Named: cmp.Or(c.named, source.Set(c.region))}
+	return source.Choice{All: c.sources, Named: catalog.Spec{Region: c.region, Margin: c.margin, NamedSources: c.named}.Named()}
 }
 
 // resolve finds a request's area and the sources that it names.
 func (p *Planner) resolve(ctx context.Context, r Request) (c coverage, err error) {
-	if c, err = p.resolveArea(ctx, r.Coverage); err == nil {
+	if r.Coverage == nil {
+		return c, errNoCoverage
+	}
+	if c, err = p.resolveArea(ctx, *r.Coverage, valueOf(r.Margin)); err == nil {
 		c.named, err = p.resolveSources(ctx, valueOf(r.Sources))
 	}
 	return c, err
 }
 
-func (p *Planner) resolveArea(ctx context.Context, asked *Coverage) (c coverage, err error) {
-	if asked == nil {
-		return c, errNoCoverage
-	} else if asked.Outline != nil {
-		return coverage{area: asked.Outline}, nil
+// resolveArea finds the outline, unless it is given, and widens it.
+func (p *Planner) resolveArea(ctx context.Context, asked Coverage, margin int) (c coverage, err error) {
+	switch {
+	case asked.Outline != nil:
+	case asked.Relation != 0:
+		asked.Outline, asked.Simplified, err = p.Geocoder.Outline(ctx, asked.Relation)
+	default:
+		asked.Region, asked.Outline, err = p.findRegion(ctx, asked.Region)
 	}
+	if err != nil {
+		return c, blameCoverage(err)
+	}
+	c.region = asked.Region
+	c.shape, err = widened(asked.Outline, asked.Simplified, margin)
+	return c, err
+}
+
+// findRegion never asks the geocoder, so that a mistyped name cannot become some other place.
+func (p *Planner) findRegion(ctx context.Context, name string) (id string, outline *area.Area, err error) {
 	index, err := p.index(ctx)
 	if err != nil {
-		return c, err
+		return "", nil, err
 	}
-	region, err := index.Find(asked.Region)
-	if err == nil {
-		c.region = region.ID
-		c.area, err = region.Area()
+	region, err := index.Find(name)
+	if _, ambiguous := errors.AsType[*geofabrik.AmbiguousError](err); err != nil && !ambiguous && p.Geocoder.On() {
+		return "", nil, fault.New(fault.Invalid, "%w (for any other place, use the form's Search or /api/places)", err)
+	} else if err != nil {
+		return "", nil, err
 	}
-	return c, blameCoverage(err)
+	outline, err = region.Area()
+	return region.ID, outline, err
 }
 
 func (p *Planner) resolveSources(ctx context.Context, names []string) (named source.Set, err error) {
@@ -155,18 +141,20 @@ func (p *Planner) Regions(ctx context.Context, query string) ([]*geofabrik.Regio
 
 // Estimate is what adding an extract would take, in bytes.
 type Estimate struct {
-	Area     *area.Area // set even beside an error, if the coverage could be read
-	Sources  []SourceNeed
-	Download int64 // of the sources whose size is known
-	Disk     int64 // that those take at their peak
-	Free     int64
-	Refusal  string // why the download would be refused, if it would
+	Area       *area.Area // set even beside an error, if the coverage could be read
+	Original   *area.Area // the area without its margin
+	Simplified float64    // metres by which the outline was simplified outwards
+	Sources    []SourceNeed
+	Download   int64 // of the sources whose size is known
+	Disk       int64 // that those take at their peak
+	Free       int64
+	Refusal    string // why the download would be refused, if it would
 }
 
 // Estimate says what a coverage needs, and downloads nothing.
 func (p *Planner) Estimate(ctx context.Context, r Request) (e Estimate, err error) {
 	c, err := p.resolve(ctx, r)
-	e.Area = c.area
+	e.Area, e.Original, e.Simplified = c.area, c.original, c.simplified
 	if err != nil {
 		return e, err
 	}

@@ -47,11 +47,11 @@ func insert(ctx context.Context, tx *db.Tx, r Request, c coverage, contents cont
 	}
 	id, err := db.One[int64](ctx, tx, `
 		INSERT INTO tasks (name, coverage, box, region, sketch, named_sources, strategy, updateInterval, paused, store, addedDate, expirationDate, remove_at,
-			filter, formats)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) RETURNING id`,
+			filter, formats, margin, simplified, original, original_simplified)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19) RETURNING id`,
 		*r.Name, c.area.WKT(), c.box(), c.region, c.sketch(), c.named, cmp.Or(valueOf(r.Strategy), cut.Smart),
 		int64(valueOf(r.Interval).Seconds()), valueOf(r.Paused), valueOf(r.Store), time.Now(), valueOf(r.Expires), removalTime(valueOf(r.Expires)),
-		contents.filter, contents.formats)
+		contents.filter, contents.formats, c.margin, c.simplified, c.storedOriginal(), c.originalSimplified)
 	if err == nil {
 		_, err = tx.Exec(ctx, `UPDATE tasks SET url = $2 WHERE id = $1`, id, fmt.Sprintf("/data/%d_%s.osm.pbf", id, *r.Name))
 	}

@@ -27,6 +27,7 @@ var GISFormats = []string{"gpkg", "geojson", "parquet"}
 type Request struct {
 	Name     *string
 	Coverage *Coverage
+	Margin   *int      // metres
 	Sources  *[]string // names of regions
 	Expires  *time.Time
 	Interval *time.Duration
@@ -51,7 +52,7 @@ func valueOf[T any](field *T) (value T) {
 // Settings is what a user asked for, with no default filled in.
 type Settings struct {
 	catalog.Spec
-	Coverage string // the region, or else the outline
+	Coverage string // the region, or else the outline without its margin, to which Simplified refers
 }
 
 // Settings returns those of an extract.
@@ -61,8 +62,8 @@ func (s *Service) Settings(ctx context.Context, id int64) (Settings, error) {
 
 func settingsOf(ctx context.Context, q db.Querier, id int64) (Settings, error) {
 	settings, err := db.One[Settings](ctx, q, `
-		SELECT name, COALESCE(NULLIF(region, ''), `+catalog.AreaText+`) AS coverage, named_sources, strategy, store, paused,
-			filter, formats, margin, simplified,
+		SELECT name, COALESCE(NULLIF(region, ''), `+originalText+`) AS coverage, named_sources, strategy, store, paused,
+			filter, formats, margin, original_simplified AS simplified, reshaped,
 			updateInterval * 1000000000 AS "interval", expirationDate AS expires
 		FROM tasks WHERE id = $1`, id)
 	return settings, catalog.OrNoTask(err, id)

@@ -16,6 +16,7 @@ import (
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/extract/internal/gis"
 	"freshet/core/extract/internal/source"
+	"freshet/core/geocoder"
 	"freshet/core/jobs"
 	"freshet/core/outbox"
 	"freshet/core/store"
@@ -80,8 +81,11 @@ func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, 
 		Catalog: &catalog.Catalog{DB: database, PublicURL: strings.TrimRight(cfg.PublicURL, "/"), Stores: slices.Sorted(maps.Keys(cfg.Stores))},
 		Files:   files,
 		GIS:     derived,
-		Planner: &Planner{regions: sources.Regions, budget: sources.Budget, space: space, local: cfg.Source != ""},
-		Disk:    &DiskMeter{space: space},
+		Planner: &Planner{
+			Geocoder: geocoder.New(cfg.GeocoderURL, cfg.UserAgent, database),
+			regions:  sources.Regions, budget: sources.Budget, space: space, local: cfg.Source != "",
+		},
+		Disk: &DiskMeter{space: space},
 	}
 	announcer := &announcer{node: node, catalog: s.Catalog, files: files, gis: derived, stores: cfg.Stores, outbox: cfg.Outbox, log: log, describe: cfg.describe}
 	announcer.start(runner)

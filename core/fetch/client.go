@@ -51,6 +51,13 @@ func New(userAgent string) *Client {
 	}
 }
 
+// WithRetryPause sets the time before the one retry, for a server that limits the rate of
+// requests. Call it before the client is used.
+func (c *Client) WithRetryPause(pause time.Duration) *Client {
+	c.retryPause = pause
+	return c
+}
+
 // NewTransport returns one that finds out a dead HTTP/2 connection. A request that
 // gives up closes only its own stream, so the next would stall there too.
 func NewTransport(idlePerHost int) *http.Transport {

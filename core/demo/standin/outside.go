@@ -49,6 +49,7 @@ func NewOutside() *Outside {
 	hosts := http.NewServeMux()
 	hosts.Handle("/", o.planet)
 	hosts.Handle(CatalystPath+"/", o.catalyst)
+	hosts.Handle(NominatimPath+"/", &Nominatim{Places: townPlaces, Gap: time.Second})
 	hosts.Handle("POST /{$}", sns)
 	o.Handler = hosts
 	return o

@@ -2,6 +2,7 @@ package geofabrik
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -18,9 +19,27 @@ const (
 	maxSuggestions = 5
 )
 
-// Find returns the region that text names: by ID, else by path or address, else
-// by name. Case, accents and punctuation do not matter. Since IDs come first,
-// "Georgia" is the country. Every error is a fault.Invalid.
+// AmbiguousError is in the chain of Find's error for a text that names several regions.
+type AmbiguousError struct {
+	Text    string
+	Choices []*Region
+}
+
+// Error names each choice in a way that is not ambiguous itself.
+func (e *AmbiguousError) Error() string {
+	names := make([]string, len(e.Choices))
+	for n, r := range e.Choices {
+		if names[n] = r.ID; r.keys.id == fold(e.Text) {
+			names[n] = r.Path
+		}
+	}
+	return fmt.Sprintf("%q could be %s: give one of these", e.Text, either(names))
+}
+
+// Find returns the region that text names: by ID, path, address, name or ISO 3166 code.
+// Case, accents and punctuation do not matter, but only an ID exactly as the index spells
+// it wins over another region's name: "georgia" is the country, and "Georgia" is ambiguous.
+// Every error is a fault.Invalid.
 func (x *Index) Find(text string) (*Region, error) {
 	if r, ok := x.byID[text]; ok {
 		return r, nil
@@ -33,14 +52,23 @@ func (x *Index) Find(text string) (*Region, error) {
 	switch {
 	case len(matches) == 0:
 		return nil, fault.New(fault.Invalid, "no Geofabrik region is called %q", text)
-	case matches[0].rank > sameName:
+	case matches[0].rank > sameCode:
 		return nil, fault.New(fault.Invalid, "no Geofabrik region is called %q; did you mean %s?", text, list(matches[:min(len(matches), maxSuggestions)]))
-	case len(matches) > 1 && matches[1].rank == matches[0].rank:
-		best := matches[0].rank
-		matches = slices.DeleteFunc(matches, func(m match) bool { return m.rank != best })
-		return nil, fault.New(fault.Invalid, "%q could be %s: give one of these", text, list(matches))
+	}
+	if choices := bestOf(matches); len(choices) > 1 && choices[0].ID != text {
+		return nil, fault.New(fault.Invalid, "%w", &AmbiguousError{text, choices})
 	}
 	return matches[0].region, nil
+}
+
+// bestOf returns the regions that match as well as the first, or that have its very name.
+func bestOf(matches []match) (best []*Region) {
+	for _, m := range matches {
+		if m.rank == matches[0].rank || m.rank == sameName && m.region.Name == matches[0].region.Name {
+			best = append(best, m.region)
+		}
+	}
+	return best
 }
 
 // Search returns the regions that match q, best first, or all of them by ID if
@@ -64,6 +92,7 @@ const (
 	sameID = iota
 	samePath
 	sameName
+	sameCode
 	startsName
 	startsWord
 	withinName
@@ -108,6 +137,8 @@ func (k keys) rank(q string) (int, bool) {
 		return samePath, true
 	case slices.Contains(k.names, q):
 		return sameName, true
+	case slices.Contains(k.codes, q):
+		return sameCode, true
 	case anyName(strings.HasPrefix):
 		return startsName, true
 	case anyName(func(name, q string) bool { return strings.Contains(name, " "+q) }):
@@ -133,10 +164,14 @@ func list(matches []match) string {
 	for n, m := range matches {
 		ids[n] = m.region.ID
 	}
-	if last := len(ids) - 1; last > 0 {
-		return strings.Join(ids[:last], ", ") + " or " + ids[last]
+	return either(ids)
+}
+
+func either(names []string) string {
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " or " + names[last]
 	}
-	return ids[0]
+	return names[0]
 }
 
 // keys are the folded texts by which a region is known.
@@ -144,6 +179,7 @@ type keys struct {
 	id, path    string
 	underParent string // "france/guyane"
 	names       []string
+	codes       []string // of ISO 3166
 }
 
 // keysOf also knows "Ukraine (with Crimea)" as Ukraine, and "Polynésie

@@ -11,13 +11,15 @@ func TestFind(t *testing.T) {
 	index := realIndex(t)
 	for want, texts := range map[string][]string{
 		"togo": {
-			"togo", "\ufeff TOGO\r\n", "africa/togo", "/Africa/Togo/", "africa/togo/togo", "togo-latest.osm.pbf",
+			"TG", "tg", "TGO", "togo", "\ufeff TOGO\r\n", "africa/togo", "/Africa/Togo/", "africa/togo/togo", "togo-latest.osm.pbf",
 			"africa/togo/togo-latest.osm.pbf", "https://example.org/africa/togo.html",
 		},
-		"georgia":             {"georgia", "Georgia", "europe/georgia"},
-		"us/georgia":          {"us/georgia", "US / Georgia", "north-america/us/georgia"},
+		"georgia":             {"georgia", "georgia\r\n", "GE", "europe/georgia"},
+		"us/georgia":          {"us/georgia", "US / Georgia", "US-GA", "north-america/us/georgia"},
 		"us/new-york":         {"New York", "new_york", "us/new york"},
 		"bremen":              {"Bremen", "germany/bremen", "europe/germany/bremen"},
+		"vanuatu":             {"VU"},
+		"senegal-and-gambia":  {"SN", "GM"},
 		"fiji":                {"Fiji"},
 		"baden-wuerttemberg":  {"Baden-Württemberg", "baden wurttemberg", "Baden Wuerttemberg", "Baden-Wu\u0308rttemberg"},
 		"lodzkie":             {"Łódzkie", "Lodz Voivodeship"},
@@ -33,7 +35,7 @@ func TestFind(t *testing.T) {
 	}
 	for _, r := range index.Search("") {
 		for _, text := range []string{strings.ToUpper(r.ID), r.Path, r.PBF, r.Name} {
-			if found, err := index.Find(text); found != r && text != "Georgia" {
+			if found, err := index.Find(text); found != r && !strings.EqualFold(text, "Georgia") {
 				t.Errorf("%q does not find %s: %v", text, r.ID, err)
 			}
 		}
@@ -43,6 +45,7 @@ func TestFind(t *testing.T) {
 func TestFindExplains(t *testing.T) {
 	index := realIndex(t)
 	for text, want := range map[string]string{
+		"Georgia":                 "could be europe/georgia or us/georgia",
 		"Germny":                  "did you mean germany",
 		"asia/togo":               "did you mean togo",
 		"Congo":                   "could be congo-brazzaville or congo-democratic-republic",

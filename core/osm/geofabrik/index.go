@@ -63,6 +63,8 @@ type feature struct {
 	Properties struct {
 		ID, Name, Parent string
 		URLs             struct{ PBF, Updates string }
+		Countries        []string `json:"iso3166-1:alpha2"`
+		Subdivisions     []string `json:"iso3166-2"`
 	}
 	Geometry json.RawMessage
 }
@@ -108,6 +110,7 @@ func (f *feature) region() *Region {
 		Path: pathOf(p.URLs.PBF), PBF: p.URLs.PBF, Updates: p.URLs.Updates,
 	}
 	r.keys = keysOf(r)
+	r.keys.codes = codesOf(r.ID, slices.Concat(p.Countries, p.Subdivisions))
 	if outline, err := area.Load(string(f.Geometry)); err == nil {
 		r.outline, r.size = outline, outline.SquareKilometres()
 	}

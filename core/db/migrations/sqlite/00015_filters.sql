@@ -10,3 +10,16 @@ ALTER TABLE tasks ADD COLUMN simplified REAL NOT NULL DEFAULT 0;
 -- The outline before the margin was added, or empty if there is no margin, and its own share of simplified.
 ALTER TABLE tasks ADD COLUMN original TEXT NOT NULL DEFAULT '';
 ALTER TABLE tasks ADD COLUMN original_simplified REAL NOT NULL DEFAULT 0;
+
+-- What the geocoder has answered lately.
+CREATE TABLE geocoder_cache (
+    request    TEXT PRIMARY KEY, -- SHA-256 of its URL
+    result     TEXT NOT NULL,    -- JSON
+    fetched_at TIMESTAMP NOT NULL
+);
+
+-- One row: the time before which no node may ask the geocoder.
+CREATE TABLE geocoder_turn (
+    id      INTEGER PRIMARY KEY,
+    free_at TIMESTAMP NOT NULL
+);

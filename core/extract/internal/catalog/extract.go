@@ -91,10 +91,17 @@ const (
 	UpdateStage Stage = "update"
 )
 
-// Choice counts the region of the coverage as named.
-func (e Extract) Choice() source.Choice {
-	return source.Choice{All: e.Sources, Named: cmp.Or(e.NamedSources, source.Set(e.Region))}
+// Named returns the sources that the user chose. The region of the coverage counts as
+// one, unless a margin reaches past it.
+func (s Spec) Named() source.Set {
+	if s.Margin > 0 {
+		return s.NamedSources
+	}
+	return cmp.Or(s.NamedSources, source.Set(s.Region))
 }
+
+// Choice returns the sources, and which of them the user chose.
+func (e Extract) Choice() source.Choice { return source.Choice{All: e.Sources, Named: e.Named()} }
 
 // PlanetState returns the diff that the file is current with.
 func (e Extract) PlanetState() replication.State {

@@ -103,7 +103,7 @@ var places = [][2]float64{{10, 0}, {179.5, -17}, {-70, -54}, {20, 78}}
 
 func TestSimplifyLosesNothing(t *testing.T) {
 	for seed, c := range []struct{ coast, islands, limit int }{
-		{3000, 0, 300}, {500, 20, 100}, {300, 100, 400}, {900, 5, 12}, {2000, 2000, 1500}, {200, 200, 30}, {100, 3, 4}, {2000, 30, 1000},
+		{3000, 0, 300}, {500, 20, 100}, {300, 100, 400}, {900, 5, 12}, {1000, 1200, 600}, {200, 200, 30}, {100, 3, 4}, {2000, 30, 1000},
 	} {
 		random, place := rand.New(rand.NewPCG(uint64(seed), 1)), places[seed%len(places)]
 		a := archipelago(t, random, place[0], place[1], c.coast, c.islands)

@@ -180,10 +180,22 @@ func TestRefusals(t *testing.T) {
 		"not a pair of numbers":                {strings.Replace(trianglePoly, "3 2", "NaN 2", 1)},
 		"nested more than":                     {strings.Repeat("GEOMETRYCOLLECTION(", 1000), strings.Repeat(`{"geometry":`, 1000)},
 		"64 MiB":                               {triangle + strings.Repeat(" ", MaxBytes)},
-		"cross one another":                    {lattice(2000)},
 	} {
 		for _, text := range texts {
 			checkRefusal(t, text, want)
+		}
+	}
+}
+
+// The budget starts nearly spent, since reaching its end takes seconds.
+func TestCrossingsAreLimited(t *testing.T) {
+	read, err := Load(lattice(40))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for b, want := range map[budget]error{{}: nil, {cuts: maxCuts - 1000}: errTangled, {comparisons: maxComparisons - 1000}: errTangled} {
+		if _, err := b.union(appendRings(nil, 1, slices.Concat(read.parts...)...)); !errors.Is(err, want) {
+			t.Errorf("%+v: got %v", b, err)
 		}
 	}
 }

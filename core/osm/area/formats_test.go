@@ -32,7 +32,7 @@ var pasted = map[string][]string{
 		"00800000030000000100000003" + "3FF000000000000040000000000000004000000000000000" + "400800000000000040000000000000004000000000000000" + "3FF000000000000040120000000000004000000000000000",
 		" id | name | geom\n----+---+---\n  1 | Point (old) | " + triangleHex + "\n(1 row)\n",
 		"-[ RECORD 1 ]---\ncentre | POINT(2 3)\nst_asewkt | SRID=4258;" + triangle,
-		" st_asgeojson\n------\n " + triangleJSON + "\n(1 row)",
+		" tags | st_asgeojson\n------\n " + `{"type": "boundary"} | ` + triangleJSON + "\n(1 row)",
 		"wkt_geom\tfid\tnote\nMultiPolygonZM (((1 2 0 nan, 3 2 0 nan, 1 4.5 0 nan, 1 2 0 nan)))\t1\tPOLYGON((7 7,8 8,7 8))\nNULL\t2\t",
 		"WKT,name\n\"" + triangle + "\",Town", "```json\n" + triangleJSON + "\n```", "ST_GeomFromText('" + triangle + "', 4326)",
 		"MultiSurface (CurvePolygon (CompoundCurve ((1 2, 3 2),(3 2, 1 4.5, 1 2))))", "LINESTRING(1 2,3 2,1 4.5,1 2)",
@@ -63,6 +63,7 @@ var pasted = map[string][]string{
 
 var refusedFormats = map[string][]string{
 	"EPSG:27700": {
+		"// a note\n" + `{"name":"a","crs":"EPSG:27700","type":"Feature","geometry":` + triangleJSON + `}`,
 		"SRID=27700;" + triangle, "0103000020346C0000" + triangleHex[10:], "ST_GeomFromText('" + triangle + "',27700)", "1,3,2,4 [EPSG:27700]",
 		`{"spatialReference":{"wkid":27700},"features":[{"geometry":` + triangleEsri + `}]}`, "SRID=27700;LINESTRING(1 2,3 2,1 4,1 2)",
 		`{"type":"Feature","crs":{"type":"EPSG","properties":{"code":27700}},"geometry":` + triangleJSON + `}`,

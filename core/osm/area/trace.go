@@ -35,7 +35,7 @@ func (o *overlay) polygons(selected func(winding int) bool) (parts []polygon) {
 }
 
 func (o *overlay) border(selected func(winding int) bool) *border {
-	b := &border{leaving: map[vertex]int{}}
+	b := &border{leaving: make(map[vertex]int, len(o.segments))}
 	nearest := make([]int, len(o.segments)) // the border's edge at or below each segment
 	for n, s := range o.segments {
 		nearest[n] = -1

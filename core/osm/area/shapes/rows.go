@@ -1,14 +1,19 @@
 package shapes
 
 import (
+	"bytes"
 	"encoding/hex"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
 
+// maxWords bounds the time spent on what lies round the geometries.
+const maxWords = 5_000_000
+
 var (
-	jsonStart = regexp.MustCompile(`^\{\s*"(crs"|coordinates"|type"\s*:\s*"(Feature|Geometry|Multi|Polygon|LineString|Point))`)
+	jsonStart = regexp.MustCompile(`^\{\s*"`)
 	// moreBrackets matches what follows a geometry whose brackets closed too early.
 	moreBrackets = regexp.MustCompile(`^(\s*\)|\s*,\s*\(|\()`)
 	// stray matches coordinates that are part of no geometry.
@@ -20,14 +25,19 @@ var (
 func (r *reader) rows(text string) (found bool, err error) {
 	firstColumnOnly := strings.HasPrefix(text, "wkt_geom")
 	afterArea := "" // the text that follows the last area
-	for text != "" {
-		before := r.areas()
+	for words := 0; text != ""; words++ {
+		if words > maxWords {
+			return true, invalid("the area comes with too much other text: give its geometries alone")
+		}
+		before, length := r.areas(), len(text)
 		rest, ok, err := r.cell(text)
 		switch {
 		case err != nil:
 			return true, err
 		case !ok:
-			text = skipWord(text)
+			if text = rest; len(rest) == length {
+				text = skipWord(text)
+			}
 			continue
 		case moreBrackets.MatchString(rest[:min(len(rest), 20)]):
 			return true, wktError(rest)
@@ -64,8 +74,7 @@ func (r *reader) cell(text string) (rest string, ok bool, err error) {
 		return r.hexWKB(text)
 	case '{':
 		if jsonStart.MatchString(head) {
-			rest, err = r.jsonValue(text)
-			return rest, true, err
+			return r.jsonCell(text)
 		}
 	case '(', '"':
 		if stray.MatchString(head) {
@@ -73,6 +82,18 @@ func (r *reader) cell(text string) (rest string, ok bool, err error) {
 		}
 	}
 	return text, false, nil
+}
+
+// jsonCell reads or skips an object as a whole, so that no geometry is taken from
+// within one and parted from its coordinate system.
+func (r *reader) jsonCell(text string) (rest string, ok bool, err error) {
+	value, rest, err := r.strictJSON(text)
+	hasMember := func(name string) bool { return bytes.Contains(value, []byte(`"`+name+`"`)) }
+	if err != nil || bytes.HasSuffix(value, []byte("}")) && !slices.ContainsFunc([]string{"coordinates", "rings", "arcs", "boundingbox"}, hasMember) {
+		return rest, false, err
+	}
+	rest, err = r.jsonValue(text)
+	return rest, true, err
 }
 
 // hexWKB also takes the x of PostgreSQL's \x and SQL Server's 0x.

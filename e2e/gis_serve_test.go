@@ -245,7 +245,7 @@ func TestAnnouncementsAndStoresIncludeGISFilesOrSayWhyNot(t *testing.T) {
 		testenv.Eventually(t, func() string { return testenv.Unless(len(bodies) > 0, "no message") })
 		return decode[message](t, <-bodies)
 	}
-	s, town, advance := serveCapital(t, "town", "FRESHET_STORES=site="+folderURL(folder), fmt.Sprintf("FRESHET_DESTINATIONS={ci = {webhook = %q}}", hook))
+	s, town, advance := serveCapital(t, "town", "FRESHET_STORES=site="+folderURL(folder), fmt.Sprintf("FRESHET_DESTINATIONS={ci = {webhook = %q, secret = 'a long random string'}}", hook))
 	if got, want := next().Files["parquet"], (file{URL: beside(town.URL, ".parquet"), VersionURL: beside(town.VersionURL, ".parquet")}); got != want || s.madeFiles() > 0 {
 		t.Errorf("with %d files made, got %+v, want %+v", s.madeFiles(), got, want)
 	}

@@ -107,6 +107,7 @@ func TestShapes(t *testing.T) {
 		{"POLYGON((0 0,9 0,9 9,4 9,4.1 9.1,4.1 8.9,0 8))", 2, []osm.Point{at(5, 5), at(4.09, 9.05)}, nil},
 		{"POLYGON((-170 -70,-60 -65,60 -68,170 -72))", 1, []osm.Point{at(0, -89), at(179, -80)}, elsewhere},
 		{"POLYGON((170 0,-180 0,-180 10,175 10))", 1, []osm.Point{at(179, 5)}, elsewhere},
+		{"POLYGON((-180 0,180 0,175 5,180 10))", 1, []osm.Point{at(179, 5)}, []osm.Point{at(170, 1)}},
 		{fan(100), 100, []osm.Point{at(0.00001, -0.001)}, []osm.Point{at(0.00007, -0.001)}},
 		{"MULTIPOLYGON(((0 0,1 0,1 1,0 1)),((1 0,2 0,2 1,1 1)))", 1, []osm.Point{at(1, 0.5)}, nil},
 		{"MULTIPOLYGON(((0 0,9 0,0 9)),((0 0,9 0,0 9)),((1 1,2 1,1 2)))", 1, []osm.Point{at(1.1, 1.1), at(4, 4)}, nil},

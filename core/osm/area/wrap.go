@@ -33,16 +33,29 @@ func (r ring) jumps() bool {
 	if high.x-low.x <= halfTurn || low.x < -halfTurn || high.x > halfTurn || high.x-low.x > 350*osm.Degree && high.y-low.y > 120*osm.Degree {
 		return false
 	}
-	for a, b := range edges(polygon{r}) {
-		if a.onAntimeridian() != b.onAntimeridian() && abs(a.x-b.x) > 350*osm.Degree {
-			return true // 180° is written as -180°, or the reverse
-		}
-	}
 	off := slices.DeleteFunc(slices.Clone(r), vertex.onAntimeridian)
+	if len(off) > 0 && r.hasWrongSign() {
+		return true
+	}
 	for n, a := range off {
 		if b := off[(n+1)%len(off)]; min(a.x, b.x) < -quarterTurn && max(a.x, b.x) > quarterTurn {
 			return true
 		}
+	}
+	return false
+}
+
+// hasWrongSign reports whether a corner at 180° is written as -180°, or the reverse,
+// as in outlines made for a globe. It is then a whole map away from a neighbour off
+// the antimeridian, or from both of its neighbours.
+func (r ring) hasWrongSign() bool {
+	before := r[len(r)-2]
+	for v, after := range edges(polygon{r}) {
+		if v.onAntimeridian() != after.onAntimeridian() && abs(v.x-after.x) > 350*osm.Degree ||
+			abs(v.x-before.x) == fullTurn && abs(v.x-after.x) == fullTurn {
+			return true
+		}
+		before = v
 	}
 	return false
 }

@@ -85,7 +85,6 @@ func TestAPlaceOrAFileBecomesAFilteredTask(t *testing.T) {
 	b.awaitText("#regions", "Press Search")
 	b.press("Search")
 	b.awaitText("#regions", "Old Quarter[^]*OpenStreetMap contributors")
-	b.inspect("task-form-places")
 	b.press("Harbour Quarter")
 	b.awaitText("#estimate", "Source: Generated Town")
 	b.fill("#margin", "300")

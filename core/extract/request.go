@@ -11,6 +11,7 @@ import (
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/fault"
 	"freshet/core/osm/cut"
+	"freshet/core/osm/export"
 	"freshet/core/osm/filter"
 )
 
@@ -20,7 +21,14 @@ const MaxInterval = 366 * 24 * time.Hour
 const maxName = 100
 
 // GISFormats has the endings of the files that are made from an extract's PBF.
-var GISFormats = []string{"gpkg", "geojson", "parquet"}
+var GISFormats = formatNames()
+
+func formatNames() (names []string) {
+	for _, format := range export.Formats {
+		names = append(names, format.Name())
+	}
+	return names
+}
 
 // Request is the fields of a new or changed extract. A nil field was left out, and a
 // zero value asks for the default.

@@ -159,18 +159,22 @@ func demoConfig(ctx context.Context, c Config, d demo.Demo, command *kong.Contex
 }
 
 type cutCommand struct {
-	Source   string `arg:"" help:"Sorted PBF file to cut from."`
-	Coverage string `required:"" placeholder:"FILE_OR_TEXT" help:"WKT, GeoJSON, .poly, west,south,east,north or a Geofabrik region."`
-	Output   string `required:"" short:"o" placeholder:"FILE" help:"PBF file to write or replace."`
-	Strategy string `default:"complete_ways" help:"complete_ways or smart."`
+	Source   string   `arg:"" help:"Sorted PBF file to cut from."`
+	Coverage string   `required:"" placeholder:"FILE_OR_TEXT" help:"GeoJSON, WKT, KML, a zipped Shapefile, GeoPackage, .poly, west,south,east,north or a Geofabrik region."`
+	Output   string   `required:"" short:"o" placeholder:"FILE" help:"File to write or replace, or - for standard output. Its ending picks the format: .osm.pbf, .osm, .osm.gz, .gpkg, .geojson or .parquet."`
+	Format   string   `placeholder:"ENDING" help:"Format in place of the ending, such as geojson. Standard output is PBF by default."`
+	Strategy string   `default:"smart" help:"complete_ways, smart or complete_boundaries."`
+	Filter   []string `sep:"none" placeholder:"EXPRESSION" help:"Keep only what matches an expression of osmium tags-filter, or a theme such as roads. May be repeated."`
+	Margin   float64  `placeholder:"METRES" help:"Widen the area by this much."`
 
 	ClientConfig `embed:"" group:"Extracts" prefix:"osm-"`
 }
 
 func (c *cutCommand) Run(ctx context.Context, command *kong.Context) error {
 	return oneshot.Cut{
-		Source: c.Source, Coverage: c.Coverage, Output: c.Output, Strategy: c.Strategy,
-		IndexURL: c.IndexURL, UserAgent: c.userAgent(), Warnings: command.Stderr,
+		Source: c.Source, Coverage: c.Coverage, Output: c.Output, Format: c.Format,
+		Strategy: c.Strategy, Filter: c.Filter, Margin: c.Margin,
+		IndexURL: c.IndexURL, UserAgent: c.userAgent(), Stdout: command.Stdout, Warnings: command.Stderr,
 	}.Run(ctx)
 }
 

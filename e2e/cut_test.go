@@ -57,7 +57,7 @@ func TestCutGivesOsmiumsExpectedResults(t *testing.T) {
 	dir := testenv.Shared(t, "data/osm/osmium-cases/extract")
 	const strip = "0,0,1.5,10"
 	for _, c := range []struct{ input, coverage, strategy, want string }{
-		{"input1.osm", strip, "", "output-complete-ways.osm"},
+		{"input1.osm", strip, "", "output-smart.osm"},
 		{"input1.osm", strip, completeWays, "output-complete-ways.osm"},
 		{"input64.osm", strip, completeWays, "output-complete-ways64.osm"},
 		{"input1.osm", strip, smart, "output-smart.osm"},

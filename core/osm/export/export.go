@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"freshet/core/osm/feature"
 	"freshet/core/osm/pbf"
@@ -26,7 +27,7 @@ var Formats = []Format{GeoPackage, GeoJSON, GeoParquet}
 
 var formats = [...]struct {
 	name, contentType string
-	start             func(*os.File, pbf.Header) (writer, error)
+	start             func(file *os.File, dataTime time.Time) (writer, error)
 }{
 	GeoPackage: {"gpkg", "application/geopackage+sqlite3", startGeoPackage},
 	GeoJSON:    {"geojson", "application/geo+json", startGeoJSON},
@@ -67,15 +68,16 @@ func Write(ctx context.Context, path string, source *pbf.File, format Format, op
 	if err != nil {
 		return Report{}, err
 	}
-	report, err := fill(ctx, file, source, format, options)
+	report, err := WriteFrom(ctx, file, feature.FromFile(source), source.Header.Time, format, options)
 	if err = errors.Join(err, file.Close()); err != nil {
 		return Report{}, errors.Join(err, os.Remove(path))
 	}
 	return report, nil
 }
 
-func fill(ctx context.Context, file *os.File, source *pbf.File, format Format, options Options) (Report, error) {
-	w, err := formats[format].start(file, source.Header)
+// WriteFrom is Write for any source, into an empty file that the caller closes.
+func WriteFrom(ctx context.Context, file *os.File, source feature.Source, dataTime time.Time, format Format, options Options) (Report, error) {
+	w, err := formats[format].start(file, dataTime)
 	if err != nil {
 		return Report{}, err
 	}

@@ -4,10 +4,10 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"time"
 
 	"freshet/core/osm"
 	"freshet/core/osm/feature"
-	"freshet/core/osm/pbf"
 )
 
 // geoJSON writes one FeatureCollection, with a feature on each line.
@@ -16,7 +16,7 @@ type geoJSON struct {
 	hasFeatures bool
 }
 
-func startGeoJSON(file *os.File, _ pbf.Header) (writer, error) {
+func startGeoJSON(file *os.File, _ time.Time) (writer, error) {
 	_, err := file.WriteString(`{"type":"FeatureCollection","attribution":"` + osm.Credit + `","features":[`)
 	return &geoJSON{out: file}, err
 }

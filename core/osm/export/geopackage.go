@@ -11,7 +11,6 @@ import (
 
 	"freshet/core/osm"
 	"freshet/core/osm/feature"
-	"freshet/core/osm/pbf"
 )
 
 var (
@@ -30,12 +29,12 @@ type geoPackage struct {
 	indexes [len(layerNames)]*rtree
 }
 
-func startGeoPackage(file *os.File, header pbf.Header) (writer, error) {
+func startGeoPackage(file *os.File, dataTime time.Time) (writer, error) {
 	db, err := openDatabase(file.Name())
 	if err != nil {
 		return nil, err
 	}
-	g := &geoPackage{db: db, time: time.Unix(max(0, header.Time.Unix()), 0).UTC()}
+	g := &geoPackage{db: db, time: time.Unix(max(0, dataTime.Unix()), 0).UTC()}
 	db.script(geoPackageSQL)
 	for _, t := range feature.Types {
 		db.script(fmt.Sprintf(`CREATE TABLE %s (fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, geom %s, osm_type TEXT, osm_id INTEGER, "%s" TEXT)`,

@@ -1,5 +1,6 @@
 -- The tables that GeoPackage 1.3 asks of every file. The file is worthless until it is
 -- whole, so it needs no journal.
+PRAGMA page_size = 16384;
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA application_id = 0x47504B47;

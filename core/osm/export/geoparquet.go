@@ -4,12 +4,13 @@ import (
 	"encoding/json"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"freshet/core/osm"
 	"freshet/core/osm/feature"
-	"freshet/core/osm/pbf"
 )
 
 // rowGroupBytes is how much of geometries and tags makes a row group, which is held in memory.
@@ -23,8 +24,8 @@ type geoParquet struct {
 	hasType    [len(feature.Types)]bool
 }
 
-func startGeoParquet(file *os.File, _ pbf.Header) (writer, error) {
-	out := parquet.NewWriter(file, parquetSchema(), parquet.Compression(&parquet.Zstd),
+func startGeoParquet(file *os.File, _ time.Time) (writer, error) {
+	out := parquet.NewWriter(file, parquetSchema(), parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}),
 		parquet.SkipPageBounds("geometry"), parquet.KeyValueMetadata("attribution", osm.Credit))
 	return &geoParquet{out: out, bounds: osm.NoBox}, nil
 }

@@ -56,7 +56,7 @@ func (e *pageEncoder) addWay(offset uint32, nodes []int64) {
 // storedMembers is the Members of a Scan, for one goroutine.
 type storedMembers struct {
 	nodes, ways pageReader
-	lastNode    int // its place in its page
+	skipped     int64 // the ids that the last node's page lacks before it
 	wayNodes    []int64
 }
 
@@ -64,13 +64,13 @@ func (m *storedMembers) Node(id int64) (osm.Point, bool) {
 	p := m.nodes.find(id)
 	count := len(p.data) / nodeBytes
 	idAt := func(i int) int64 { return p.first + int64(binary.LittleEndian.Uint32(p.data[i*nodeBytes:])) }
-	i := m.lastNode + 1 // a way's nodes were often made one after another
-	if i >= count || idAt(i) != id {
+	i := int(id - p.first - m.skipped) // a way's nodes were often made one after another
+	if i < 0 || i >= count || idAt(i) != id {
 		if i = sort.Search(count, func(i int) bool { return idAt(i) >= id }); i == count || idAt(i) != id {
 			return osm.Point{}, false
 		}
 	}
-	m.lastNode = i
+	m.skipped = id - p.first - int64(i)
 	node := p.data[i*nodeBytes:]
 	return osm.Point{Lon: int32(binary.LittleEndian.Uint32(node[4:])), Lat: int32(binary.LittleEndian.Uint32(node[8:]))}, true
 }

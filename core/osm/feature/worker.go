@@ -6,18 +6,16 @@ import (
 
 	"freshet/core/fault"
 	"freshet/core/osm"
-	"freshet/core/osm/pbf"
 )
 
 // flushPoints bounds what a sink holds, since one block of boundaries can have millions of points.
 const flushPoints = 1 << 18
 
-// worker makes the features of one block at a time. It may change its scan only while it has the turn.
+// worker makes the features of one block at a time. It may change its scan only in its turn.
 type worker struct {
-	scan           *scan
-	sink           Sink
-	turn, nextTurn chan struct{}
-	hasTurn        bool
+	scan *scan
+	sink Sink
+	turn <-chan struct{} // is closed when all earlier blocks are done
 
 	block   osm.Block
 	encoder pageEncoder
@@ -36,41 +34,40 @@ func newWorker(s *scan, sink Sink) *worker {
 	return w
 }
 
-func (w *worker) process(ctx context.Context, kind osm.Kind, frame pbf.Frame) (err error) {
+func (w *worker) process(ctx context.Context, t task) (err error) {
 	defer fault.Recover(&err)
-	if err := w.scan.source.Read(kind, frame, pbf.Shape|pbf.Tags, &w.block); err != nil {
+	block, err := t.load(&w.block)
+	if err != nil {
 		return err
 	}
-	store := w.scan.mustStore(kind)
+	store := w.scan.mustStore(t.kind)
 	if store {
-		w.encoder.encode(&w.block)
+		w.encoder.encode(block)
 	}
-	if err := w.build(ctx); err != nil {
+	if err := w.build(ctx, block); err != nil {
 		return err
 	}
-	if store {
-		if err := w.scan.stores[kind].add(w.encoder.pages, w.encoder.data); err != nil {
-			return err
-		}
+	if w.scan.Progress != nil && t.fraction > 0 {
+		w.scan.Progress(t.fraction)
 	}
-	w.scan.advance(frame)
-	w.hasTurn = false
-	w.nextTurn <- struct{}{}
+	if store {
+		return w.scan.stores[t.kind].add(w.encoder.pages, w.encoder.data)
+	}
 	return nil
 }
 
-// build makes and flushes the block's features. If it succeeds, the worker has the turn.
-func (w *worker) build(ctx context.Context) error {
+// build makes and flushes a block's features. If it succeeds, it is the worker's turn.
+func (w *worker) build(ctx context.Context, block *osm.Block) error {
 	matches, emit := func(int) bool { return true }, w.emit
 	if w.scan.Filter != nil {
-		matches = w.scan.Filter.For(&w.block).Matches
+		matches = w.scan.Filter.For(block).Matches
 	}
-	for i, id := range w.block.IDs {
-		if len(w.block.TagsOf(i)) == 0 || !matches(i) {
+	for i, id := range block.IDs {
+		if len(block.TagsOf(i)) == 0 || !matches(i) {
 			continue
 		}
-		if err := w.builder.Build(&w.block, i, emit); err != nil {
-			w.report.add(Report{Unassembled: 1, Problems: []Problem{{w.block.Kind, id, err.Error()}}})
+		if err := w.builder.Build(block, i, emit); err != nil {
+			w.report.add(Report{Unassembled: 1, Problems: []Problem{{block.Kind, id, err.Error()}}})
 		}
 		if w.points >= flushPoints {
 			if err := w.flush(ctx); err != nil {
@@ -88,14 +85,8 @@ func (w *worker) emit(f *Feature) {
 }
 
 func (w *worker) flush(ctx context.Context) error {
-	if !w.hasTurn {
-		select {
-		case <-w.turn:
-			w.hasTurn = true
-		case <-ctx.Done():
-		}
-	}
-	if err := cmp.Or(context.Cause(ctx), w.members.nodes.err, w.members.ways.err); err != nil {
+	_, err := receive(ctx, w.turn)
+	if err = cmp.Or(err, w.members.nodes.err, w.members.ways.err); err != nil {
 		return err
 	}
 	w.scan.report.add(w.report)

@@ -110,3 +110,73 @@ func TestCutRefusesHistoryAndUnsortedFiles(t *testing.T) {
 		})
 	}
 }
+
+func TestCutWritesXMLAndStandardOutput(t *testing.T) {
+	t.Parallel()
+	source := shapesFile(t)
+	for _, ending := range append([]string{".pbf", ".osm", ".osm.gz"}, gisEndings...) {
+		path, _ := convert(t, source, strings.ToUpper(ending))
+		piped, said, err := runCut(t, source, wholeGlobe, "-o", "-", "--format", ending[1:])
+		if err != nil || !slices.Equal(piped, readFile(t, path)) {
+			t.Errorf("%s on standard output differs from the file: %v, %q", ending, err, said)
+		}
+		if !slices.Contains(gisEndings, ending) {
+			mustMatch(t, ending, tempFile(t, "piped"+ending, piped), source)
+		}
+		if ending == ".osm" && !strings.Contains(testenv.Run(t, "osmconvert", tempFile(t, "piped.osm", piped), "--out-statistics"), "relations: 13") {
+			t.Error("osmconvert does not find all relations in the XML")
+		}
+	}
+}
+
+func TestCutRefusesBadFlagsBeforeAnyWork(t *testing.T) {
+	t.Parallel()
+	out := outFile(t)
+	for want, options := range map[string][]string{
+		"--output: ": {"-o", out + ".shp"},
+		".geojson":   {"-o", out + ".json"},
+		"--format: ": {"-o", "-", "--format", "shp"},
+		"--filter: ": {"-o", out, "--filter", " "},
+		"--margin: ": {"-o", out, "--margin=-1"},
+	} {
+		if _, said, err := runCut(t, "absent.osm.pbf", wholeGlobe, options...); err == nil || !strings.Contains(said, want) {
+			t.Errorf("%q gives %v and %q, want %q", options, err, said, want)
+		}
+	}
+}
+
+func TestCutWidensByTheMargin(t *testing.T) {
+	t.Parallel()
+	source := osmiumWrite(t, "cat", tempFile(t, "in.opl", []byte("n1 x0.5 y0.5\nn2 x1.008 y0.5\nn3 x1.011 y0.5\n")))
+	for margin, want := range map[string]int64{"0": 1, "1000": 2} {
+		if got := inspect(t, freshetCut(t, source, "0,0,1,1", "--margin", margin)).Data.Count.Nodes; int64(got) != want {
+			t.Errorf("a margin of %s m takes %d nodes, want %d", margin, got, want)
+		}
+	}
+}
+
+func TestCutTakesAreasAsPeopleBringThem(t *testing.T) {
+	t.Parallel()
+	source, dir := smallWorld(t).source(), testenv.Shared(t, "data/osm/areas")
+	cut := func(name string) string {
+		return freshetCut(t, source, filepath.Join(dir, name), "--strategy", completeWays)
+	}
+	town := cut("town.geojson")
+	for _, name := range []string{
+		"town.kml", "town.shp.zip", "esri.json", "nominatim.json", "ewkb.txt", "e4258.wkt",
+		"closed-line.geojson", "nan-property.geojson", "sliver.geojson",
+	} {
+		if got := cut(name); !slices.Equal(readFile(t, got), readFile(t, town)) {
+			mustMatch(t, name, got, town)
+		}
+	}
+	nodes := func(path string) int { return int(inspect(t, path).Data.Count.Nodes) }
+	if plain, knot, withIsland := nodes(town), nodes(cut("knot.poly")), nodes(cut("island-as-ring.geojson")); plain != 8713 || knot != 8741 || withIsland <= plain {
+		t.Errorf("the town has %d nodes, with a knot %d, and with the island %d", plain, knot, withIsland)
+	}
+	for name, cause := range map[string]string{"ed50.geojson": "4230", "swapped-we.txt": "swapped"} {
+		if _, said, err := runCut(t, source, filepath.Join(dir, name), "-o", outFile(t)); err == nil || !strings.Contains(strings.ReplaceAll(said, name, ""), cause) {
+			t.Errorf("%s gives %v and %q, want a refusal that says %q", name, err, said, cause)
+		}
+	}
+}

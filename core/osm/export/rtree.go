@@ -18,9 +18,6 @@ const (
 	rootNode  = 1
 )
 
-// runCells is how many features are sorted at a time, which bounds memory.
-const runCells = nodeCells << 14
-
 // rtree builds a layer's spatial index from the leaves up, straight into the tables behind
 // SQLite's R-tree. Inserting features one at a time would take longer than all other work.
 type rtree struct {
@@ -28,6 +25,7 @@ type rtree struct {
 	name   string
 	bounds osm.Box
 
+	runCells           int    // how many features are sorted at a time, which bounds memory
 	features, lastNode int64  // the highest ids so far
 	run                []cell // features that are in no leaf yet
 	leaves             []cell
@@ -41,12 +39,12 @@ type cell struct {
 
 func newRTree(db *database, name string) *rtree {
 	db.script("CREATE VIRTUAL TABLE " + name + " USING rtree(id, minx, maxx, miny, maxy)")
-	return &rtree{db: db, name: name, bounds: osm.NoBox, lastNode: rootNode}
+	return &rtree{db: db, name: name, bounds: osm.NoBox, runCells: nodeCells << 14, lastNode: rootNode}
 }
 
 // add indexes the layer's next row.
 func (t *rtree) add(box osm.Box) {
-	if len(t.run) == runCells {
+	if len(t.run) == t.runCells {
 		t.leaves, t.run = append(t.leaves, t.pack(t.run, 0)...), t.run[:0]
 	}
 	t.features++

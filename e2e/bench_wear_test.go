@@ -67,7 +67,7 @@ func benchmarkWear(b *testing.B, w *world, area shape, updates int, edited shape
 		}
 		mustMatch(b, fmt.Sprint("the data of ", at(n)), past, osmiumCut(b, source, area, completeWays))
 	}
-	fresh := freshetCut(b, source, area.file(b))
+	fresh := freshetCut(b, source, area.file(b), "--strategy", completeWays)
 	c.mustServe(tasks[0], fresh)
 	reportRatio(b, "size/fresh", tasks[0].Size, fileSize(b, fresh))
 }

@@ -45,7 +45,7 @@ func newPlot(tb testing.TB, settings ...string) *plot {
 }
 
 func (p *plot) addTask() {
-	p.task = decode[task](p.tb, p.mustPost(200, "/api/tasks", object{"name": "plot", "coverage": "0,0,10,10", "updateInterval": 1}))
+	p.task = decode[task](p.tb, p.mustPost(200, "/api/tasks", object{"name": "plot", "coverage": "0,0,10,10", "strategy": completeWays, "updateInterval": 1}))
 	p.mustCatchUp()
 }
 

@@ -95,7 +95,7 @@ func TestUpdatesGoOnWhileANeighbourDownloads(t *testing.T) {
 		r.start()
 		id := r.add("west")
 		r.commit(near(6, 1, false), wayOf(7, 6, 3))
-		r.awaitWarning(id, "lacks node 3 that its ways or multipolygons use; downloading the region east")
+		r.awaitWarning(id, "lacks node 3 that its ways or relations use; downloading the region east")
 		r.commit(node(2, 2, 1, 2))
 		must(r.Ask(r.Context(), id))
 		r.current(id)

@@ -22,7 +22,7 @@ import (
 	"freshet/core/extract"
 	"freshet/core/jobs"
 	"freshet/core/osm"
-	"freshet/core/osm/cut"
+	"freshet/core/osm/filter"
 	"freshet/core/osm/model"
 	"freshet/core/osm/osmtest"
 	"freshet/core/testenv"
@@ -219,7 +219,8 @@ func (r *rig) ownPack(id int64) string {
 }
 
 func (r *rig) cutOf(id int64, world model.World) model.World {
-	return world.Cut(must(r.Area(r.Context(), id)).Contains, r.get(id).Strategy == cut.Smart)
+	e := r.get(id)
+	return world.CutCompleting(must(r.Area(r.Context(), id)).Contains, e.Strategy.CompletedTypes()...).Filter(must(filter.Parse(e.Filter)))
 }
 
 func (r *rig) expect(id int64, world model.World) {

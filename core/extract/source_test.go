@@ -82,7 +82,7 @@ func TestDailyDiffsLeaveUnchangedExtractsAlone(t *testing.T) {
 	r.cfg.SourceCheck = 50 * time.Millisecond
 	r.planet.AddRegion("land", land)
 	r.start()
-	ids := []int64{r.add(town), r.create(extract.Request{Coverage: coverage("4,4,6,6"), Strategy: new(cut.Smart)})}
+	ids := []int64{r.add(town), r.create(extract.Request{Coverage: coverage("4,4,6,6"), Strategy: new(cut.CompleteWays)})}
 	r.update(ids...)
 	r.awaitPrepared()
 	for day := range 10 {

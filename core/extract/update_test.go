@@ -20,7 +20,7 @@ import (
 
 func TestExtractsFollowTheFeedAndShareEachFetch(t *testing.T) {
 	eachInLand(t, func(r *rig) {
-		ids := []int64{r.add(town), r.add("POLYGON((0 0, 9 1, 4 8))"), r.create(extract.Request{Coverage: coverage(town), Strategy: new(cut.Smart)})}
+		ids := []int64{r.add(town), r.add("POLYGON((0 0, 9 1, 4 8))"), r.create(extract.Request{Coverage: coverage(town), Strategy: new(cut.CompleteWays)})}
 		r.update(ids...)
 		first := r.read(ids[0])
 		for n := range 8 {
@@ -160,7 +160,7 @@ func TestAChangedAreaOrStrategyStaysInTheFeed(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		id := r.add(town)
 		first, url := r.read(id), r.get(id).URL
-		for _, request := range []extract.Request{{Coverage: coverage("4,4,9,9")}, {Strategy: new(cut.Smart)}, {Coverage: coverage(town)}} {
+		for _, request := range []extract.Request{{Coverage: coverage("4,4,9,9")}, {Strategy: new(cut.CompleteWays)}, {Coverage: coverage(town)}} {
 			r.change(id, request)
 			r.current(id)
 			r.expect(id, r.editor.World)
@@ -182,7 +182,7 @@ func TestALostOverlayNeverTurnsTheFileBack(t *testing.T) {
 		r.check(os.RemoveAll(filepath.Join(r.cfg.DataDir, "nodes/1/overlay")))
 		mend := r.planet.Break(standin.FeedPath, badGateway)
 		r.start()
-		r.change(id, extract.Request{Strategy: new(cut.Smart)})
+		r.change(id, extract.Request{Strategy: new(cut.CompleteWays)})
 		if e := r.await(id, "trouble", hasError); e.Sequence != r.planet.Head().Sequence {
 			r.Errorf("went back to %d", e.Sequence)
 		}

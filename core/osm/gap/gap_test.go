@@ -85,7 +85,7 @@ func TestACutWithoutGapsEqualsThePlanetsAndNeighboursCloseThem(t *testing.T) {
 
 func TestGapsInWords(t *testing.T) {
 	g := gap.Gaps{Missing: osm.IDs{{7, 8}, {3}}, Arrivals: osm.IDs{{9}}}
-	const want = "the file lacks 2 nodes and 1 way (such as node 7) that its ways or multipolygons use; " +
+	const want = "the file lacks 2 nodes and 1 way (such as node 7) that its ways or relations use; " +
 		"the file may lack unedited ways and relations of node 9 that came into the area from outside its sources"
 	if got := g.String(); got != want {
 		t.Errorf("got %q", got)

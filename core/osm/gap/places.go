@@ -76,7 +76,7 @@ func (d Data) versionsOf(ctx context.Context, kind osm.Kind, ids []int64) ([]*os
 func (g Gaps) String() string {
 	var parts []string
 	if g.Missing.Len() > 0 {
-		parts = append(parts, "the file lacks "+describe(g.Missing)+" that its ways or multipolygons use")
+		parts = append(parts, "the file lacks "+describe(g.Missing)+" that its ways or relations use")
 	}
 	if g.Arrivals.Len() > 0 {
 		parts = append(parts, "the file may lack unedited ways and relations of "+describe(g.Arrivals)+" that came into the area from outside its sources")

@@ -26,7 +26,7 @@ func benchmarkCut(b *testing.B, source, polygon string, runs int) {
 	var ourFile, osmiumFile string
 	for n := range runs {
 		ourFile, osmiumFile = outFile(b), outFile(b)
-		ours = append(ours, measure(b, freshet(b), "cut", source, "--coverage", polygon, "-o", ourFile))
+		ours = append(ours, measure(b, freshet(b), "cut", source, "--coverage", polygon, "--strategy", completeWays, "-o", ourFile))
 		byOsmium = append(byOsmium, measure(b, "osmium", "extract", source, "-s", completeWays, "-p", polygon, "-o", osmiumFile))
 		byOsmconvert = append(byOsmconvert, osmconvertCut(b, source, polygon))
 		ratios = append(ratios, min(byOsmium[n].wall, byOsmconvert[n].wall).Seconds()/ours[n].wall.Seconds())

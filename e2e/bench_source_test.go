@@ -22,7 +22,19 @@ func BenchmarkNewTown(b *testing.B) {
 }
 
 func benchmarkNewTown(b *testing.B, w *world) time.Duration {
-	s, towns := serve(b, w.host(b)), w.towns(len(w.EditedTiles)+7)
+	s := serve(b, w.host(b))
+	took, last, file := timeNewTowns(b, s, w)
+	s.stop()
+	mustMatch(b, "the last town", file, osmiumCut(b, w.source(), last, completeWays))
+	peer := osmconvertCut(b, w.source(), last.file(b))
+	peer.report(b, "osmconvert")
+	reportRatio(b, "osmconvert/new-town", peer.wall, took)
+	return took
+}
+
+// timeNewTowns returns the median of seven, and the last town with its file.
+func timeNewTowns(b *testing.B, s *server, w *world) (took time.Duration, last shape, file string) {
+	towns := w.towns(len(w.EditedTiles) + 7)
 	_, first := s.firstCuts(towns[0])
 	first.report(b, "first-town")
 	began := time.Now()
@@ -30,7 +42,6 @@ func benchmarkNewTown(b *testing.B, w *world) time.Duration {
 	cost{time.Since(began), s.peakMB()}.report(b, "prepare")
 
 	var times []time.Duration
-	var file string
 	for i, town := range towns[len(towns)-7:] {
 		began := time.Now()
 		t := s.await(s.add(fmt.Sprint("town_", i), town.poly(), completeWays), "a file", func(t task) bool { return t.Version > 0 })
@@ -40,14 +51,21 @@ func benchmarkNewTown(b *testing.B, w *world) time.Duration {
 	}
 	cost{median(times), s.peakMB()}.report(b, "new-town")
 	reportRatio(b, "kept/source", s.diskSize("sources/*/*"), fileSize(b, w.source()))
-	s.stop()
+	return median(times), towns[len(towns)-1], file
+}
 
-	last := towns[len(towns)-1]
-	mustMatch(b, "the last town", file, osmiumCut(b, w.source(), last, completeWays))
-	peer := osmconvertCut(b, w.source(), last.file(b))
-	peer.report(b, "osmconvert")
-	reportRatio(b, "osmconvert/new-town", peer.wall, median(times))
-	return median(times)
+// BenchmarkSizing has no peers, so that it can run on a world that is too large for them.
+func BenchmarkSizing(b *testing.B) {
+	w := benchWorld(b)
+	up := w.host(b)
+	s := serve(b, up)
+	timeNewTowns(b, s, w)
+	tasks, first := s.firstCuts(w.country())
+	first.report(b, "country")
+	written := s.written()
+	times := s.changingUpdates(up.planet, w.FirstSequence, w.Diffs, tasks)
+	cost{median(times), s.peakMB()}.report(b, "update")
+	reportSize(b, "written", (s.written()-written)/int64(len(times)))
 }
 
 // BenchmarkDaily compares the processor time of a restart and a daily diff with that of the

@@ -13,7 +13,7 @@ import (
 	"freshet/core/osm/replication"
 )
 
-const wearEdits, wearCrashes, wearMoments = 30, 20, 5
+const wearCrashes, wearMoments = 20, 5
 
 // BenchmarkWear updates a file over and over, and kills the server now and then. It
 // compares the file with a fresh cut, and some past moments with osmium's.
@@ -21,22 +21,22 @@ func BenchmarkWear(b *testing.B) {
 	w := benchWorld(b)
 	b.Run("town", func(b *testing.B) {
 		town := w.towns(1)[0]
-		benchmarkWear(b, w, town, 10_000, shape{wavy(town.bounds(), 1.4, 0)})
+		benchmarkWear(b, w, town, 10_000, 6, shape{wavy(town.bounds(), 1.4, 0)})
 	})
 	b.Run("country", func(b *testing.B) {
 		// The edits are in a strip from the country's middle to beyond its edge.
 		all := w.country().bounds()
 		lon, lat := (all[0]+all[2])/2, (all[1]+all[3])/2
-		benchmarkWear(b, w, w.country(), 1000, shape{wavy(box{lon, lat - 0.2, all[2] + 0.5, lat + 0.2}, 1, 0)})
+		benchmarkWear(b, w, w.country(), 1000, 30, shape{wavy(box{lon, lat - 0.2, all[2] + 0.5, lat + 0.2}, 1, 0)})
 	})
 }
 
-func benchmarkWear(b *testing.B, w *world, area shape, updates int, edited shape) {
+func benchmarkWear(b *testing.B, w *world, area shape, updates, edits int, edited shape) {
 	up, dir, m := w.host(b), b.TempDir(), newMapper(b, w, edited)
 	at := func(n int) time.Time { return w.times[0].Add(time.Duration(n) * time.Minute) }
 	var diffs []string
 	for n := 1; n <= updates; n++ {
-		diffs = append(diffs, writeDiff(b, dir, w.sequence(n), m.edit(wearEdits, at(n))))
+		diffs = append(diffs, writeDiff(b, dir, w.sequence(n), m.edit(edits, at(n))))
 		up.planet.add(replication.State{Sequence: w.sequence(n), Time: at(n)}, diffs[n-1])
 	}
 	c := &crasher{server: serve(b, up), random: rand.New(rand.NewPCG(5, 6))}

@@ -57,7 +57,7 @@ func (c Cut) format() (format, error) {
 }
 
 func (j *job) writePBF(ctx context.Context, out io.Writer) error {
-	_, err := pbf.Write(out, j.header, func(w *pbf.Writer) error { return j.blocks(ctx, w) })
+	_, err := pbf.Write(out, j.header, func(w *pbf.Writer) error { return j.producer(ctx)(w.Add) })
 	return err
 }
 

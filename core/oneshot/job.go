@@ -2,10 +2,8 @@ package oneshot
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"freshet/core/osm"
 	"freshet/core/osm/cut"
@@ -27,36 +25,18 @@ type job struct {
 	report     export.Report
 }
 
-// blocks makes the cut.
-func (j *job) blocks(ctx context.Context, out *pbf.Writer) error {
-	err := cut.Cut(ctx, layer.Stack{j.source}, cut.Output{Selection: j.selection, Out: out})
-	j.hasObjects = out.Added() != [3]int64{}
-	return err
-}
+// addFunc is a cut.Sink.
+type addFunc func(*osm.Block) error
+
+func (add addFunc) Add(block *osm.Block) error { return add(block) }
 
 // producer returns a function that makes the cut and hands over its blocks.
 func (j *job) producer(ctx context.Context) func(add func(*osm.Block) error) error {
 	return func(add func(*osm.Block) error) error {
-		temp, err := os.CreateTemp(j.tempDir, "freshet-")
-		if err != nil {
-			return err
-		}
-		defer temp.Close()
-		if err := errors.Join(os.Remove(temp.Name()), j.writePBF(ctx, temp)); err != nil {
-			return err
-		}
-		size, err := temp.Seek(0, io.SeekCurrent)
-		if err != nil {
-			return err
-		}
-		file, err := pbf.NewFile(temp.Name(), temp, size)
-		for kind := osm.Node; err == nil && kind <= osm.Relation; kind++ {
-			err = file.Scan(ctx, kind, pbf.Whole, nil, func(block *osm.Block) func() error {
-				kept := osm.Spans{block.All()}.Gather(kind)
-				return func() error { return add(kept) }
-			})
-		}
-		return err
+		return cut.Cut(ctx, layer.Stack{j.source}, cut.Output{Selection: j.selection, Out: addFunc(func(block *osm.Block) error {
+			j.hasObjects = j.hasObjects || block.Len() > 0
+			return add(block)
+		})})
 	}
 }
 

@@ -10,10 +10,15 @@ import (
 	"freshet/core/osm/pbf"
 )
 
-// Output is a new selection, and the file that is to hold its objects.
+// Sink takes a cut's blocks in file order, and may keep them. A pbf.Writer is one.
+type Sink interface {
+	Add(*osm.Block) error
+}
+
+// Output is a new selection, and where its objects go.
 type Output struct {
 	Selection *Selection
-	Out       *pbf.Writer // which the caller closes
+	Out       Sink // which the caller closes
 }
 
 // Cut fills up to PerPass selections and writes their objects, sharing every

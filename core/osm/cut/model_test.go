@@ -79,7 +79,7 @@ func cutAll(t *testing.T, data layer.Stack, extracts []*extract) {
 	}
 	check(t, cut.Cut(t.Context(), data, outputs...))
 	for _, output := range outputs {
-		must(output.Out.Close())
+		must(output.Out.(*pbf.Writer).Close())
 	}
 }
 

@@ -7,7 +7,6 @@ package osm
 
 import (
 	"fmt"
-	"strconv"
 )
 
 // Credit is the notice that the Open Database License asks for.
@@ -82,9 +81,4 @@ func (b Box) Union(other Box) Box {
 		Min: Point{min(b.Min.Lon, other.Min.Lon), min(b.Min.Lat, other.Min.Lat)},
 		Max: Point{max(b.Max.Lon, other.Max.Lon), max(b.Max.Lat, other.Max.Lat)},
 	}
-}
-
-// AppendDegrees appends a coordinate in degrees, with no trailing zeros.
-func AppendDegrees(dst []byte, coordinate int32) []byte {
-	return strconv.AppendFloat(dst, float64(coordinate)/Degree, 'f', -1, 64)
 }

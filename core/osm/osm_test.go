@@ -2,6 +2,7 @@ package osm_test
 
 import (
 	"math"
+	"strconv"
 	"testing"
 
 	"freshet/core/osm"
@@ -26,6 +27,14 @@ func TestAppendDegrees(t *testing.T) {
 	} {
 		if got := string(osm.AppendDegrees([]byte("x"), coordinate)); got != "x"+want {
 			t.Errorf("%d: got %s, want x%s", coordinate, got, want)
+		}
+	}
+}
+
+func TestDegreesAreAsTheStandardLibraryWritesThem(t *testing.T) {
+	for _, units := range []int32{0, 1, -1, 10_000, osm.Degree, -100 * osm.Degree, 999_999_999, 100_500_000, math.MinInt32, math.MaxInt32} {
+		if got, want := string(osm.AppendDegrees(nil, units)), strconv.FormatFloat(float64(units)/osm.Degree, 'f', -1, 64); got != want {
+			t.Errorf("%d gives %s, want %s", units, got, want)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package feature
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -104,12 +103,4 @@ func FuzzAssemble(f *testing.F) {
 			t.Errorf("%v gives %s, but backwards %s", d, again.AsText(), area.AsText())
 		}
 	})
-}
-
-func TestDegreesAreExact(t *testing.T) {
-	for _, units := range []int32{0, 1, -1, 10_000, osm.Degree, -100 * osm.Degree, 999_999_999, 100_500_000, math.MinInt32, math.MaxInt32} {
-		if got, want := appendDegrees(nil, units), osm.AppendDegrees(nil, units); !slices.Equal(got, want) {
-			t.Errorf("%d gives %s, want %s", units, got, want)
-		}
-	}
 }

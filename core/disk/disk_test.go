@@ -133,3 +133,13 @@ func TestDraftsAreKeptTogetherOrDiscarded(t *testing.T) {
 		t.Errorf("%d files; the second holds %q, %v", len(entries), text, err)
 	}
 }
+
+func TestACheckReclaimsWhatIsLacking(t *testing.T) {
+	const needed = 1 << 60
+	var asked []int64
+	space := Space{Dir: t.TempDir(), Reclaim: func(bytes int64) { asked = append(asked, bytes) }}
+	check(t, space.Check(0))
+	if err := space.Check(needed); err == nil || len(asked) != 1 || asked[0] >= needed || asked[0] < needed/2 {
+		t.Errorf("got %v, after asking for %d", err, asked)
+	}
+}

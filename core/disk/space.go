@@ -22,11 +22,18 @@ func Free(dir string) (int64, error) {
 type Space struct {
 	Dir     string
 	MinFree int64
+
+	// Reclaim, if it is set, is asked to remove so many bytes of cached files before a check fails.
+	Reclaim func(bytes int64)
 }
 
 // Check fails unless so many bytes can be written. It reserves nothing.
 func (s Space) Check(bytes int64) error {
 	free, err := Free(s.Dir)
+	if lacking := bytes - (free - s.MinFree); err == nil && lacking > 0 && s.Reclaim != nil {
+		s.Reclaim(lacking)
+		free, err = Free(s.Dir)
+	}
 	if err == nil && free-s.MinFree < bytes {
 		return fault.New(fault.NoSpace, "too little disk space: %s is needed, and %s is free, of which min-free-disk keeps %s",
 			humanize.Bytes(uint64(bytes)), humanize.Bytes(uint64(free)), humanize.Bytes(uint64(s.MinFree)))

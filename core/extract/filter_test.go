@@ -52,3 +52,20 @@ func TestAFilteredExtractGetsNoVersionForOtherEdits(t *testing.T) {
 		t.Errorf("the versions are %d with the filter and %d without", after.Number, r.get(whole).Current.Number)
 	}
 }
+
+func TestAVersionsGISFilesKeepTheirFilter(t *testing.T) {
+	r := largeRig(t, 150)
+	r.planet.AddRegion("land", land)
+	r.start()
+	id := r.create(extract.Request{Coverage: coverage(town), Filter: &[]string{"w/name"}})
+	first := r.current(id).Current
+	tagOf := func(number int64) string {
+		return must(r.GIS.Resolve(r.Context(), r.get(id), extract.GISRequest{Number: number})).Tag()
+	}
+	before := tagOf(first.Number)
+	r.change(id, extract.Request{Filter: &[]string{"w/name", "n/unused"}})
+	second := r.await(id, "the new cut", func(e extract.Extract) bool { return !e.Superseded }).Current
+	if second.Number != first.Number+1 || second.Total() != first.Total() || tagOf(first.Number) != before {
+		t.Errorf("version %d has %d objects of %d, and the file %s is now %s", second.Number, second.Total(), first.Total(), before, tagOf(first.Number))
+	}
+}

@@ -61,7 +61,8 @@ type Service struct {
 // New opens the data folder and adds the service's work to the runner. It
 // contacts no host until there is an extract.
 func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
-	node, space := runner.Node, disk.Space{Dir: cfg.DataDir, MinFree: cfg.MinFreeDisk}
+	cacheSpace := disk.Space{Dir: cfg.DataDir, MinFree: cfg.MinFreeDisk}
+	node, space := runner.Node, gis.Reclaiming(cacheSpace)
 	sources, err := source.Open(ctx, source.Config{
 		Space: space, IndexURL: cfg.IndexURL, FeedURL: cfg.ReplicationURL, LocalPath: cfg.Source,
 		UserAgent: cfg.UserAgent, FoldAfter: cfg.FoldAfter, Check: cfg.SourceCheck, MaxDownload: cfg.MaxDownload,
@@ -73,7 +74,7 @@ func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, 
 	if err != nil {
 		return nil, err
 	}
-	derived, err := gis.Start(gis.Config{Space: space, Budget: cfg.ExportCache, Build: cfg.Build, Files: files, Log: log}, runner)
+	derived, err := gis.Start(gis.Config{Space: cacheSpace, Budget: cfg.ExportCache, Build: cfg.Build, Files: files, Log: log}, runner)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func (d *Draft) FinishCut(ctx context.Context) (*Pending, error) {
 		err = pbf.Compare(ctx, old, fresh, d.reporter(ctx, old, true))
 	}
 	sameHeader := old.Header.Bounds == d.header.Bounds && old.Header.FeedURL == d.header.FeedURL
-	if err != nil || !d.differs() && sameHeader && d.next.Previous.Encoding == CurrentEncoding {
+	if err != nil || !d.differs() && sameHeader && !d.next.Refiltered && d.next.Previous.Encoding == CurrentEncoding {
 		return nil, err
 	}
 	return d.keep(ctx, previous)

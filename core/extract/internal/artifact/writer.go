@@ -35,6 +35,9 @@ type Next struct {
 	FeedURL  string
 	Planet   replication.State // the diff that the data is current with
 
+	// Refiltered makes a version even of the same objects, since the filter chooses its GIS files' features.
+	Refiltered bool
+
 	// These are as in feed.Step.
 	Data     *layer.View
 	Complete func(osm.Point) bool
@@ -53,6 +56,11 @@ func (w *Writer) Forget(keep func(id int64) bool) {
 
 // IsWhole reports whether the files of an extract's current version have their sizes.
 func (w *Writer) IsWhole(id int64, v Version) bool { return w.store.checkSizes(id, v) == nil }
+
+// FilterOf returns the filter that a version was cut with.
+func (w *Writer) FilterOf(ctx context.Context, id, number int64) (string, error) {
+	return w.store.FilterOf(ctx, id, number)
+}
 
 // OpenPBF opens an extract's current version for decoding.
 func (w *Writer) OpenPBF(ctx context.Context, id int64, v Version) (*pbf.File, error) {

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -66,10 +67,12 @@ func (b *builder) startCut(ctx context.Context, e *catalog.Extract) (*artifact.D
 	if b.snapshot.SourceTime().After(e.DataTime) {
 		next.Complete = func(p osm.Point) bool { return b.snapshot.Bounds.Contains(p) && a.Contains(p) }
 	}
-	f, err := filter.Parse(e.Filter)
-	if err != nil {
+	f, parseErr := filter.Parse(e.Filter)
+	former, err := b.writer.FilterOf(ctx, e.ID, e.Current.Number)
+	if err = cmp.Or(parseErr, err); err != nil {
 		return nil, nil, err
 	}
+	next.Refiltered = former != e.Filter
 	selection := cut.NewSelection(a, e.Strategy)
 	selection.SetFilter(f)
 	draft, err := b.writer.NewDraft(next, a.Bounds())

@@ -108,16 +108,16 @@ func (b *builder) patch(ctx context.Context, e catalog.Extract, o *outcome) (err
 }
 
 // update brings an extract's selection to the snapshot.
-func (b *builder) update(ctx context.Context, e catalog.Extract, s *cut.Selection, way *delta) (cut.Changes, error) {
-	if affects, err := way.mayAffect(s); !affects {
+func (b *builder) update(ctx context.Context, e catalog.Extract, s *cut.Selection, d *delta) (cut.Changes, error) {
+	if affects, err := d.mayAffect(s); !affects {
 		return cut.Changes{Edits: osm.NewBatch()}, err
 	} else if !s.IsFiltered() {
-		return s.Update(ctx, b.finder.View, way.Changed, nil)
+		return s.Update(ctx, b.finder.View, d.Changed, nil)
 	}
 	previous, err := b.writer.OpenPBF(ctx, e.ID, e.Current)
 	if err != nil {
 		return cut.Changes{}, err
 	}
 	defer previous.Close()
-	return s.Update(ctx, b.finder.View, way.Changed, previous)
+	return s.Update(ctx, b.finder.View, d.Changed, previous)
 }

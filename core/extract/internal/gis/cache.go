@@ -35,11 +35,14 @@ type cache struct {
 	budget int64
 }
 
+func rootIn(dataDir string) string { return filepath.Join(dataDir, "exports") }
+
 func (c *cache) folder(id int64) string { return filepath.Join(c.root, strconv.FormatInt(id, 10)) }
 
 func (c *cache) path(spec Spec) string { return filepath.Join(c.folder(spec.Task), spec.fileName()) }
 
-// open fails with os.ErrNotExist if the file is yet to be made.
+// open fails with os.ErrNotExist if the file is yet to be made. So it does if the file
+// lacks its report or the size that it was made with, and a new one then replaces it.
 func (c *cache) open(spec Spec) (*File, error) {
 	file, err := hold(c.path(spec))
 	if err != nil {
@@ -48,6 +51,10 @@ func (c *cache) open(spec Spec) (*File, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
+	}
+	report, err := readReport(file.Name())
+	if err != nil || report.Size != info.Size() {
+		return nil, errors.Join(os.ErrNotExist, file.Close())
 	}
 	return &File{file, spec, info.Size()}, nil
 }
@@ -71,11 +78,11 @@ func (c *cache) evict(path string) bool {
 		return errors.Is(err, os.ErrNotExist)
 	}
 	defer file.Close()
-	if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil || os.Remove(path) != nil {
+	if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
 		return false
 	}
-	_ = os.Remove(path + reportSuffix) // expire tries again
-	return true
+	_ = os.Remove(path + reportSuffix) // first, so that it cannot be that of a file made since
+	return os.Remove(path) == nil
 }
 
 func (c *cache) tasks() (ids []int64) {
@@ -142,6 +149,19 @@ func (c *cache) ensureSpace() error {
 	}
 	c.trim()
 	return c.checkSpace()
+}
+
+// reclaim evicts files of so many bytes, or none if all of them together have fewer.
+func (c *cache) reclaim(bytes int64) {
+	files, total := c.files()
+	if total < bytes {
+		return
+	}
+	for _, file := range files {
+		if bytes > 0 && c.evict(file.path) {
+			bytes -= file.Size()
+		}
+	}
 }
 
 // yieldSpace gives way when something else fills the disk.

@@ -24,10 +24,10 @@ func fill(t *testing.T, budget int64) *cache {
 	c := &cache{root: dir, space: disk.Space{Dir: dir}, budget: budget}
 	check(t, disk.MakeDir(c.folder(1)))
 	for n := 1; n <= 4; n++ {
+		path := c.path(specOf(1, n))
+		check(t, errors.Join(os.WriteFile(path, make([]byte, 100), 0o600), writeReport(path, storedReport{Size: 100})))
 		for _, suffix := range []string{"", reportSuffix} {
-			path := c.path(specOf(1, n)) + suffix
-			check(t, os.WriteFile(path, make([]byte, 100), 0o600))
-			check(t, os.Chtimes(path, time.Time{}, time.Now().Add(time.Duration(n-10)*keepIdle)))
+			check(t, os.Chtimes(path+suffix, time.Time{}, time.Now().Add(time.Duration(n-10)*keepIdle)))
 		}
 	}
 	return c
@@ -80,6 +80,24 @@ func TestFilesGiveWayOnAFullDisk(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	mustKeep(t, c)
+}
+
+func TestFilesMakeRoomForOtherWorkOnlyIfThatIsEnough(t *testing.T) {
+	c := fill(t, 1000)
+	c.reclaim(401)
+	mustKeep(t, c, 1, 2, 3, 4)
+	c.reclaim(101)
+	mustKeep(t, c, 3, 4)
+}
+
+func TestADamagedFileCountsAsNotMade(t *testing.T) {
+	c := fill(t, 1000)
+	check(t, errors.Join(os.Truncate(c.path(specOf(1, 1)), 99), os.Truncate(c.path(specOf(1, 2))+reportSuffix, 9)))
+	for n := 1; n <= 2; n++ {
+		if _, err := c.open(specOf(1, n)); !errors.Is(err, os.ErrNotExist) {
+			t.Errorf("file %d: got %v", n, err)
+		}
+	}
 }
 
 func TestIdleFilesOfPastVersionsAndLeftoversExpire(t *testing.T) {

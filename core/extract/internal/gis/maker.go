@@ -42,12 +42,13 @@ type maker struct {
 }
 
 // obtain returns a job's file once this node or another has made it. The wait for
-// another node holds up no lane.
+// another node holds up no subqueue.
 func (m *maker) obtain(ctx context.Context, j *job) (file *File, err error) {
 	defer fault.Recover(&err)
+	try := func() (*File, error) { return m.claimAndMake(ctx, j) }
 	for {
 		if !claimedByOther(m.cache.path(j.spec), m.node) {
-			if file, err = m.tryInLane(ctx, j); !errors.Is(err, os.ErrExist) {
+			if file, err = j.whenNext(ctx, try); !errors.Is(err, os.ErrExist) {
 				return file, err
 			}
 		}
@@ -60,12 +61,8 @@ func (m *maker) obtain(ctx context.Context, j *job) (file *File, err error) {
 	}
 }
 
-// tryInLane fails with os.ErrExist if another node is making the file.
-func (m *maker) tryInLane(ctx context.Context, j *job) (*File, error) {
-	if err := j.lane.slot.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer j.lane.slot.Release(1)
+// claimAndMake fails with os.ErrExist if another node is making the file.
+func (m *maker) claimAndMake(ctx context.Context, j *job) (*File, error) {
 	if err := cmp.Or(m.awaitBudget(ctx, j), m.cache.ensureSpace(), disk.MakeDir(m.cache.folder(j.spec.Task))); err != nil {
 		return nil, err
 	}
@@ -84,7 +81,7 @@ func (m *maker) tryInLane(ctx context.Context, j *job) (*File, error) {
 
 // awaitBudget keeps slow readers from holding ever more files. The server's own needs are few, and exempt.
 func (m *maker) awaitBudget(ctx context.Context, j *job) error {
-	for began := time.Now(); !m.cache.trim() && !j.own; {
+	for began := time.Now(); !m.cache.trim() && !j.isOwn(); {
 		if time.Since(began) > budgetWait || !retry.Sleep(ctx, watchEvery) {
 			return errOverBudget
 		}
@@ -159,8 +156,12 @@ func (m *maker) keep(spec Spec, draft string, report export.Report) (*File, erro
 		return nil, err
 	}
 	defer held.Close()
+	info, err := held.Stat()
+	if err != nil {
+		return nil, err
+	}
 	path := m.cache.path(spec)
-	if err := cmp.Or(held.Sync(), writeReport(path, report)); err != nil {
+	if err := cmp.Or(held.Sync(), writeReport(path, storedReport{report, info.Size()})); err != nil {
 		return nil, err
 	}
 	if err := os.Rename(draft, path); err != nil {

@@ -29,22 +29,28 @@ var (
 	errStopping = fault.New(fault.Unavailable, "the server is stopping; try again shortly")
 )
 
-// lane makes one file at a time, in the order of asking.
-type lane struct {
+// subqueue makes one file at a time. Visitors' files go in the order of asking, and alternate
+// with the server's own, so that no number of visitors holds an announcement up for long.
+type subqueue struct {
 	slot *semaphore.Weighted
-	own  *semaphore.Weighted // the one place in the queue for the server's own needs
+
+	// One job of each kind may hold the slot or wait for it.
+	own     *semaphore.Weighted
+	visitor chan struct{}
 }
 
-func newLane() lane { return lane{semaphore.NewWeighted(1), semaphore.NewWeighted(1)} }
+func newSubqueue() subqueue {
+	return subqueue{semaphore.NewWeighted(1), semaphore.NewWeighted(1), make(chan struct{}, 1)}
+}
 
 // job is the making of one file, which all who ask for it share.
 type job struct {
-	spec    Spec
-	lane    lane
-	own     bool
-	cancel  context.CancelCauseFunc
-	done    chan struct{}
-	started atomic.Bool
+	spec     Spec
+	subqueue subqueue
+	own      chan struct{} // closed once the server itself needs the file
+	cancel   context.CancelCauseFunc
+	done     chan struct{}
+	started  atomic.Bool
 
 	// The queue's mutex guards these.
 	waiters int
@@ -52,6 +58,31 @@ type job struct {
 	ended   bool
 	file    *File // held until the waiters have opened it too
 	err     error
+}
+
+func (j *job) isOwn() bool {
+	select {
+	case <-j.own:
+		return true
+	default:
+		return false
+	}
+}
+
+// whenNext runs work once it is the job's turn in its subqueue.
+func (j *job) whenNext(ctx context.Context, work func() (*File, error)) (*File, error) {
+	select {
+	case j.subqueue.visitor <- struct{}{}:
+		defer func() { <-j.subqueue.visitor }()
+	case <-j.own:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if err := j.subqueue.slot.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer j.subqueue.slot.Release(1)
+	return work()
 }
 
 func (j *job) wait(ctx context.Context) error {
@@ -66,7 +97,7 @@ func (j *job) wait(ctx context.Context) error {
 // queue holds this node's jobs. It is in memory, since a job matters only to those who wait for it.
 type queue struct {
 	work         func(context.Context, *job) (*File, error)
-	small, large lane
+	small, large subqueue
 
 	mu     sync.Mutex
 	jobs   map[string]*job // by the file's tag
@@ -74,10 +105,10 @@ type queue struct {
 }
 
 func newQueue(work func(context.Context, *job) (*File, error)) *queue {
-	return &queue{work: work, small: newLane(), large: newLane(), jobs: map[string]*job{}}
+	return &queue{work: work, small: newSubqueue(), large: newSubqueue(), jobs: map[string]*job{}}
 }
 
-func (q *queue) laneOf(spec Spec) lane {
+func (q *queue) subqueueOf(spec Spec) subqueue {
 	if spec.Version.Size <= smallBytes {
 		return q.small
 	}
@@ -116,7 +147,10 @@ func (q *queue) join(spec Spec, own bool) (*job, error) {
 			q.totals.Refused++
 			return nil, err
 		}
-		j = q.start(spec, own)
+		j = q.start(spec)
+	}
+	if own && !j.isOwn() {
+		close(j.own)
 	}
 	j.waiters++
 	return j, nil
@@ -138,9 +172,9 @@ func (q *queue) checkRoom(task int64) error {
 	return nil
 }
 
-func (q *queue) start(spec Spec, own bool) *job {
+func (q *queue) start(spec Spec) *job {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	j := &job{spec: spec, lane: q.laneOf(spec), own: own, cancel: cancel, done: make(chan struct{})}
+	j := &job{spec: spec, subqueue: q.subqueueOf(spec), own: make(chan struct{}), cancel: cancel, done: make(chan struct{})}
 	q.jobs[spec.Tag()] = j
 	go func() {
 		defer cancel(nil)

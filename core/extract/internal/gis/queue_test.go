@@ -82,15 +82,38 @@ func TestAFailureIsRememberedBriefly(t *testing.T) {
 	})
 }
 
+func TestTheServersOwnFileWaitsForOneVisitorsAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newQueue(func(ctx context.Context, j *job) (*File, error) {
+			return j.whenNext(ctx, func() (*File, error) { time.Sleep(time.Minute); return nil, nil })
+		})
+		var jobs []*job
+		for n := range 9 {
+			jobs = append(jobs, mustJoin(t, q, specOf(1, n), false))
+			synctest.Wait()
+		}
+		for _, n := range []int{9, 8} { // a new file, and one that a visitor has asked for
+			began := time.Now()
+			check(t, mustJoin(t, q, specOf(1, n), true).wait(t.Context()))
+			if took := time.Since(began); took > 2*time.Minute {
+				t.Errorf("file %d took %v", n, took)
+			}
+		}
+		for _, j := range jobs {
+			check(t, j.wait(t.Context()))
+		}
+	})
+}
+
 func TestASmallExportTakesTurnsWithALargeOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q, cpus := newQueue(nil), newTurns()
 		var running atomic.Int64
 		q.work = func(ctx context.Context, j *job) (*File, error) {
-			if err := j.lane.slot.Acquire(ctx, 1); err != nil {
+			if err := j.subqueue.slot.Acquire(ctx, 1); err != nil {
 				return nil, err
 			}
-			defer j.lane.slot.Release(1)
+			defer j.subqueue.slot.Release(1)
 			mine := &turn{turns: cpus}
 			defer mine.release()
 			for range j.spec.Version.Size >> 20 {

@@ -43,7 +43,7 @@ func (s *Store) Resolve(ctx context.Context, e catalog.Extract, r Request) (spec
 	for _, theme := range r.Themes {
 		spec.Themes = append(spec.Themes, theme.Name)
 	}
-	text, err := s.filterOf(ctx, e, spec)
+	text, err := s.filterOf(ctx, spec)
 	if err != nil {
 		return spec, err
 	}
@@ -53,14 +53,11 @@ func (s *Store) Resolve(ctx context.Context, e catalog.Extract, r Request) (spec
 }
 
 // filterOf says which objects become features. A filtered PBF also holds what its matches refer to.
-func (s *Store) filterOf(ctx context.Context, e catalog.Extract, spec Spec) (string, error) {
-	switch {
-	case len(spec.Themes) > 0:
+func (s *Store) filterOf(ctx context.Context, spec Spec) (string, error) {
+	if len(spec.Themes) > 0 {
 		return strings.Join(spec.Themes, "\n"), nil
-	case spec.Version.Number == e.Current.Number && !e.Superseded:
-		return e.Filter, nil // a new filter that kept the same objects has made no version
 	}
-	return s.cfg.Files.FilterOf(ctx, e.ID, spec.Version.Number)
+	return s.cfg.Files.FilterOf(ctx, spec.Task, spec.Version.Number)
 }
 
 // Tag differs between any two files whose bytes may differ.

@@ -17,17 +17,24 @@ const reportSuffix = ".report"
 type Report struct {
 	Label
 	export.Report
+	Size int64 // of the file
 }
 
-// writeReport stores no version of the format, since the file's name holds the build.
-func writeReport(path string, report export.Report) error {
-	return disk.Write(path+reportSuffix, func(file *os.File) error { return disk.Encode(file, report) })
+// storedReport has no version of its format, since the file's name holds the build.
+type storedReport struct {
+	Report export.Report
+	Size   int64
 }
 
-func readReport(path string) (report Report, err error) {
-	report.Label, _ = parseLabel(filepath.Base(path))
-	err = disk.ReadValue(path+reportSuffix, &report.Report)
-	return report, err
+func writeReport(path string, stored storedReport) error {
+	return disk.Write(path+reportSuffix, func(file *os.File) error { return disk.Encode(file, stored) })
+}
+
+func readReport(path string) (Report, error) {
+	var stored storedReport
+	label, _ := parseLabel(filepath.Base(path))
+	err := disk.ReadValue(path+reportSuffix, &stored)
+	return Report{label, stored.Report, stored.Size}, err
 }
 
 // Item is a file that is made, or is on its way.

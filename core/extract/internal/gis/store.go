@@ -11,7 +11,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"runtime"
 	"time"
 
@@ -49,7 +48,7 @@ type Store struct {
 // Start clears what this node was writing when it last stopped, and adds the upkeep to the runner.
 func Start(cfg Config, runner *jobs.Runner) (*Store, error) {
 	node := runner.Node.Dir
-	c := &cache{root: filepath.Join(cfg.Space.Dir, "exports"), space: cfg.Space, budget: cfg.Budget}
+	c := &cache{root: rootIn(cfg.Space.Dir), space: cfg.Space, budget: cfg.Budget}
 	m := &maker{
 		cache: c, files: cfg.Files, scratch: node.Path("exports"), node: node.Number,
 		workers: max(1, runtime.GOMAXPROCS(0)-1), turns: newTurns(), log: cfg.Log,
@@ -59,6 +58,12 @@ func Start(cfg Config, runner *jobs.Runner) (*Store, error) {
 	runner.Every("evict GIS files", checkSpaceEvery, c.yieldSpace)
 	runner.OnLeader("sweep GIS files", sweepEvery, s.sweep)
 	return s, cmp.Or(os.RemoveAll(m.scratch), disk.MakeDir(m.scratch), disk.MakeDir(c.root))
+}
+
+// Reclaiming returns the space for other work, whose checks evict GIS files to make room.
+func Reclaiming(space disk.Space) disk.Space {
+	space.Reclaim = (&cache{root: rootIn(space.Dir)}).reclaim
+	return space
 }
 
 // File is an open GIS file, which is not evicted until it is closed.
@@ -77,7 +82,7 @@ func (s *Store) Prepare(ctx context.Context, spec Spec) (*File, error) {
 	if file, err := s.cache.open(spec); !errors.Is(err, os.ErrNotExist) {
 		return file, err
 	}
-	place := s.queue.laneOf(spec).own
+	place := s.queue.subqueueOf(spec).own
 	if err := place.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -114,7 +119,6 @@ func (s *Store) Report(ctx context.Context, spec Spec) (Report, error) {
 			return report, nil
 		}
 	}
-	s.cache.evict(s.cache.path(spec)) // if the file is there, its report is lost
 	file, err := s.Open(ctx, spec)
 	if err != nil {
 		return Report{}, err

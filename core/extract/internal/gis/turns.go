@@ -9,7 +9,7 @@ import (
 
 const turnLength = 100 * time.Millisecond
 
-// turns lets the lanes use the CPUs in alternation, so that together they leave one to updates.
+// turns lets the subqueues use the CPUs in alternation, so that together they leave one to updates.
 type turns struct{ running *semaphore.Weighted }
 
 func newTurns() turns { return turns{semaphore.NewWeighted(1)} }

@@ -71,6 +71,10 @@ func (r *reader) boxIn(low, high Position, stated system) error {
 		r.Box = corners[:2]
 		return nil
 	}
+	return r.boxAsPolygon(low, high, convert)
+}
+
+func (r *reader) boxAsPolygon(low, high Position, convert crs.System) error {
 	if low.X > high.X || low.Y > high.Y {
 		return invalid("the box's sides are swapped: its south-west corner comes first")
 	}

@@ -46,13 +46,14 @@ func (r *reader) envelope(o *object, stated system) error {
 func esriSystem(value jsontext.Value) system {
 	var reference struct {
 		WKID, LatestWKID int
-		WKT              string
+		WKT, WKT2        string
 	}
 	if decode(value, &reference) != nil {
 		return func() (crs.System, error) { return nil, invalid("the spatialReference %.100s cannot be read", value) }
 	}
-	if code := cmp.Or(reference.LatestWKID, reference.WKID); code != 0 || reference.WKT == "" {
+	definition := cmp.Or(reference.WKT, reference.WKT2)
+	if code := cmp.Or(reference.LatestWKID, reference.WKID); code != 0 || definition == "" {
 		return srid(code)
 	}
-	return sync.OnceValues(func() (crs.System, error) { return crs.FromWKT(reference.WKT) })
+	return sync.OnceValues(func() (crs.System, error) { return crs.FromWKT(definition) })
 }

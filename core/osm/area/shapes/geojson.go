@@ -3,6 +3,7 @@ package shapes
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -83,6 +84,9 @@ func (r *reader) coordinates(to *[]Polygon, value jsontext.Value, fewer int, sub
 	return r.count(positions)
 }
 
+// blankCRS matches a crs member that has only the format's own words, and so states nothing.
+var blankCRS = regexp.MustCompile(`(?i)^(?:[\s{}:,]|null|"(?:type|name|properties)?")*$`)
+
 // geoJSONSystem reads the crs member of the GeoJSON of 2008, which GDAL and PostGIS still write.
 func geoJSONSystem(value jsontext.Value) system {
 	var member struct {
@@ -91,14 +95,10 @@ func geoJSONSystem(value jsontext.Value) system {
 			Code       jsontext.Value
 		}
 	}
-	var name string
-	if decode(value, &member) == nil {
-		name = cmp.Or(member.Properties.Name, member.Properties.Href, string(member.Properties.Code))
-	} else {
-		name = string(value)
-	}
-	if name == "" {
+	if blankCRS.Match(value) {
 		return nil
 	}
+	_ = decode(value, &member) // one of another shape is its own name, and is refused by that
+	name := cmp.Or(member.Properties.Name, member.Properties.Href, string(member.Properties.Code), string(value))
 	return sync.OnceValues(func() (crs.System, error) { return crs.FromName(strings.Trim(name, `"`)) })
 }

@@ -40,7 +40,9 @@ func placeOf(o *object) place {
 			_ = decode(value, into)
 		}
 	}
-	if len(box) == 4 { // south, north, west, east
+	// Whoever asked for an outline does not mean the box, which is a mere guess round a point.
+	askedForOutline := p.geometry != nil || p.text != "" || o.member("svg") != nil
+	if len(box) == 4 && !askedForOutline { // south, north, west, east
 		for _, n := range []int{2, 0, 3, 1} {
 			if side, err := number(strings.Trim(string(box[n]), `"`)); err == nil {
 				p.sides = append(p.sides, side)
@@ -77,7 +79,7 @@ func (p place) hasOutline() bool {
 func (r *reader) nominatim(places []place) error {
 	first := places[0]
 	rivals := slices.DeleteFunc(slices.Clone(places[1:]), func(p place) bool {
-		return p.name == first.name || first.hasOutline() && !p.hasOutline()
+		return p.name != "" && p.name == first.name || first.hasOutline() && !p.hasOutline()
 	})
 	if len(rivals) > 0 {
 		return invalid("the reply of Nominatim has %d places, such as %.100q and %.100q: keep the one that you mean, or ask with limit=1",

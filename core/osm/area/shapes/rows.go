@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"freshet/core/osm/area/crs"
 )
 
 // maxWords bounds the time spent on what lies round the geometries.
@@ -16,6 +18,8 @@ var (
 	jsonStart = regexp.MustCompile(`^\{\s*"`)
 	// moreBrackets matches what follows a geometry whose brackets closed too early.
 	moreBrackets = regexp.MustCompile(`^(\s*\)|\s*,\s*\(|\()`)
+	// looseCode matches a coordinate system that is named beside a geometry, and not as part of it.
+	looseCode = regexp.MustCompile(`(?i)^(?:EPSG|SRID) ?[:=]+ ?(\d{1,9})`)
 	// stray matches coordinates that are part of no geometry.
 	stray = regexp.MustCompile(`^(\(\s*\(\s*[-+.\d]+\s+[-+.\d]|"coordinates")`)
 )
@@ -70,6 +74,9 @@ func (r *reader) cell(text string) (rest string, ok bool, err error) {
 			rest, err = r.wkt(text, start)
 			return rest, true, err
 		}
+		return text, false, checkLooseCode(head)
+	case 'E', 'e':
+		return text, false, checkLooseCode(head)
 	case '0', 'x', 'X':
 		return r.hexWKB(text)
 	case '{':
@@ -82,6 +89,15 @@ func (r *reader) cell(text string) (rest string, ok bool, err error) {
 		}
 	}
 	return text, false, nil
+}
+
+// checkLooseCode refuses a system that is not supported, whose degrees would pass for those
+// of WGS 84. The metres of a supported one are refused later, as out of range.
+func checkLooseCode(text string) (err error) {
+	if match := looseCode.FindStringSubmatch(text); match != nil && match[1] != "0" {
+		_, err = crs.FromName(match[1])
+	}
+	return err
 }
 
 // jsonCell reads or skips an object as a whole, so that no geometry is taken from

@@ -159,7 +159,10 @@ func reproject(polygons []Polygon, convert crs.System) error {
 func (r *reader) result() (*Shapes, error) {
 	r.Polygons = slices.DeleteFunc(r.Polygons, func(p Polygon) bool { return len(p) == 0 })
 	if len(r.Polygons) > 0 && r.Box != nil {
-		r.Polygons, r.Box = append(r.Polygons, Polygon{boxOutline(r.Box[0], r.Box[1])}), nil
+		if err := r.boxAsPolygon(r.Box[0], r.Box[1], crs.Degrees); err != nil {
+			return nil, err
+		}
+		r.Box = nil
 	}
 	if len(r.Polygons) == 0 && r.Box == nil {
 		if err := r.useLines(); err != nil {

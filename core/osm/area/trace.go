@@ -35,7 +35,7 @@ func (o *overlay) polygons(selected func(winding int) bool) (parts []polygon) {
 }
 
 func (o *overlay) border(selected func(winding int) bool) *border {
-	b := &border{leaving: make(map[vertex]int, len(o.segments))}
+	b := &border{edges: make([]borderEdge, 0, len(o.segments)), leaving: make(map[vertex]int, len(o.segments))}
 	nearest := make([]int, len(o.segments)) // the border's edge at or below each segment
 	for n, s := range o.segments {
 		nearest[n] = -1
@@ -72,7 +72,7 @@ func (b *border) trace(start, part int) []ring {
 	for n := start; b.edges[n].part < 0; n = b.next(n) {
 		b.edges[n].part = part
 		path = append(path, b.edges[n].from)
-		branches = branches || b.edges[b.leaving[b.edges[n].to]].sibling >= 0
+		branches = branches || b.edges[n].sibling >= 0 // Of two edges with one start, the later has a sibling.
 	}
 	if branches {
 		return closed(path).loops()

@@ -61,7 +61,8 @@ func (h ExtractPages) current(c echo.Context) (id int64, settings extract.Settin
 func (h ExtractPages) SubmitNew(c echo.Context) error {
 	return h.submitForm(c, 0, func(ctx context.Context, f fields) (extract.Extract, error) {
 		r, err := taskRequest(f)
-		if err != nil {
+		// The name is the form's first field, so its problem is shown first.
+		if err := cmp.Or(extract.CheckName(f.text("name")), err); err != nil {
 			return extract.Extract{}, err
 		}
 		restoreSimplified(f, r.Coverage)

@@ -20,7 +20,7 @@ const (
 // Create adds an extract. Its file follows.
 func (s *Service) Create(ctx context.Context, r Request) (Extract, error) {
 	contents, err := r.contents()
-	if err := cmp.Or(err, checkName(valueOf(r.Name)), s.checkStore(valueOf(r.Store))); err != nil {
+	if err := cmp.Or(err, CheckName(valueOf(r.Name)), s.checkStore(valueOf(r.Store))); err != nil {
 		return Extract{}, err
 	}
 	c, err := s.Planner.resolve(ctx, r)

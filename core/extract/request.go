@@ -79,7 +79,8 @@ func settingsOf(ctx context.Context, q db.Querier, id int64) (Settings, error) {
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
-func checkName(name string) error {
+// CheckName refuses a name that a new extract cannot have.
+func CheckName(name string) error {
 	switch {
 	case name == "":
 		return fault.Field("name", "is required")

@@ -27,9 +27,9 @@ type plot struct {
 
 var wholePlot = osm.Box{Max: osm.Point{Lon: model.Side * osm.Degree, Lat: model.Side * osm.Degree}}
 
-// plotUpstream is the same each time. It returns the settings that lead to it.
+// plotUpstream is the same each time, and as the saved installs knew it. It returns the settings that lead to it.
 func plotUpstream(tb testing.TB) (*plot, []string) {
-	p := &plot{editor: model.NewEditor(3, 200)}
+	p := &plot{editor: model.NewEditorOfTypes(3, 200, "multipolygon")}
 	p.editor.World = p.editor.World.Cut(wholePlot.Contains, true)
 	p.planet = standin.NewPlanet(p.editor.World, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
 	p.planet.AddRegion("land", wholePlot)

@@ -84,7 +84,7 @@ func TestRealIndexPicksTheSource(t *testing.T) {
 	s := serve(t, up)
 	for path, coverages := range map[string][]string{
 		"africa/togo":              {"togo", "TOGO", "africa/togo", "1.0,7.0,1.3,7.6"},
-		"europe/georgia":           {"Georgia", "europe/georgia", "44.7,41.65,44.9,41.8"},
+		"europe/georgia":           {"georgia", "GE", "europe/georgia", "44.7,41.65,44.9,41.8"},
 		"north-america/us/georgia": {"us/georgia", "north-america/us/georgia", "-84.5,33.6,-84.3,33.9"},
 		"europe/germany/bremen":    {"Bremen", "8.78,53.06,8.83,53.09"},
 		"australia-oceania/fiji":   {"Fiji", "178.3,-18.2,178.6,-18.0", "179.8,-17.0,-179.8,-16.6"},

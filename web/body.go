@@ -116,7 +116,11 @@ func (b *bodyReader) readUpload() error {
 	case <-r.Context().Done():
 		return r.Context().Err()
 	}
-	b.body.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
+	size := r.ContentLength
+	if size < 0 { // Pages that stay unused cost nothing, and doubling would take three times the limit.
+		size = b.limit
+	}
+	b.body.Grow(int(size) - b.body.Len() + bytes.MinRead)
 	return b.readUpTo(b.limit)
 }
 

@@ -18,13 +18,20 @@ type Editor struct {
 	Time  int64 // given to edited objects
 
 	random   *rand.Rand
+	types    []string
 	counts   [3]int // of ids in use
 	versions map[Key]int32
 }
 
 // NewEditor starts from a world of about so many nodes.
 func NewEditor(seed uint64, nodes int) *Editor {
+	return NewEditorOfTypes(seed, nodes, "multipolygon", "multipolygon", "boundary")
+}
+
+// NewEditorOfTypes is NewEditor with the types that relations take in turn.
+func NewEditorOfTypes(seed uint64, nodes int, types ...string) *Editor {
 	e := &Editor{
+		types: types,
 		World: World{}, Time: 1_700_000_000, random: rand.New(rand.NewPCG(seed, 0)),
 		counts: [3]int{nodes, nodes/3 + 1, nodes/4 + 1}, versions: map[Key]int32{},
 	}
@@ -71,7 +78,7 @@ func (e *Editor) edit(key Key) Object {
 
 func (e *Editor) tags(key Key) (tags [][2]string) {
 	if key.Kind == osm.Relation && e.random.IntN(2) == 0 {
-		tags = append(tags, [2]string{"type", []string{"multipolygon", "multipolygon", "boundary"}[key.ID%3]})
+		tags = append(tags, [2]string{"type", e.types[key.ID%int64(len(e.types))]})
 	}
 	if e.random.IntN(2) == 0 {
 		tags = append(tags, [2]string{"name", "<Café & \"bar\">\n" + strconv.Itoa(e.random.IntN(50))})

@@ -75,7 +75,7 @@ func (n *node) system() System {
 	if n.keyword == "GEOGCS" && n.isWGS84() {
 		return Degrees
 	}
-	if n.keyword != "PROJCS" || !n.child("GEOGCS").isWGS84() || n.child("UNIT").number(1) != 1 {
+	if n.keyword != "PROJCS" || !n.child("GEOGCS").isWGS84() || n.child("UNIT").number() != 1 {
 		return nil
 	}
 	p := transverseMercator{n.parameter("centralmeridian"), n.parameter("scalefactor"), n.parameter("falseeasting"), n.parameter("falsenorthing")}
@@ -94,7 +94,7 @@ func (n *node) system() System {
 
 func (n *node) isWGS84() bool {
 	return modernDatum.MatchString(fold(n.child("DATUM").value(0))) &&
-		n.child("PRIMEM").number(1) == 0 && math.Abs(n.child("UNIT").number(1)-degree) < 1e-9
+		n.child("PRIMEM").number() == 0 && math.Abs(n.child("UNIT").number()-degree) < 1e-9
 }
 
 // child returns a blank node if there is none with one of the keywords.
@@ -110,7 +110,7 @@ func (n *node) child(keywords ...string) *node {
 func (n *node) parameter(name string) float64 {
 	for _, child := range n.children {
 		if child.keyword == "PARAMETER" && fold(child.value(0)) == name {
-			return child.number(1)
+			return child.number()
 		}
 	}
 	return 0
@@ -123,9 +123,9 @@ func (n *node) value(index int) string {
 	return n.values[index]
 }
 
-// number is NaN, which equals nothing, for a value that is no number.
-func (n *node) number(index int) float64 {
-	number, err := strconv.ParseFloat(n.value(index), 64)
+// number returns the value that follows a node's name. It is NaN, which equals nothing, if that is no number.
+func (n *node) number() float64 {
+	number, err := strconv.ParseFloat(n.value(1), 64)
 	if err != nil {
 		return math.NaN()
 	}

@@ -28,7 +28,7 @@ type object struct {
 	Properties  jsontext.Value `json:"properties"`
 	BBox        jsontext.Value `json:"bbox"`
 
-	Others map[string]jsontext.Value `json:",embed"`
+	Others map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // it does not know this option of the JSON package
 }
 
 func (o *object) kind() string { return strings.ToLower(strings.TrimSpace(o.Type)) }
@@ -108,9 +108,10 @@ func (r *reader) strictJSON(text string) (data []byte, rest string, err error) {
 // endOfString returns the index of the closing quote, or else the last one of the text.
 func endOfString(text string, start int) int {
 	for n := start + 1; n < len(text); n++ {
-		if text[n] == '"' {
+		switch text[n] {
+		case '"':
 			return n
-		} else if text[n] == '\\' {
+		case '\\':
 			n++
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -70,7 +71,7 @@ func (p *kmlParser) token(token xml.Token) error {
 
 func (p *kmlParser) open(name string) error {
 	if len(p.path) == 0 {
-		p.isKML = strings.Contains(" kml document folder placemark multigeometry polygon ", " "+name+" ")
+		p.isKML = slices.Contains([]string{"kml", "document", "folder", "placemark", "multigeometry", "polygon"}, name)
 	}
 	p.path = append(p.path, name)
 	p.hasLink = p.hasLink || name == "networklink"

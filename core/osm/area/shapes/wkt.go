@@ -115,6 +115,10 @@ func (p *wktParser) straight(kind string) Line {
 func (p *wktParser) line() (line Line) {
 	want := 0
 	p.list(func() {
+		if line == nil { // growing a long one step by step would take five times the memory
+			positions, _, _ := strings.Cut(p.rest, ")")
+			line = make(Line, 0, min(strings.Count(positions, ",")+1, maxPositions))
+		}
 		start := p.rest
 		position, numbers := p.position()
 		if want == 0 {

@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-// BenchmarkExport converts all of the smaller world. Freshet's time includes a cut that
-// takes everything, and syncing the file; the peers do neither.
+// BenchmarkExport converts all of the smaller world. Freshet's time includes syncing
+// the file, and the peers' does not.
 func BenchmarkExport(b *testing.B) {
 	source := smallerBenchWorld(b).source()
 	ours := func(b *testing.B, out string) cost {
@@ -39,10 +39,10 @@ func BenchmarkFilteredCut(b *testing.B) {
 	mustMatch(b, "the filtered cut", ourFile, osmiumFile)
 }
 
-// race reports the median of three runs of Freshet and of a peer, and returns their last files.
+// race reports the median of five runs of Freshet and of a peer, and returns their last files.
 func race(b *testing.B, ending, peer string, ours, theirs func(b *testing.B, out string) cost) (ourFile, theirFile string) {
 	var ourCosts, theirCosts []cost
-	for range 3 {
+	for range 5 {
 		ourFile, theirFile = filepath.Join(b.TempDir(), "out"+ending), filepath.Join(b.TempDir(), "out"+ending)
 		ourCosts, theirCosts = append(ourCosts, ours(b, ourFile)), append(theirCosts, theirs(b, theirFile))
 	}

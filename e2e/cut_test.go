@@ -170,7 +170,7 @@ func TestCutTakesAreasAsPeopleBringThem(t *testing.T) {
 			mustMatch(t, name, got, town)
 		}
 	}
-	nodes := func(path string) int { return int(inspect(t, path).Data.Count.Nodes) }
+	nodes := func(path string) int { return inspect(t, path).Data.Count.Nodes }
 	if plain, knot, withIsland := nodes(town), nodes(cut("knot.poly")), nodes(cut("island-as-ring.geojson")); plain != 8713 || knot != 8741 || withIsland <= plain {
 		t.Errorf("the town has %d nodes, with a knot %d, and with the island %d", plain, knot, withIsland)
 	}

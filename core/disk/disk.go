@@ -3,11 +3,14 @@
 package disk
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -70,10 +73,36 @@ func Write(path string, fill func(*os.File) error) error {
 		return err
 	}
 	defer draft.Discard()
-	if err := fill(draft.File); err != nil {
+	stop := sync.OnceValue(syncMeanwhile(draft.File))
+	defer func() { _ = stop() }() // in case fill panics
+	if err := cmp.Or(fill(draft.File), stop()); err != nil {
 		return err
 	}
 	return draft.Keep(path)
+}
+
+// syncMeanwhile has the disk take a large file while it is written, so that the last sync
+// has little left to wait for. stop returns its failure, which the system reports only once.
+func syncMeanwhile(file *os.File) (stop func() error) {
+	const every, bytes = 50 * time.Millisecond, 16 << 20
+	var syncs errgroup.Group
+	done := make(chan struct{})
+	syncs.Go(func() error {
+		for synced := int64(0); ; {
+			select {
+			case <-done:
+				return nil
+			case <-time.After(every):
+			}
+			if info, err := file.Stat(); err == nil && info.Size()-synced >= bytes {
+				if err := file.Sync(); err != nil {
+					return err
+				}
+				synced = info.Size()
+			}
+		}
+	})
+	return func() error { close(done); return syncs.Wait() }
 }
 
 // MakeDir creates a folder and its parents, and makes its own entry durable.

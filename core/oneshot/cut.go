@@ -12,6 +12,8 @@ import (
 	"runtime"
 
 	"freshet/core/disk"
+	"freshet/core/osm"
+	"freshet/core/osm/area"
 	"freshet/core/osm/cut"
 	"freshet/core/osm/filter"
 	"freshet/core/osm/pbf"
@@ -78,7 +80,10 @@ func (c Cut) newJob(ctx context.Context) (*job, error) {
 	}
 	selection := cut.NewSelection(coverage, strategy)
 	selection.SetFilter(matching)
-	return &job{source: source, selection: selection, filter: matching, header: pbf.Header{Bounds: coverage.Bounds(), Time: source.Header.Time}}, nil
+	return &job{
+		source: source, selection: selection, filter: matching, header: pbf.Header{Bounds: coverage.Bounds(), Time: source.Header.Time},
+		wholeGlobe: coverage.String() == area.FromBox(osm.Globe).String(),
+	}, nil
 }
 
 func (c Cut) write(ctx context.Context, j *job, f format) error {

@@ -76,7 +76,11 @@ func (j *job) writeGzippedXML(ctx context.Context, out io.Writer) error {
 // writeGIS fills a file. The filter applies again, since a cut also holds the members of what matches.
 func (j *job) writeGIS(ctx context.Context, file *os.File, gis export.Format) (err error) {
 	options := export.Options{Filter: j.filter, TempDir: j.tempDir}
-	j.report, err = export.WriteFrom(ctx, file, feature.FromBlocks(j.producer(ctx)), j.header.Time, gis, options)
+	produce := j.producer(ctx)
+	if j.wholeGlobe && j.filter == nil {
+		produce = j.everything(ctx)
+	}
+	j.report, err = export.WriteFrom(ctx, file, feature.FromBlocks(produce), j.header.Time, gis, options)
 	return err
 }
 

@@ -15,11 +15,12 @@ import (
 
 // job is a cut whose flags have been checked, and what came of it.
 type job struct {
-	source    *pbf.File
-	selection *cut.Selection
-	filter    *filter.Filter
-	header    pbf.Header
-	tempDir   string
+	source     *pbf.File
+	selection  *cut.Selection
+	filter     *filter.Filter
+	header     pbf.Header
+	tempDir    string
+	wholeGlobe bool // the area is
 
 	hasObjects bool
 	report     export.Report
@@ -37,6 +38,20 @@ func (j *job) producer(ctx context.Context) func(add func(*osm.Block) error) err
 			j.hasObjects = j.hasObjects || block.Len() > 0
 			return add(block)
 		})})
+	}
+}
+
+// everything is producer for converting a whole source, which takes one pass and no selection.
+func (j *job) everything(ctx context.Context) func(add func(*osm.Block) error) error {
+	return func(add func(*osm.Block) error) (err error) {
+		for kind := osm.Node; kind <= osm.Relation && err == nil; kind++ {
+			err = j.source.Scan(ctx, kind, pbf.Shape|pbf.Tags, nil, func(block *osm.Block) func() error {
+				taken := *block
+				*block = osm.Block{} // or the scan would reuse its memory
+				return func() error { j.hasObjects = true; return add(&taken) }
+			})
+		}
+		return err
 	}
 }
 

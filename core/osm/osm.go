@@ -57,6 +57,9 @@ func (p Point) String() string {
 // Box is a rectangle that includes its edges. It never crosses ±180°.
 type Box struct{ Min, Max Point }
 
+// Globe holds every valid position.
+var Globe = Box{Min: Point{-180 * Degree, -90 * Degree}, Max: Point{180 * Degree, 90 * Degree}}
+
 // NoBox contains nothing, and is the start from which Extend grows a box.
 var NoBox = Box{Min: Point{1<<31 - 1, 1<<31 - 1}, Max: Point{-1 << 31, -1 << 31}}
 

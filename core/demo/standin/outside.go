@@ -34,9 +34,7 @@ func NewOutside() *Outside {
 	o.planet = NewPlanet(o.town.World, time.Now())
 	o.planet.CommitNow()
 	o.planet.AddRegion(TownRegion, TownBox)
-	o.planet.AddRegion(WorldRegion, osm.Box{
-		Min: osm.Point{Lon: -180 * osm.Degree, Lat: -90 * osm.Degree}, Max: osm.Point{Lon: 180 * osm.Degree, Lat: 90 * osm.Degree},
-	})
+	o.planet.AddRegion(WorldRegion, osm.Globe)
 	o.catalyst.Snapshot(madeNow(0, firstEntities)...)
 	o.DeploymentTopic, o.EventTopic = sns.CreateTopic("deployments"), sns.CreateTopic("events")
 	sns.CountOnly()

@@ -37,7 +37,8 @@ type geoJSONSink struct {
 }
 
 func (s *geoJSONSink) Add(f *feature.Feature) {
-	text := append(s.text, ",\n"+`{"type":"Feature","properties":{"osm_type":"`...)
+	text := s.text
+	text = append(text, ",\n"+`{"type":"Feature","properties":{"osm_type":"`...)
 	text = append(append(text, f.Block.Kind.String()...), `","osm_id":`...)
 	text = strconv.AppendInt(text, f.Block.IDs[f.Index], 10)
 	s.tags.read(f)

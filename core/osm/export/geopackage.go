@@ -37,7 +37,8 @@ func startGeoPackage(file *os.File, dataTime time.Time) (writer, error) {
 	g := &geoPackage{db: db, time: time.Unix(max(0, dataTime.Unix()), 0).UTC()}
 	db.script(geoPackageSQL)
 	for _, t := range feature.Types {
-		db.script(fmt.Sprintf(`CREATE TABLE %s (fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, geom %s, osm_type TEXT, osm_id INTEGER, "%s" TEXT)`,
+		// The standard leaves AUTOINCREMENT free, and it would write to a second table for each row.
+		db.script(fmt.Sprintf(`CREATE TABLE %s (fid INTEGER PRIMARY KEY NOT NULL, geom %s, osm_type TEXT, osm_id INTEGER, "%s" TEXT)`,
 			layerNames[t], strings.ToUpper(t.String()), strings.Join(tagColumns[:], `" TEXT, "`)))
 		g.indexes[t] = newRTree(db, "rtree_"+layerNames[t]+"_geom")
 	}

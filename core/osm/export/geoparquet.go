@@ -18,14 +18,14 @@ const rowGroupBytes = 32 << 20
 
 // geoParquet writes one table in the form of GeoParquet 1.1.
 type geoParquet struct {
-	out        *parquet.Writer
+	out        *parquet.GenericWriter[any]
 	groupBytes int
 	bounds     osm.Box
 	hasType    [len(feature.Types)]bool
 }
 
 func startGeoParquet(file *os.File, _ time.Time) (writer, error) {
-	out := parquet.NewWriter(file, parquetSchema(), parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}),
+	out := parquet.NewGenericWriter[any](file, parquetSchema(), parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}),
 		parquet.SkipPageBounds("geometry"), parquet.KeyValueMetadata("attribution", osm.Credit))
 	return &geoParquet{out: out, bounds: osm.NoBox}, nil
 }

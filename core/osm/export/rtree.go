@@ -1,7 +1,6 @@
 package export
 
 import (
-	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -54,7 +53,7 @@ func (t *rtree) add(box osm.Box) {
 func (t *rtree) finish() {
 	cells, depth := t.run, 0
 	if len(t.leaves) > 0 {
-		cells, depth = append(t.leaves, t.pack(t.run, 0)...), 1
+		cells, depth = slices.Concat(t.leaves, t.pack(t.run, 0)), 1
 	}
 	for ; len(cells) > nodeCells; depth++ {
 		cells = t.pack(cells, depth)
@@ -84,14 +83,22 @@ func (t *rtree) pack(cells []cell, depth int) (nodes []cell) {
 
 // sortIntoTiles is the Sort-Tile-Recursive order: strips from west to east, each from south to north.
 func sortIntoTiles(cells []cell) {
-	slices.SortFunc(cells, func(a, b cell) int {
-		return cmp.Compare(a.box.Min.Lon/2+a.box.Max.Lon/2, b.box.Min.Lon/2+b.box.Max.Lon/2)
-	})
+	sortBy(cells, func(b osm.Box) int32 { return b.Min.Lon/2 + b.Max.Lon/2 })
 	nodesInStrip := int(math.Ceil(math.Sqrt(float64(len(cells)) / nodeCells)))
 	for strip := range slices.Chunk(cells, nodesInStrip*nodeCells) {
-		slices.SortFunc(strip, func(a, b cell) int {
-			return cmp.Compare(a.box.Min.Lat/2+a.box.Max.Lat/2, b.box.Min.Lat/2+b.box.Max.Lat/2)
-		})
+		sortBy(strip, func(b osm.Box) int32 { return b.Min.Lat/2 + b.Max.Lat/2 })
+	}
+}
+
+// sortBy sorts numbers that hold each cell's key and place, which is twice as fast as comparing cells.
+func sortBy(cells []cell, key func(osm.Box) int32) {
+	order, unsorted := make([]int64, len(cells)), slices.Clone(cells)
+	for i, c := range cells {
+		order[i] = int64(key(c.box))<<32 | int64(i)
+	}
+	slices.Sort(order)
+	for i, number := range order {
+		cells[i] = unsorted[uint32(number)]
 	}
 }
 

@@ -59,6 +59,32 @@ func (a *assembler) assemble() (Geometry, error) {
 	return a.geometry(), nil
 }
 
+// convex gives what assemble would for a ring that turns the same way at every corner and goes
+// round once, as most buildings do. Such a ring needs no sweep.
+func (a *assembler) convex(ring []osm.Point) (Geometry, bool) {
+	corners := ring[:len(ring)-1]
+	west, turn, westEnds := 0, 0, 0
+	for i, p := range corners {
+		previous, next := corners[(i+len(corners)-1)%len(corners)], ring[i+1]
+		side := (&segment{left: previous, right: p}).side(next)
+		if side == 0 || side == -turn {
+			return Geometry{}, false
+		}
+		if turn = side; sweepKey(p) < min(sweepKey(previous), sweepKey(next)) {
+			west, westEnds = i, westEnds+1
+		}
+	}
+	if westEnds != 1 {
+		return Geometry{}, false
+	}
+	points := append(append(a.result.Points[:0], corners[west:]...), corners[:west+1]...)
+	if turn < 0 {
+		slices.Reverse(points)
+	}
+	a.result = Geometry{MultiPolygon, points, append(a.result.Rings[:0], Ring{Points: points})}
+	return a.result, true
+}
+
 // dropPairs removes equal segments two at a time, which merges rings that share an edge.
 func (a *assembler) dropPairs() {
 	kept := a.segments[:0]

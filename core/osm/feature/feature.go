@@ -61,7 +61,7 @@ func (b *Builder) Build(block *osm.Block, i int, emit func(*Feature)) error {
 }
 
 func (b *Builder) node(block *osm.Block, i int, emit func(*Feature)) error {
-	if !onGlobe(block.Points[i]) {
+	if !osm.Globe.Contains(block.Points[i]) {
 		return errOffGlobe
 	}
 	b.feature.Geometry = Geometry{Type: Point, Points: block.Points[i : i+1]}
@@ -84,6 +84,16 @@ func (b *Builder) way(block *osm.Block, i int, emit func(*Feature)) error {
 		emit(&b.feature)
 	}
 	if !onlyArea && (!closed || len(nodes) < 4 || block.HasTag(i, "area", "no")) {
+		return nil
+	}
+	return b.emitRing(emit)
+}
+
+// emitRing emits the area within b.points.
+func (b *Builder) emitRing(emit func(*Feature)) error {
+	if area, isConvex := b.area.convex(b.points); isConvex {
+		b.feature.Geometry = area
+		emit(&b.feature)
 		return nil
 	}
 	b.area.reset()
@@ -134,7 +144,7 @@ func (b *Builder) locate(nodes []int64) error {
 		if !ok {
 			return fmt.Errorf("node %d is missing", id)
 		}
-		if !onGlobe(p) {
+		if !osm.Globe.Contains(p) {
 			return fmt.Errorf("node %d is not on the globe", id)
 		}
 		b.points = append(b.points, p)
@@ -148,11 +158,4 @@ func (b *Builder) emitArea(emit func(*Feature)) (err error) {
 		emit(&b.feature)
 	}
 	return err
-}
-
-func onGlobe(p osm.Point) bool {
-	return osm.Box{
-		Min: osm.Point{Lon: -180 * osm.Degree, Lat: -90 * osm.Degree},
-		Max: osm.Point{Lon: 180 * osm.Degree, Lat: 90 * osm.Degree},
-	}.Contains(p)
 }

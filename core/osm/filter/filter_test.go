@@ -74,8 +74,19 @@ func sample() model.World {
 		return members
 	}
 	for _, tag := range [][2]string{
-		{"highway", "primary"}, {"highway", "path"}, {"highway", "service"}, {"amenity", "school"}, {"building", "yes"}, {"building", "no"},
-		{"name", "Old Mill"}, {"name:de", "Old Mill"}, {"name", "Millpond"}, {"name", ""}, {"name", "Old*"}, {"addr:city", "Ordino"}, {"Highway", "primary"},
+		{"highway", "primary"},
+		{"highway", "path"},
+		{"highway", "service"},
+		{"amenity", "school"},
+		{"building", "yes"},
+		{"building", "no"},
+		{"name", "Old Mill"},
+		{"name:de", "Old Mill"},
+		{"name", "Millpond"},
+		{"name", ""},
+		{"name", "Old*"},
+		{"addr:city", "Ordino"},
+		{"Highway", "primary"},
 	} {
 		add := func(kind osm.Kind, members []model.Member, more ...[2]string) {
 			id++

@@ -73,6 +73,11 @@ func (b Box) Meets(other Box) bool {
 	return b.Min.Lon <= other.Max.Lon && other.Min.Lon <= b.Max.Lon && b.Min.Lat <= other.Max.Lat && other.Min.Lat <= b.Max.Lat
 }
 
+// Middle returns the point halfway between the edges.
+func (b Box) Middle() Point {
+	return Point{int32((int64(b.Min.Lon) + int64(b.Max.Lon)) / 2), int32((int64(b.Min.Lat) + int64(b.Max.Lat)) / 2)}
+}
+
 // Extend returns the smallest box that holds b and p.
 func (b Box) Extend(p Point) Box {
 	return b.Union(Box{p, p})

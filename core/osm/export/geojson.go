@@ -32,7 +32,7 @@ func (g *geoJSON) close() error { return nil }
 
 type geoJSONSink struct {
 	file *geoJSON
-	tags tagRow
+	tags feature.Row
 	text []byte // features, each after a comma
 }
 
@@ -41,13 +41,13 @@ func (s *geoJSONSink) Add(f *feature.Feature) {
 	text = append(text, ",\n"+`{"type":"Feature","properties":{"osm_type":"`...)
 	text = append(append(text, f.Block.Kind.String()...), `","osm_id":`...)
 	text = strconv.AppendInt(text, f.Block.IDs[f.Index], 10)
-	s.tags.read(f)
-	for column := range s.tags.filled.all() {
-		text = append(append(append(text, `,"`...), tagColumns[column]...), `":`...)
-		if column == otherTags {
-			text = append(text, s.tags.values[column]...)
+	s.tags.Read(f)
+	for column := range s.tags.Filled.All() {
+		text = append(append(append(text, `,"`...), feature.Columns[column]...), `":`...)
+		if column == feature.OtherTags {
+			text = append(text, s.tags.Values[column]...)
 		} else {
-			text = appendQuoted(text, s.tags.values[column])
+			text = feature.AppendQuoted(text, s.tags.Values[column])
 		}
 	}
 	s.text = append(f.AppendGeoJSON(append(text, `},"geometry":`...)), '}')

@@ -39,7 +39,7 @@ func startGeoPackage(file *os.File, dataTime time.Time) (writer, error) {
 	for _, t := range feature.Types {
 		// The standard leaves AUTOINCREMENT free, and it would write to a second table for each row.
 		db.script(fmt.Sprintf(`CREATE TABLE %s (fid INTEGER PRIMARY KEY NOT NULL, geom %s, osm_type TEXT, osm_id INTEGER, "%s" TEXT)`,
-			layerNames[t], strings.ToUpper(t.String()), strings.Join(tagColumns[:], `" TEXT, "`)))
+			layerNames[t], strings.ToUpper(t.String()), strings.Join(feature.Columns[:], `" TEXT, "`)))
 		g.indexes[t] = newRTree(db, "rtree_"+layerNames[t]+"_geom")
 	}
 	return g, nil
@@ -80,7 +80,7 @@ func (g *geoPackage) close() error { return g.db.close() }
 // quicker than one that binds a NULL to each of the others.
 type insertKey struct {
 	layer   feature.Type
-	columns columnSet
+	columns feature.ColumnSet
 }
 
 type geoPackageRow struct {
@@ -93,7 +93,7 @@ type geoPackageRow struct {
 type geoPackageSink struct {
 	file    *geoPackage
 	inserts map[insertKey]string
-	tags    tagRow
+	tags    feature.Row
 	rows    []geoPackageRow
 	values  []driver.Value // of all rows
 	blobs   []byte         // of all rows
@@ -103,11 +103,11 @@ func (s *geoPackageSink) Add(f *feature.Feature) {
 	firstValue, firstByte := len(s.values), len(s.blobs)
 	s.blobs = f.AppendWKB(appendBlobHeader(s.blobs))
 	s.values = append(s.values, s.blobs[firstByte:], f.Block.Kind.String(), f.Block.IDs[f.Index])
-	s.tags.read(f)
-	for column := range s.tags.filled.all() {
-		s.values = append(s.values, string(s.tags.values[column]))
+	s.tags.Read(f)
+	for column := range s.tags.Filled.All() {
+		s.values = append(s.values, string(s.tags.Values[column]))
 	}
-	s.rows = append(s.rows, geoPackageRow{f.Type, f.Bounds(), s.insert(insertKey{f.Type, s.tags.filled}), s.values[firstValue:]})
+	s.rows = append(s.rows, geoPackageRow{f.Type, f.Bounds(), s.insert(insertKey{f.Type, s.tags.Filled}), s.values[firstValue:]})
 }
 
 // appendBlobHeader appends what precedes a geometry's WKB. The envelope is optional, and the index has it.
@@ -121,8 +121,8 @@ func (s *geoPackageSink) insert(key insertKey) string {
 		return query
 	}
 	names, marks := "geom, osm_type, osm_id", "?, ?, ?"
-	for column := range key.columns.all() {
-		names, marks = names+`, "`+tagColumns[column]+`"`, marks+", ?"
+	for column := range key.columns.All() {
+		names, marks = names+`, "`+feature.Columns[column]+`"`, marks+", ?"
 	}
 	if len(s.inserts) == maxStatements {
 		clear(s.inserts)

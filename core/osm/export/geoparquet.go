@@ -38,10 +38,10 @@ func parquetSchema() *parquet.Schema {
 	var table, box orderedGroup
 	table.add("osm_type", word)
 	table.add("osm_id", parquet.Int(64))
-	for _, name := range tagColumns[:otherTags] {
+	for _, name := range feature.Columns[:feature.OtherTags] {
 		table.add(name, parquet.Optional(word))
 	}
-	table.add(tagColumns[otherTags], parquet.Optional(parquet.Encoded(parquet.JSON(), &parquet.Plain)))
+	table.add(feature.Columns[feature.OtherTags], parquet.Optional(parquet.Encoded(parquet.JSON(), &parquet.Plain)))
 	table.add("geometry", parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.Plain))
 	for _, name := range boxFields {
 		box.add(name, parquet.Leaf(parquet.FloatType))
@@ -96,7 +96,7 @@ func (g *geoParquet) close() error { return nil }
 
 type geoParquetSink struct {
 	file    *geoParquet
-	tags    tagRow
+	tags    feature.Row
 	rows    []parquet.Row
 	values  []parquet.Value // of all rows
 	data    []byte          // that the values point into
@@ -111,9 +111,9 @@ func (s *geoParquetSink) Add(f *feature.Feature) {
 	}
 	add(s.keep(append(s.data, f.Block.Kind.String()...)), 0)
 	add(parquet.Int64Value(f.Block.IDs[f.Index]), 0)
-	s.tags.read(f)
-	for column, value := range &s.tags.values {
-		if s.tags.filled.has(column) {
+	s.tags.Read(f)
+	for column, value := range &s.tags.Values {
+		if s.tags.Filled.Has(column) {
 			add(s.keep(append(s.data, value...)), 1)
 		} else {
 			add(parquet.NullValue(), 0)

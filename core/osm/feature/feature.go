@@ -102,8 +102,7 @@ func (b *Builder) emitRing(emit func(*Feature)) error {
 }
 
 func (b *Builder) relation(block *osm.Block, i int, emit func(*Feature)) error {
-	isArea := block.HasTag(i, "type", "multipolygon") || block.HasTag(i, "type", "boundary")
-	if !isArea || len(block.TagsOf(i)) == 1 { // the type alone says nothing of what the area is
+	if !IsArea(block, i) || len(block.TagsOf(i)) == 1 { // the type alone says nothing of what the area is
 		return nil
 	}
 	if b.listWays(block, i); len(b.ways) == 0 {

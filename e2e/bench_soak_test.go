@@ -66,7 +66,8 @@ func BenchmarkSoak(b *testing.B) {
 // townOfTasks spreads overlapping tasks over a town that keeps changing.
 func townOfTasks(b *testing.B, count, interval int, settings ...string) (s *server, tasks []task) {
 	outside := standin.NewOutside()
-	go outside.Run(b.Context())
+	go outside.Deploy(b.Context())
+	go outside.EditTown(b.Context())
 	host, corner := hostHandler(b, outside), standin.TownBox.Min
 	s = serve(b, newUpstream(b), append(settings, "FRESHET_OSM_INDEX_URL="+host+standin.IndexPath, "FRESHET_OSM_REPLICATION_URL="+host+standin.FeedPath)...)
 	random := rand.New(rand.NewPCG(1, 0))

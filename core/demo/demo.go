@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"freshet/core/demo/standin"
 	"freshet/core/extract"
 	"freshet/core/filesync"
+	"freshet/core/retry"
 	"freshet/core/settings"
 	"freshet/core/store"
 )
@@ -34,7 +36,7 @@ func Run(ctx context.Context, serve func(Demo) error) (err error) {
 	host := &http.Server{Handler: d.Outside}
 	go func() { _ = host.Serve(listener) }() // it ends with Close
 	defer host.Close()
-	go d.Run(ctx)
+	go d.Deploy(ctx)
 
 	if d.Dir, err = os.MkdirTemp("", "freshet-demo-"); err != nil {
 		return err
@@ -60,9 +62,20 @@ func (d Demo) Seed(ctx context.Context, extracts *extract.Service, syncs *filesy
 		addExtract(ctx, extracts, "baltic_coast", "POLYGON((12.2 54.3, 14.4 53.7, 16.6 54.4, 16.4 56.2, 13.9 56.4, 12.3 55.7, 12.2 54.3))"),
 	)
 	if err == nil {
+		go d.editOnceCut(ctx, extracts)
 		_, err = syncs.Start(ctx, filesync.Request{Path: "harbour"})
 	}
 	return err
+}
+
+// editOnceCut waits for the first versions, since an edit before them would not show as a change.
+func (d Demo) editOnceCut(ctx context.Context, extracts *extract.Service) {
+	isUncut := func(e extract.Extract) bool { return e.Current.Number == 0 && e.Error == "" }
+	for retry.Sleep(ctx, 100*time.Millisecond) {
+		if all, err := extracts.List(ctx, extract.Filter{}); err == nil && !slices.ContainsFunc(all, isUncut) {
+			d.EditTown(ctx)
+		}
+	}
 }
 
 func addExtract(ctx context.Context, extracts *extract.Service, name, coverage string) error {

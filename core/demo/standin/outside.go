@@ -3,6 +3,7 @@ package standin
 import (
 	"context"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -72,10 +73,18 @@ func (o *Outside) TopicOn() bool { return !o.topicOff.Load() }
 // SetTopic switches the deployment topic on or off.
 func (o *Outside) SetTopic(on bool) { o.topicOff.Store(!on) }
 
-// Run deploys an entity every second and edits the town every third, until ctx ends.
-func (o *Outside) Run(ctx context.Context) {
+// Deploy deploys an entity every second, until ctx ends.
+func (o *Outside) Deploy(ctx context.Context) {
 	for second := 1; retry.Sleep(ctx, time.Second); second++ {
 		o.catalyst.Deploy(madeNow(firstEntities+second, 1)...)
+	}
+}
+
+// EditTown begins with an act of vandalism, so that there is something to see at once.
+// Then it edits the town every third second, until ctx ends.
+func (o *Outside) EditTown(ctx context.Context) {
+	o.planet.CommitNow(slices.Concat(o.town.Vandalize(), o.town.Edit(), o.town.Edit(), o.town.Edit())...)
+	for second := 1; retry.Sleep(ctx, time.Second); second++ {
 		if second%3 == 0 {
 			o.planet.CommitNow(o.town.Edit()...)
 		}

@@ -16,8 +16,10 @@ INTEGRATION = $(shell $(GO) list -f '{{.ImportPath}} {{.TestImports}} {{.XTestIm
 
 MODULES = static/node_modules
 MAP_FILES = leaflet/dist/leaflet.js leaflet/dist/leaflet.css topojson-client/dist/topojson-client.min.js world-atlas/countries-50m.json \
-	@geoman-io/leaflet-geoman-free/dist/leaflet-geoman.js @geoman-io/leaflet-geoman-free/dist/leaflet-geoman.css
-MAP_PACKAGES = leaflet topojson-client world-atlas @geoman-io/leaflet-geoman-free
+	protomaps-leaflet/dist/protomaps-leaflet.js @geoman-io/leaflet-geoman-free/dist/leaflet-geoman.js @geoman-io/leaflet-geoman-free/dist/leaflet-geoman.css
+# protomaps-leaflet bundles those that follow it.
+MAP_PACKAGES = leaflet topojson-client world-atlas @geoman-io/leaflet-geoman-free \
+	protomaps-leaflet @mapbox/point-geometry @mapbox/vector-tile color2k fflate pbf potpack quickselect rbush
 
 .PHONY: build run demo map package dist test test-unit test-integration lint generate bench
 
@@ -39,7 +41,7 @@ $(MODULES)/.package-lock.json: static/package-lock.json
 	npm ci --prefix static
 
 static/lib/leaflet.js: $(MODULES)/.package-lock.json
-	$(foreach name,$(MAP_PACKAGES),cp $(MODULES)/$(name)/LICENSE static/lib/LICENSE-$(notdir $(name)).txt &&) \
+	$(foreach name,$(MAP_PACKAGES),cp $(MODULES)/$(name)/LICENSE* static/lib/LICENSE-$(notdir $(name)).txt &&) \
 	cp $(addprefix $(MODULES)/,$(MAP_FILES)) static/lib/
 
 # On Linux libdeflate is linked in, so that the binary needs only the C library.

@@ -340,6 +340,8 @@ func TestBadLedgerSettingsAreNamed(t *testing.T) {
 		"destinations = 'hush'":                                                     "must be a TOML table",
 		"[destinations.a]\nwebhook = 'https://a.example/hush'":                      "secret",
 		"[destinations.a]\nsqs = 'https://a.example/1/q'\nevents = ['sync.began']":  `no event "sync.began"`,
+		"[destinations.a]\nsqs = 'https://a.example/1/q'\nthemes = 'road'":          `no theme "road"`,
+		"[destinations.a]\nsqs = 'https://a.example/1/q'\ntasks = [1, 'a/b']":       "not the name or the id of a task",
 		"[destinations.event]\nsqs = 'https://a.example/1/q'":                       "belongs to one of the ledger's topics",
 	} {
 		if _, err := load("--config", writeConfig(t, content)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {

@@ -149,36 +149,3 @@ func (b *browser) stay() (mustHaveStayed func()) {
 		}
 	}
 }
-
-const findFlaws = `axe.run({resultTypes: ['violations']}).then(({violations}) => violations
-	.filter(v => v.impact === 'serious' || v.impact === 'critical').map(v => v.id + ': ' + v.nodes[0].html + ' ' + v.nodes[0].failureSummary)
-	.concat(document.documentElement.scrollWidth > innerWidth ? ['it scrolls sideways'] : []))`
-
-// inspect holds the page against axe, on a dark phone and a light desk.
-func (b *browser) inspect(name string) {
-	b.tb.Helper()
-	type look struct {
-		width  int64
-		scheme string
-	}
-	looks, folder := []look{{390, "dark"}, {1280, "light"}}, os.Getenv("FRESHET_TEST_SCREENSHOTS")
-	if folder != "" {
-		looks = append([]look{{390, "light"}, {1280, "dark"}}, looks...)
-	}
-	evaluate[bool](b, b.axe+";true")
-	for _, l := range looks {
-		b.do(chromedp.EmulateViewport(l.width, 800))
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: l.scheme}},
-		})
-		check(b.tb, err)
-		if flaws := evaluate[[]string](b, findFlaws); len(flaws) > 0 {
-			b.tb.Errorf("%s, %v: %q", name, l, flaws)
-		}
-		if folder != "" {
-			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-			check(b.tb, err)
-			check(b.tb, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d-%s.png", name, l.width, l.scheme)), picture, 0o600))
-		}
-	}
-}

@@ -65,15 +65,20 @@ func unescapeOPL(text string) string {
 func osmiumFeatures(tb testing.TB, source string) (lines []string) {
 	tb.Helper()
 	for line := range strings.Lines(osmium(tb, "export", source, "-f", "text", "-a", "type,id")) {
-		wkt, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " @type=")
-		fields, tags := strings.Split(rest, ","), map[string]string{}
-		for _, field := range fields[2:] {
-			key, value, _ := strings.Cut(field, "=")
-			tags[unescapeOPL(key)] = unescapeOPL(value)
-		}
-		lines = append(lines, featureLine(tb, fields[0], strings.TrimPrefix(fields[1], "@id="), wkt, tags))
+		lines = append(lines, parseExported(tb, line))
 	}
 	return lines
+}
+
+// parseExported turns a line of osmium export into a featureLine.
+func parseExported(tb testing.TB, line string) string {
+	wkt, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " @type=")
+	fields, tags := strings.Split(rest, ","), map[string]string{}
+	for _, field := range fields[2:] {
+		key, value, _ := strings.Cut(field, "=")
+		tags[unescapeOPL(key)] = unescapeOPL(value)
+	}
+	return featureLine(tb, fields[0], strings.TrimPrefix(fields[1], "@id="), wkt, tags)
 }
 
 // readFeatures has DuckDB read GeoParquet, and GDAL the other formats.

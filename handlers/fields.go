@@ -3,6 +3,7 @@ package handlers
 import (
 	"cmp"
 	"encoding/json"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +38,15 @@ func (f fields) texts() map[string]string {
 		texts[name] = f.text(name)
 	}
 	return texts
+}
+
+// encode returns the fields as a query.
+func (f fields) encode() string {
+	values := url.Values{}
+	for name := range f {
+		values.Set(name, f.text(name))
+	}
+	return values.Encode()
 }
 
 // listFields are those that a form may give several times.

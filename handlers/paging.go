@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/url"
 	"strconv"
@@ -34,24 +35,35 @@ func readPage[T any](page db.Page, list lister[T]) (rows []T, more bool, err err
 // link to the next one if there is one. The link repeats only the fields that the
 // handler read, so never the token.
 func sendPage[T, JSON any](c echo.Context, base *url.URL, query fields, list lister[T], convert func(T) JSON) error {
-	limit, limitErr := query.number("limit", defaultLimit, 1, maxLimit)
-	offset, offsetErr := query.number("offset", 0, 0, math.MaxInt32)
-	if err := cmp.Or(limitErr, offsetErr); err != nil {
+	page, err := pageIn(query)
+	if err != nil {
 		return err
 	}
-	rows, more, err := readPage(db.Page{Limit: limit, Offset: offset}, list)
+	rows, more, err := readPage(page, list)
 	if err != nil {
 		return err
 	}
 	if more {
-		next := url.Values{}
-		for name := range query {
-			next.Set(name, query.text(name))
-		}
-		next.Set("offset", strconv.Itoa(offset+limit))
-		c.Response().Header().Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, base, c.Request().URL.EscapedPath(), next.Encode()))
+		linkNext(c, base, query, page)
 	}
 	return sendEach(c, rows, convert)
+}
+
+func pageIn(query fields) (db.Page, error) {
+	limit, limitErr := query.number("limit", defaultLimit, 1, maxLimit)
+	offset, offsetErr := query.number("offset", 0, 0, math.MaxInt32)
+	return db.Page{Limit: limit, Offset: offset}, cmp.Or(limitErr, offsetErr)
+}
+
+func linkNext(c echo.Context, base *url.URL, query fields, page db.Page) {
+	next := maps.Clone(query)
+	next["offset"] = new(strconv.Itoa(page.Offset + page.Limit))
+	c.Response().Header().Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, base, c.Request().URL.EscapedPath(), next.encode()))
+}
+
+// partOf returns a page of a list that is in memory.
+func partOf[T any](all []T, page db.Page) []T {
+	return all[min(page.Offset, len(all)):min(page.Offset+page.Limit, len(all))]
 }
 
 // pageOf returns the rows for an HTML table, with links to the pages before and after.
@@ -71,7 +83,12 @@ func pageOf[T any](c echo.Context, site Site, parameter string, limit int, list 
 	return page, err
 }
 
-const streamBuffer = 32 << 10
+const (
+	streamBuffer = 32 << 10
+
+	csvType  = "text/csv; charset=utf-8"
+	csvStart = "\ufeff" // without the byte-order mark, Excel would not read it as UTF-8
+)
 
 // stream sends a reply while it is made, so that a slow reader holds little memory.
 // A failure within the first buffer can still be reported with its status.

@@ -53,6 +53,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 	var (
 		extracts, syncs, ledger = Extracts{all.Site, all.Extracts}, Syncs{all.Site, all.Syncs}, all.Ledger
 		pages, downloads        = ExtractPages{all.Site, all.Extracts}, Downloads{all.Extracts}
+		changes, tiles          = Changes{all.Site, all.Extracts}, Tiles{all.Site, all.Extracts}
 		docs                    = &apiDocs{Site: all.Site}
 
 		none        = Known{}
@@ -68,6 +69,10 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{del, "/api/tasks", Admin, extracts.Delete, inBodyOrQuery("id").require("id"), api("Tasks", "Delete a task", outcome{})},
 		{get, "/api/tasks/:id/versions", AnyOrigin, extracts.Versions, inPagedQuery(), api("Tasks", "List a task's versions, newest first", []versionJSON{})},
 		{get, "/api/tasks/:id/unassembled", AnyOrigin, extracts.Unassembled, inQuery("theme", "at", "version"), api("Tasks", "List what a task's GIS files lack because it could not be assembled", reportJSON{})},
+		{get, "/api/tasks/:id/changes", AnyOrigin, changes.List, inPagedQuery(changeFields...), api("Changes", "List the objects that differ between two versions, as GeoJSON", changesJSON{})},
+		{get, "/api/tasks/:id/changes.geojson", AnyOrigin, changes.GeoJSON, inQuery(changeFields...), api("Changes", "Get all of that list as a file", changesJSON{})},
+		{get, "/api/tasks/:id/changes.csv", AnyOrigin, changes.CSV, inQuery(changeFields...), api("Changes", "Get all of that list for a spreadsheet", mediaType("text/csv"))},
+		{get, "/api/tasks/:id/totals", AnyOrigin, changes.Totals, inQuery(append(spanFields, "step")...), api("Changes", "Add up the changes by theme and time, oldest first", []periodJSON{})},
 		{get, "/api/taskstats", AnyOrigin, extracts.Stats, inPagedQuery("taskID"), api("Tasks", "List the times of builds and updates, newest first", []runJSON{})},
 		{get, "/api/areas", AnyOrigin, extracts.Areas, inQuery("id"), api("Tasks", "Get simplified outlines as GeoJSON", collectionJSON{})},
 		{get, "/api/regions", AnyOrigin, extracts.Regions, inQuery("q"), api("Tasks", "Search Geofabrik's regions", []regionJSON{})},
@@ -75,6 +80,8 @@ func Routes(all Overview, server ServerHandlers) []Route {
 
 		{get, "/data/LICENSE.txt", AnyOrigin, Licence, none, plain},
 		{get, "/data/:file", AnyOrigin, downloads.Download, none, plain},
+		{get, "/tiles/:id", AnyOrigin, tiles.Describe, none, plain},
+		{get, "/tiles/:id/:z/:x/:y", AnyOrigin, tiles.Tile, none, plain},
 		{get, "/replication/:id", AnyOrigin, downloads.Feed, none, plain},
 		{get, "/replication/:id/*", AnyOrigin, downloads.Feed, none, plain},
 		{get, "/replication/:id/changes.osc.gz", AnyOrigin, downloads.Changes, inQuery("from").require("from"), api("Feeds", changesSummary, mediaType(diffType))},
@@ -88,6 +95,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/tasks/new", Admin, pages.NewPage, none, plain},
 		{get, "/tasks/areas.svg", Public, extracts.AreasPicture, none, plain},
 		{get, "/tasks/:id", Public, pages.Page, none, live},
+		{get, "/tasks/:id/changes", Public, changes.Page, none, live},
 		{get, "/tasks/:id/file", Public, pages.FilePage, none, plain},
 		{get, "/tasks/:id/edit", Admin, pages.EditPage, none, plain},
 		{post, "/tasks/:id/edit", Admin, pages.SubmitEdit, inBody(taskFormFields...).withArea(), plain},

@@ -139,9 +139,8 @@ func (h Syncs) FailuresCSV(c echo.Context) error {
 		return err
 	}
 	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="failures-`+j.ID+`.csv"`)
-	return stream(c, "text/csv; charset=utf-8", func(out io.Writer) error {
-		// Without the byte-order mark, Excel would not read it as UTF-8.
-		rows := [][]string{{"\ufeffpath", "reason"}}
+	return stream(c, csvType, func(out io.Writer) error {
+		rows := [][]string{{csvStart + "path", "reason"}}
 		for page := (db.Page{Limit: maxLimit}); ; page.Offset += page.Limit {
 			failures, err := h.Service.Failures(ctx, j, page)
 			if err != nil {

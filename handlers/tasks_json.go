@@ -55,6 +55,7 @@ type taskJSON struct {
 	GeoJSONURL     string  `json:"geojsonURL"`
 	GeoParquetURL  string  `json:"parquetURL"`
 	ReplicationURL string  `json:"replicationURL"`
+	TileJSONURL    string  `json:"tilejsonURL"`
 	Attribution    string  `json:"attribution"`
 }
 
@@ -117,6 +118,7 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 		GeoJSONURL:     extract.GISURL(e.URL, export.GeoJSON),
 		GeoParquetURL:  extract.GISURL(e.URL, export.GeoParquet),
 		ReplicationURL: e.FeedURL,
+		TileJSONURL:    tileJSONURL(e),
 		Attribution:    attribution,
 	}
 }

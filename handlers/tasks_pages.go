@@ -33,6 +33,9 @@ func (h ExtractPages) Page(c echo.Context) (err error) {
 	if page.Runs, err = h.Service.Runs(ctx, page.ID, recent); err != nil {
 		return err
 	}
+	if page.MassDeletions, err = h.Service.Files.RecentMassDeletions(ctx, page.ID, views.MassDeletionsShown); err != nil {
+		return err
+	}
 	page.GIS = h.Service.GIS.Status(page.ID)
 	return render(c, http.StatusOK, views.Task(h.site(c), page))
 }

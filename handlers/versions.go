@@ -20,6 +20,7 @@ type versionJSON struct {
 	Created       int64       `json:"created"`
 	Modified      int64       `json:"modified"`
 	Deleted       int64       `json:"deleted"`
+	MassDeletion  bool        `json:"massDeletion"`
 	Objects       objectsJSON `json:"objects"`
 }
 
@@ -39,7 +40,7 @@ func (h Extracts) Versions(c echo.Context) error {
 		return versionJSON{
 			Version: v.Number, URL: orNull(e.VersionURL(v)), DiffURL: orNull(diffURL(e, v)), Size: v.Size,
 			Sequence: orNull(v.Sequence), DataTimestamp: date(v.DataTime), Published: date(v.Published),
-			Created: v.Created, Modified: v.Modified, Deleted: v.Deleted, Objects: objectsOf(v),
+			Created: v.Created, Modified: v.Modified, Deleted: v.Deleted, MassDeletion: v.MassDeleted > 0, Objects: objectsOf(v),
 		}
 	})
 }

@@ -1,7 +1,10 @@
-// <area-map> shows the areas of tasks. The server keeps its data-* attributes
-// current, and it follows them without moving the view.
+// <area-map> shows the areas of tasks, or one with its data and changes. The server keeps its
+// data-* attributes current, and it follows them without moving the view.
 
 import { createMap, fetchJSON, fit } from './basemap.js'
+import { ChangeLayer } from './change-layer.js'
+import { DataLayer } from './data-layer.js'
+import { followFragment } from './position.js'
 
 const DOT_PIXELS = 10 // a smaller area gets a dot
 const MOST_TAB_STOPS = 20 // with more areas, the table is the way for a keyboard
@@ -22,7 +25,8 @@ class Area {
     this.url = url
     this.geometry = JSON.stringify(feature.geometry)
     const depth = feature.geometry.type === 'Polygon' ? 1 : 2
-    const options = { className: 'area', interactive: url !== '' }
+    // The area of a single task is the ground that its data is drawn on.
+    const options = { className: 'area', interactive: url !== '', pane: url ? 'overlayPane' : 'area' }
     this.outline = L.polygon(L.GeoJSON.coordsToLatLngs(feature.geometry.coordinates, depth), options)
     this.bounds = this.outline.getBounds()
     this.dot = L.circleMarker(this.bounds.getCenter(), { ...options, className: 'area dot', radius: DOT_PIXELS / 2 })
@@ -68,24 +72,42 @@ class Area {
 }
 
 class AreaMap extends HTMLElement {
-  static observedAttributes = ['data-source', 'data-shading']
+  static observedAttributes = ['data-source', 'data-shading', 'data-tilejson', 'data-version', 'data-changes']
 
   /** @type {L.Map | undefined} */
   #map
   /** @type {Map<string, Area>} by task id, the largest first so that none hides another */
   #areas = new Map()
+  /** @type {DataLayer | undefined} */
+  #data
+  /** @type {ChangeLayer | undefined} */
+  #changes
   #loaded = ''
   #loading = false
   #fitted = false
 
   connectedCallback() {
-    this.#map ??= createMap(this).on('zoomend', () => this.#draw())
-    void this.#load()
+    this.#map ??= this.#create()
+    this.attributeChangedCallback()
   }
 
   attributeChangedCallback() {
     this.#draw()
     void this.#load()
+    void this.#data?.show(this.dataset.tilejson ?? '', this.dataset.version ?? '')
+    void this.#changes?.show(this.dataset.changes ?? '')
+  }
+
+  #create() {
+    const map = createMap(this).on('zoomend', () => this.#draw())
+    if ('tilejson' in this.dataset) {
+      map.options.zoomSnap = 1 // tiles are drawn sharp at whole zooms only
+      map.createPane('area')
+      this.#fitted = followFragment(map)
+      this.#data = new DataLayer(map)
+      this.#changes = new ChangeLayer(map)
+    }
+    return map
   }
 
   /** Fetches one version at a time, and then whichever is the newest. */

@@ -7,6 +7,6 @@ export default [
   { ignores: ['static/lib/', 'data/'] },
   js.configs.recommended,
   { rules: { eqeqeq: 'error', 'no-var': 'error', 'prefer-const': 'error' } },
-  { files: ['static/*.js'], languageOptions: { globals: { ...globals.browser, L: 'readonly', topojson: 'readonly' } } },
+  { files: ['static/*.js'], languageOptions: { globals: { ...globals.browser, L: 'readonly', topojson: 'readonly', protomapsL: 'readonly' } } },
   { files: ['e2e/**/*.js'], languageOptions: { globals: globals.node } }
 ]

@@ -1,2 +1,3 @@
-// A script tag loads this before the modules that use it.
+// Script tags load these before the modules that use them.
+declare const protomapsL: typeof import('protomaps-leaflet')
 declare const topojson: typeof import('topojson-client')

@@ -142,7 +142,7 @@ func (g *guard) identify(livePage bool) echo.MiddlewareFunc {
 			live := livePage && c.Request().Method == http.MethodGet
 			c.Set(handlers.LiveKey, live)
 			v, fromHub := c.Request().Context().Value(viewKey{}).(view)
-			if fromHub && !live {
+			if c.Set(handlers.RefreshKey, fromHub); fromHub && !live {
 				return errNotLive
 			} else if !fromHub {
 				g.shareWithTokenHolder(c)

@@ -13,6 +13,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/changes"
 	"freshet/core/extract/internal/gis"
 	"freshet/core/fault"
 	"freshet/core/jobs"
@@ -27,11 +28,12 @@ const announceRetry = 3 * time.Second
 
 // announcer has the GIS files of each extract's newest version made, copies the version to
 // its store, and then tells of it.
-// The leader announces an extract whenever announced < version.
+// The leader announces an extract whenever announced < counted, so that the message has the totals.
 type announcer struct {
 	node     *cluster.Node
 	catalog  *catalog.Catalog
 	files    *artifact.Store
+	totals   changes.Totals
 	gis      *gis.Store
 	stores   map[string]store.Store
 	outbox   *outbox.Outbox
@@ -54,17 +56,22 @@ func (a *announcer) start(runner *jobs.Runner) {
 	}
 }
 
-func (a *announcer) wake(e Extract) {
-	if tick := a.ticks[e.Store]; tick != nil {
+func (a *announcer) wake(store string) {
+	if tick := a.ticks[store]; tick != nil {
 		tick.Wake()
 	}
+}
+
+// announces reports whether anyone waits for an extract's versions.
+func (a *announcer) announces(e Extract) bool {
+	return e.Store != "" || e.Formats != "" || a.outbox.Wants(Changed)
 }
 
 // announceAll takes only the newest version of each extract, so those that pile
 // up behind an outage collapse.
 func (a *announcer) announceAll(ctx context.Context, store string) error {
 	ids, err := db.All[int64](ctx, a.node.DB, `SELECT id FROM tasks JOIN task_progress ON task_id = id 
-		WHERE store = $1 AND announced < version AND ($2 OR formats <> '') ORDER BY id`, store, store != "" || a.outbox.Wants(Changed))
+		WHERE store = $1 AND announced < counted AND ($2 OR formats <> '') ORDER BY id`, store, store != "" || a.outbox.Wants(Changed))
 	if err != nil {
 		return err
 	}
@@ -85,6 +92,9 @@ func (a *announcer) announce(ctx context.Context, id int64, store string) error 
 	if err != nil || e.Store != store || !e.HasFile() {
 		return err
 	}
+	if e.Current, err = a.lastCounted(ctx, e); err != nil {
+		return err
+	}
 	p := a.preparationOf(ctx, e)
 	if p == nil {
 		return nil
@@ -92,14 +102,22 @@ func (a *announcer) announce(ctx context.Context, id int64, store string) error 
 	newest := e.Current.Number
 	e.Current = p.of.Current
 	if err = a.copyAndTell(ctx, e, p); errors.Is(err, errMoreDiffs) {
-		a.wake(e)
+		a.wake(e.Store)
 		return nil
 	}
 	if newest > e.Current.Number { // the newest is next, also if the store is down
 		a.prepared[store].drop(id)
-		a.wake(e)
+		a.wake(e.Store)
 	}
 	return err
+}
+
+func (a *announcer) lastCounted(ctx context.Context, e Extract) (Version, error) {
+	number, err := db.One[int64](ctx, a.node.DB, `SELECT counted FROM task_progress WHERE task_id = $1`, e.ID)
+	if err != nil || number == e.Current.Number {
+		return e.Current, catalog.OrNoTask(err, e.ID)
+	}
+	return a.files.Find(ctx, e.ID, number, time.Time{})
 }
 
 // preparationOf returns the version to announce with its GIS files, or nil until they are made.
@@ -112,7 +130,7 @@ func (a *announcer) preparationOf(ctx context.Context, e Extract) *preparation {
 		return &preparation{of: e}
 	}
 	if all[e.ID] == nil {
-		all[e.ID] = prepare(ctx, a.gis, e, func() { a.wake(e) })
+		all[e.ID] = prepare(ctx, a.gis, e, func() { a.wake(e.Store) })
 	}
 	if !isClosed(all[e.ID].done) {
 		return nil
@@ -129,7 +147,7 @@ func (a *announcer) copyAndTell(ctx context.Context, e Extract, p *preparation) 
 			return a.noteStoreError(ctx, e, err)
 		}
 	}
-	message, err := a.changeMessage(e, p)
+	message, err := a.changeMessage(ctx, e, p)
 	if err != nil {
 		return err
 	}

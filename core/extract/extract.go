@@ -6,12 +6,13 @@
 //
 // This package takes users' requests and announces versions. Below it, catalog reads
 // the rows, source keeps what is cut from, build cuts and updates, artifact owns
-// the files that come of it, and gis derives other formats from those.
+// the files that come of it, and gis, tiles and changes derive what people see from those.
 package extract
 
 import (
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/changes"
 	"freshet/core/extract/internal/gis"
 	"freshet/core/extract/internal/source"
 )
@@ -41,6 +42,14 @@ type (
 	GISReport = gis.Report
 	// GISStatus is how the GIS files of an extract stand.
 	GISStatus = gis.Status
+	// ChangesRequest names two versions to compare.
+	ChangesRequest = changes.Request
+	// Span is two versions of an extract.
+	Span = changes.Span
+	// Period is the totals of the versions of some stretch of time.
+	Period = changes.Period
+	// MassDeletion is a version that deleted an unusually large share of the data.
+	MassDeletion = artifact.MassDeletion
 	// SourceNeed is a source that an area needs.
 	SourceNeed = source.Need
 )

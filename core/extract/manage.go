@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"freshet/core/db"
@@ -87,7 +88,7 @@ func (s *Service) Ask(ctx context.Context, id int64) (Extract, error) {
 	return s.changed(ctx, id, err)
 }
 
-// Delete removes an extract and its files, and cancels work that only it needs.
+// Delete removes an extract, its files and its unsent messages, and cancels work that only it needs.
 func (s *Service) Delete(ctx context.Context, id int64) error {
 	err := s.DB.Tx(ctx, func(tx *db.Tx) error {
 		if err := lockForEdit(ctx, tx, id); err != nil {
@@ -97,8 +98,10 @@ func (s *Service) Delete(ctx context.Context, id int64) error {
 		if deleted, err := tx.Exec(ctx, `DELETE FROM task_progress WHERE task_id = $1`, id); deleted == 0 {
 			return cmp.Or(err, catalog.NoTask(id))
 		}
-		_, err := tx.Exec(ctx, `DELETE FROM tasks WHERE id = $1`, id)
-		return err
+		if _, err := tx.Exec(ctx, `DELETE FROM tasks WHERE id = $1`, id); err != nil {
+			return err
+		}
+		return s.outbox.Withdraw(ctx, tx, Changed, strconv.FormatInt(id, 10))
 	})
 	if err != nil {
 		return err
@@ -106,5 +109,6 @@ func (s *Service) Delete(ctx context.Context, id int64) error {
 	s.wake()
 	s.Files.RemoveAll(id)
 	s.GIS.RemoveAll(id)
+	s.Tiles.Remove(id)
 	return nil
 }

@@ -1,6 +1,7 @@
 package extract
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -11,7 +12,11 @@ import (
 	"freshet/core/outbox"
 )
 
-func (a *announcer) changeMessage(e Extract, p *preparation) (outbox.Message, error) {
+func (a *announcer) changeMessage(ctx context.Context, e Extract, p *preparation) (outbox.Message, error) {
+	latest, err := a.newsOf(ctx, e)
+	if err != nil {
+		return outbox.Message{}, err
+	}
 	v := e.Current
 	id := strings.TrimSuffix(fmt.Sprintf("extract-%d-%s-%s", e.ID, v.Name, e.Store), "-")
 	if e.Formats != "" { // a version is announced again when they change
@@ -25,11 +30,17 @@ func (a *announcer) changeMessage(e Extract, p *preparation) (outbox.Message, er
 	if e.Store != "" {
 		fields["store"], fields["path"], fields["location"] = e.Store, path.Base(e.URL), a.stores[e.Store].URL(path.Base(e.URL))
 	}
-	body, err := json.Marshal(fields)
+	body := func(n news) []byte {
+		fields["changes"], fields["massDeletion"] = n.Changes, n.MassDeletion
+		text, _ := json.Marshal(fields) // text, finite numbers and times
+		return text
+	}
 	return outbox.Message{
-		Event: Changed, Subject: strconv.FormatInt(e.ID, 10), ID: id, Body: body, Collapse: true,
+		Event: Changed, Subject: strconv.FormatInt(e.ID, 10), ID: id, Body: body(latest),
+		Collapse: true, Absorb: func(replaced []byte) []byte { return body(latest.after(replaced, e)) },
+		Task: []string{strconv.FormatInt(e.ID, 10), e.Name}, Themes: latest.themes(),
 		Attributes: map[string]string{"event": Changed, "name": e.Name},
-	}, err
+	}, nil
 }
 
 // announcedFile is a GIS file in a message. One that was not made in advance has only its URLs.

@@ -14,13 +14,18 @@ import (
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/build"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/changes"
 	"freshet/core/extract/internal/gis"
 	"freshet/core/extract/internal/source"
+	"freshet/core/extract/internal/tiles"
+	"freshet/core/extract/internal/turns"
 	"freshet/core/geocoder"
 	"freshet/core/jobs"
 	"freshet/core/outbox"
 	"freshet/core/store"
 )
+
+const evictEvery = 2 * time.Second
 
 // Config holds the settings that concern extracts.
 type Config struct {
@@ -52,10 +57,14 @@ type Service struct {
 	*catalog.Catalog
 	Files   *artifact.Store
 	GIS     *gis.Store
+	Tiles   *tiles.Store
+	Changes *changes.Lists
+	Totals  changes.Totals
 	Planner *Planner
 	Disk    *DiskMeter
 
-	wake func() // has the extracts that are due looked for at once
+	outbox *outbox.Outbox
+	wake   func() // has the extracts that are due looked for at once
 }
 
 // New opens the data folder and adds the service's work to the runner. It
@@ -74,7 +83,8 @@ func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, 
 	if err != nil {
 		return nil, err
 	}
-	derived, err := gis.Start(gis.Config{Space: cacheSpace, Budget: cfg.ExportCache, Build: cfg.Build, Files: files, Log: log}, runner)
+	cpus, reader := turns.Spare(), &changes.Reader{Files: files}
+	derived, err := gis.Start(gis.Config{Space: cacheSpace, Budget: cfg.ExportCache, Build: cfg.Build, Files: files, CPUs: cpus, Log: log}, runner)
 	if err != nil {
 		return nil, err
 	}
@@ -82,17 +92,30 @@ func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, 
 		Catalog: &catalog.Catalog{DB: database, PublicURL: strings.TrimRight(cfg.PublicURL, "/"), Stores: slices.Sorted(maps.Keys(cfg.Stores))},
 		Files:   files,
 		GIS:     derived,
+		Tiles:   tiles.New(ctx, tiles.Config{Space: cacheSpace, Budget: cfg.ExportCache, Scratch: node.Dir.Path("drafts"), Changes: reader, CPUs: cpus}),
+		Changes: changes.NewLists(ctx, reader, cpus),
+		Totals:  changes.Totals{DB: database},
+		outbox:  cfg.Outbox,
 		Planner: &Planner{
 			Geocoder: geocoder.New(cfg.GeocoderURL, cfg.UserAgent, database),
 			regions:  sources.Regions, budget: sources.Budget, space: space, local: cfg.Source != "",
 		},
 		Disk: &DiskMeter{space: space},
 	}
-	announcer := &announcer{node: node, catalog: s.Catalog, files: files, gis: derived, stores: cfg.Stores, outbox: cfg.Outbox, log: log, describe: cfg.describe}
+	announcer := &announcer{node: node, catalog: s.Catalog, files: files, totals: s.Totals, gis: derived, stores: cfg.Stores, outbox: cfg.Outbox, log: log, describe: cfg.describe}
 	announcer.start(runner)
+	counter := &changes.Counter{DB: database, Reader: reader, Log: log, Counted: announcer.wake}
+	counter.Start(runner)
+	runner.Every("evict tile indexes", evictEvery, s.Tiles.Evict)
+	runner.Every("evict lists of changes", evictEvery, s.Changes.Expire)
+	published := func(e Extract) {
+		if announcer.announces(e) { // other versions can wait, and be counted together
+			counter.Wake()
+		}
+	}
 	s.wake = build.Start(build.Config{
 		Node: node, Catalog: s.Catalog, Sources: sources, Files: files, Log: log,
-		Workers: cfg.Workers, SourceCheck: cfg.SourceCheck, KeepDiffs: cfg.KeepDiffs, Describe: cfg.describe, Published: announcer.wake,
+		Workers: cfg.Workers, SourceCheck: cfg.SourceCheck, KeepDiffs: cfg.KeepDiffs, Describe: cfg.describe, Published: published,
 	}, runner)
 	return s, followSourceSetting(ctx, database, cfg.Source != "")
 }

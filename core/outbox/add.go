@@ -19,7 +19,7 @@ func (o *Outbox) Announce(ctx context.Context, tx *db.Tx, m Message) error {
 	}
 	var deliveries []Delivery
 	for _, s := range o.senders {
-		if slices.Contains(s.to.Events, m.Event) {
+		if s.to.wants(m) {
 			deliveries = append(deliveries, Delivery{s.to.Name, m})
 		}
 	}
@@ -53,15 +53,23 @@ func add(ctx context.Context, tx *db.Tx, deliveries []Delivery, changes counterC
 	if err := tx.Lock(ctx, lockName); err != nil {
 		return err
 	}
-	for _, d := range deliveries {
+	created := slices.Repeat([]time.Time{time.Now()}, len(deliveries))
+	for i, d := range deliveries {
 		if !d.Collapse {
 			continue
 		}
-		if err := dropUnsent(ctx, tx, d, changes); err != nil {
+		replaced, err := dropUnsent(ctx, tx, changes, `subject = $1 AND event = $2 AND destination = $3`, db.Text(d.Subject), d.Event, d.Destination)
+		if err != nil {
 			return err
 		}
+		// The destination has waited since the first of them.
+		if len(replaced) > 0 {
+			if created[i] = replaced[0].Created; d.Absorb != nil {
+				deliveries[i].Body = d.Absorb(replaced[len(replaced)-1].Body)
+			}
+		}
 	}
-	if err := insert(ctx, tx, deliveries); err != nil {
+	if err := insert(ctx, tx, deliveries, created); err != nil {
 		return err
 	}
 	return changes.save(ctx, tx)
@@ -85,19 +93,50 @@ func withoutReplaced(deliveries []Delivery) []Delivery {
 	return kept
 }
 
-// dropUnsent may take a delivery that is on its way. That one still goes first,
-// because a sender ends one pass before it reads the next.
-func dropUnsent(ctx context.Context, tx *db.Tx, d Delivery, changes counterChanges) error {
-	states, err := db.All[State](ctx, tx, `DELETE FROM outbox_deliveries
-		WHERE subject = $1 AND event = $2 AND destination = $3 AND state <> 'sent' RETURNING state`,
-		db.Text(d.Subject), d.Event, d.Destination)
-	for _, state := range states {
-		changes.add(d.Destination, state, -1)
+// Withdraw removes the unsent deliveries about a subject that no longer exists. A nil Outbox has none.
+func (o *Outbox) Withdraw(ctx context.Context, tx *db.Tx, event, subject string) error {
+	if o == nil {
+		return nil
+	}
+	if err := tx.Lock(ctx, lockName); err != nil {
+		return err
+	}
+	changes := counterChanges{}
+	_, err := dropUnsent(ctx, tx, changes, `subject = $1 AND event = $2`, db.Text(subject), event)
+	if err == nil {
+		err = changes.save(ctx, tx)
+	}
+	if err == nil { // With nothing left to probe with, a pause would never end.
+		_, err = tx.Exec(ctx, `UPDATE outbox_destinations SET paused_at = NULL, error = '' WHERE paused_at IS NOT NULL AND waiting = 0`)
 	}
 	return err
 }
 
-func insert(ctx context.Context, tx *db.Tx, deliveries []Delivery) error {
+// unsent is a delivery that has been dropped.
+type unsent struct {
+	Destination string
+	State       State
+	Created     time.Time
+	Body        []byte
+}
+
+// dropUnsent needs the lock, and returns the oldest first. It may take a delivery that is on its
+// way. That one still goes first, because a sender ends one pass before it reads the next.
+func dropUnsent(ctx context.Context, tx *db.Tx, changes counterChanges, where string, args ...any) ([]unsent, error) {
+	where += ` AND state IN ('waiting', 'parked')`
+	dropped, err := db.All[unsent](ctx, tx, `SELECT destination, state, created_at AS created, body
+		FROM outbox_deliveries LEFT JOIN outbox_bodies ON delivery = id WHERE `+where+` ORDER BY id`, args...)
+	if len(dropped) == 0 {
+		return nil, err
+	}
+	for _, d := range dropped {
+		changes.add(d.Destination, d.State, -1)
+	}
+	_, err = tx.Exec(ctx, `DELETE FROM outbox_deliveries WHERE `+where, args...)
+	return dropped, err
+}
+
+func insert(ctx context.Context, tx *db.Tx, deliveries []Delivery, created []time.Time) error {
 	id, err := db.One[int64](ctx, tx, `UPDATE outbox_sequence SET used = used + $1 RETURNING used - $1`, len(deliveries))
 	if err != nil {
 		return err
@@ -112,7 +151,7 @@ func insert(ctx context.Context, tx *db.Tx, deliveries []Delivery) error {
 		if d.Body == nil {
 			d.Body = []byte{} // nil would be NULL
 		}
-		rows[i] = []any{id, d.Destination, d.Event, db.Text(d.Subject), db.Text(d.ID), len(d.Body), string(Waiting), now, now}
+		rows[i] = []any{id, d.Destination, d.Event, db.Text(d.Subject), db.Text(d.ID), len(d.Body), string(Waiting), now, created[i]}
 		bodies[i] = []any{id, encodeAttributes(d.Attributes), d.Body}
 	}
 	const columns = "id, destination, event, subject, message_id, size, state, due_at, created_at"

@@ -17,6 +17,7 @@ type Destination struct {
 	SNS, SQS, Webhook string   // exactly one: a topic's ARN, a queue's URL, or any URL
 	Secret            string   // signs a webhook's requests
 	Events            []string // what Announce sends here
+	Tasks, Themes     []string // if there are any, only messages about one of them
 
 	// These are optional. The region is otherwise that of the ARN or the queue's
 	// URL, and the keys are looked for where the AWS tools look.
@@ -39,6 +40,17 @@ func (d Destination) Check() error {
 		return fault.New(fault.Invalid, "destination %q: %w", d.Name, err)
 	}
 	return nil
+}
+
+func (d Destination) wants(m Message) bool {
+	return slices.Contains(d.Events, m.Event) && overlap(d.Tasks, m.Task) && overlap(d.Themes, m.Themes)
+}
+
+// overlap takes an empty list for everything.
+func overlap(asked, given []string) bool {
+	return len(asked) == 0 || len(given) == 0 || slices.ContainsFunc(given, func(name string) bool {
+		return slices.ContainsFunc(asked, func(other string) bool { return strings.EqualFold(name, other) })
+	})
 }
 
 func (d Destination) trimmed() Destination {

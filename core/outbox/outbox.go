@@ -50,6 +50,12 @@ type Message struct {
 	// Collapse makes it replace the destination's unsent messages of the same
 	// event and subject.
 	Collapse bool
+	// Absorb, if set, returns the body for a destination whose unsent message this one replaces.
+	Absorb func(replaced []byte) []byte
+
+	// A destination may ask for certain tasks or themes only. A message with none of either passes that test.
+	Task   []string // the id and the name
+	Themes []string
 }
 
 // Delivery is a message for one destination.

@@ -207,3 +207,31 @@ func TestDestinationWithNoKeysPauses(t *testing.T) {
 		t.Errorf("status: %+v", s)
 	}
 }
+
+func TestAVersionThatReplacesAnotherKeepsItsNewsAndItsAge(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		r.open(r.topic("topic"))
+		r.add("topic", version("a", "1"))
+		oldest, second := r.status("topic").Oldest, version("a", "2")
+		second.Absorb = func(replaced []byte) []byte { return append(replaced, "+2"...) }
+		if r.add("topic", second); !r.status("topic").Oldest.Equal(oldest) {
+			t.Errorf("the oldest has waited since %v, want %v", r.status("topic").Oldest, oldest)
+		}
+		r.run()
+		r.drained("topic")
+		same(t, "messages", r.bodies(r.senders[0].to), "1+2")
+	})
+}
+
+func TestWithdrawingTheLastMessageEndsAPause(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		r.start(r.missingTopic("topic"))
+		r.add("topic", version("a", "1"))
+		r.paused("topic")
+		r.must(r.database.Tx(t.Context(), func(tx *db.Tx) error { return r.Withdraw(t.Context(), tx, event, "a") }))
+		r.stop()
+		if s := r.drained("topic"); !s.PausedSince.IsZero() {
+			t.Errorf("the status is %+v", s)
+		}
+	})
+}

@@ -7,11 +7,13 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"freshet/core/extract"
 	"freshet/core/filesync"
 	"freshet/core/ledger"
+	"freshet/core/osm/filter"
 	"freshet/core/outbox"
 	"freshet/core/store"
 )
@@ -72,7 +74,8 @@ func parseDestination(name string, entry any) (outbox.Destination, error) {
 		return d, errors.New("that name belongs to one of the ledger's topics")
 	}
 	err := readKeys(entry, map[string]any{
-		"sns": &d.SNS, "sqs": &d.SQS, "webhook": &d.Webhook, "secret": &d.Secret, "events": &d.Events, "max-message-size": &d.MaxBytes,
+		"sns": &d.SNS, "sqs": &d.SQS, "webhook": &d.Webhook, "secret": &d.Secret, "max-message-size": &d.MaxBytes,
+		"events": list{&d.Events, parseEvents}, "tasks": list{&d.Tasks, parseTasks}, "themes": list{&d.Themes, parseThemes},
 		"endpoint": &d.Endpoint, "region": &d.Region, "access-key-id": &d.AccessKeyID, "secret-access-key": &d.SecretAccessKey,
 	})
 	return d, cmp.Or(err, d.Check())
@@ -90,6 +93,43 @@ func parseEvents(value any) ([]string, error) {
 		}
 	}
 	return events, err
+}
+
+// parseTasks takes names and ids, with or without quotes.
+func parseTasks(value any) (tasks []string, err error) {
+	items, isArray := value.([]any)
+	if !isArray {
+		items = []any{value}
+	}
+	for _, item := range items {
+		if id, isID := asWholeNumber(item); isID {
+			item = strconv.FormatInt(id, 10)
+		}
+		names, err := asList(item, strings.TrimSpace)
+		for _, name := range names {
+			if extract.CheckName(name) != nil {
+				err = fmt.Errorf("%.40q is not the name or the id of a task", name)
+			}
+		}
+		if tasks = append(tasks, names...); err != nil {
+			return nil, err
+		}
+	}
+	return tasks, nil
+}
+
+func parseThemes(value any) ([]string, error) {
+	names, err := asList(value, strings.ToLower)
+	if err == nil {
+		_, err = filter.ParseThemes(strings.Join(names, ","))
+	}
+	return names, err
+}
+
+// list is a field for readKeys that has a parser of its own.
+type list struct {
+	into  *[]string
+	parse func(value any) ([]string, error)
 }
 
 // parseEntries reads a table of named entries, and returns them by lower-case name.
@@ -122,8 +162,8 @@ func readKeys(entry any, fields map[string]any) (err error) {
 		switch field := fields[settingName(key)].(type) {
 		case *string:
 			*field, err = asText(table[key])
-		case *[]string:
-			*field, err = parseEvents(table[key])
+		case list:
+			*field.into, err = field.parse(table[key])
 		case *int:
 			var size int64
 			size, err = parseSize(table[key])

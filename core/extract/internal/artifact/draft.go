@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -26,6 +27,7 @@ type Draft struct {
 	objects [3]int64 // by osm.Kind
 	packs   *packWriter
 	record  *recordWriter
+	planet  planetEvents
 }
 
 // NewDraft starts a fresh cut. Fill Out and call FinishCut, and Close it in any case.
@@ -47,7 +49,7 @@ func (w *Writer) newDraft(next Next, bounds osm.Box, base *content) *Draft {
 	packs := newPackWriter(w.store.cfg.Drafts, version.Name, base)
 	return &Draft{
 		Out: pbf.NewWriter(packs, header), writer: w, next: next, version: version, header: header, packs: packs,
-		objects: [3]int64{previous.Nodes, previous.Ways, previous.Relations},
+		planet: planetEvents{next: next}, objects: [3]int64{previous.Nodes, previous.Ways, previous.Relations},
 	}
 }
 
@@ -70,7 +72,7 @@ func (d *Draft) reporter(ctx context.Context, before *pbf.File, recut bool) pbf.
 			d.version.Deleted++
 			d.objects[block.Kind]--
 		}
-		return d.record.add(ctx, c)
+		return cmp.Or(d.planet.add(ctx, c), d.record.add(ctx, c))
 	}
 }
 
@@ -128,11 +130,15 @@ func (d *Draft) finishRecord(ctx context.Context, previous *content) (err error)
 	} else if err != nil {
 		return err
 	}
+	if err := d.planet.lookUp(ctx); err != nil {
+		return err
+	}
+	d.version.MassDeleted = d.planet.massDeleted()
 	var from *manifest
 	if previous != nil {
 		from = previous.manifest
 	}
-	if d.version.DiffSize, d.version.HistorySize, err = d.record.finish(from, &d.packs.manifest); !hasDiff {
+	if d.version.DiffSize, d.version.HistorySize, err = d.record.finish(from, &d.packs.manifest, &d.planet); !hasDiff {
 		d.version.DiffSize = 0
 	}
 	return err

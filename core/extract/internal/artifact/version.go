@@ -30,6 +30,7 @@ type Version struct {
 
 	Nodes, Ways, Relations     int64
 	Created, Modified, Deleted int64 // since the version before, entering and leaving included
+	MassDeleted                int64 // those deleted on the planet, if they were an unusually large share, and else 0
 
 	Name     string // of its files
 	Encoding int
@@ -50,6 +51,14 @@ func after(previous, t time.Time) time.Time {
 // Total returns the number of objects of all kinds.
 func (v Version) Total() int64 { return v.Nodes + v.Ways + v.Relations }
 
+// Changes returns the number of objects that differ from the version before.
+func (v Version) Changes() int64 { return v.Created + v.Modified + v.Deleted }
+
+// DeletedShare returns MassDeleted as a part of the version before, from 0 to 1.
+func (v Version) DeletedShare() float64 {
+	return float64(v.MassDeleted) / float64(max(1, v.Total()-v.Created+v.Deleted))
+}
+
 // Columns selects a Version from task_versions v, also from the NULLs of an outer
 // join. Each name gets the prefix.
 func Columns(prefix string) string {
@@ -59,6 +68,7 @@ func Columns(prefix string) string {
 		COALESCE(v.feed_time, v.data_time) AS "@feed_time", COALESCE(v.last_modified, v.published_at) AS "@last_modified",
 		COALESCE(v.nodes, 0) AS "@nodes", COALESCE(v.ways, 0) AS "@ways", COALESCE(v.relations, 0) AS "@relations",
 		COALESCE(v.created, 0) AS "@created", COALESCE(v.modified, 0) AS "@modified", COALESCE(v.deleted, 0) AS "@deleted",
+		COALESCE(v.mass_deleted, 0) AS "@mass_deleted",
 		COALESCE(v.encoding, 0) AS "@encoding", COALESCE(v.pack_size, 0) AS "@pack_size", COALESCE(v.history_size, 0) AS "@history_size"`, "@", prefix)
 }
 

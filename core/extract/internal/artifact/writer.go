@@ -38,6 +38,12 @@ type Next struct {
 	// Refiltered makes a version even of the same objects, since the filter chooses its GIS files' features.
 	Refiltered bool
 
+	// Earlier is those of Data's layers that hold nothing newer than EarlierTime, which is what
+	// Previous is current with. Unless EarlierIsWhole, they also lack some changes up to then.
+	Earlier        []*layer.Layer
+	EarlierTime    time.Time
+	EarlierIsWhole bool
+
 	// These are as in feed.Step.
 	Data     *layer.View
 	Complete func(osm.Point) bool
@@ -115,10 +121,10 @@ func (w *Writer) Publish(ctx context.Context, tx *db.Tx, p *Pending) error {
 	}
 	_, err := tx.Exec(ctx, `
 		INSERT INTO task_versions (task_id, number, name, has_file, size, diff_size, sequence, data_time, published_at,
-			nodes, ways, relations, created, modified, deleted, feed_time, last_modified, encoding, pack_size, history_size)
-		VALUES ($1, $2, $3, TRUE, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
+			nodes, ways, relations, created, modified, deleted, feed_time, last_modified, encoding, pack_size, history_size, mass_deleted)
+		VALUES ($1, $2, $3, TRUE, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)`,
 		p.id, p.Number, p.Name, p.Size, p.DiffSize, p.Sequence, p.DataTime, p.Published,
-		p.Nodes, p.Ways, p.Relations, p.Created, p.Modified, p.Deleted, p.FeedTime, p.LastModified, p.Encoding, p.PackSize, p.HistorySize)
+		p.Nodes, p.Ways, p.Relations, p.Created, p.Modified, p.Deleted, p.FeedTime, p.LastModified, p.Encoding, p.PackSize, p.HistorySize, p.MassDeleted)
 	if err == nil {
 		_, err = tx.Exec(ctx, `UPDATE task_progress SET version = $2, history_size = history_size + $3 WHERE task_id = $1`, p.id, p.Number, p.HistorySize)
 	}

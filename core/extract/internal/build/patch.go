@@ -65,7 +65,9 @@ func (b *builder) each(ctx context.Context, extracts []catalog.Extract, spent ti
 
 // next describes the version that follows an extract's current one.
 func (b *builder) next(e catalog.Extract) artifact.Next {
+	earlier, whole := b.snapshot.Earlier(e.PlanetState())
 	return artifact.Next{
+		Earlier: earlier, EarlierTime: e.DataTime, EarlierIsWhole: whole,
 		ID: e.ID, Previous: e.Current, Number: e.LastNumber + 1, FeedURL: e.FeedURL, Data: b.finder.View,
 		Planet: replication.State{Sequence: b.snapshot.Sequence, Time: b.snapshot.Time},
 	}

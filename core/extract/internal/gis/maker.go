@@ -15,6 +15,7 @@ import (
 	"freshet/core/disk"
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/turns"
 	"freshet/core/fault"
 	"freshet/core/osm/export"
 	"freshet/core/retry"
@@ -34,8 +35,7 @@ type maker struct {
 	files   *artifact.Store
 	scratch string // this node's own folder
 	node    int
-	workers int
-	turns   turns
+	cpus    *turns.CPUs
 	log     *slog.Logger
 
 	made atomic.Int64
@@ -135,16 +135,18 @@ func (m *maker) write(ctx context.Context, spec Spec, draft string, progress fun
 		return report, err
 	}
 	defer version.Close()
-	t := &turn{turns: m.turns}
-	t.take(ctx)
-	defer t.release()
+	turn := m.cpus.For(m.cpus.Count)
+	defer turn.Release()
+	if err := turn.Take(ctx); err != nil {
+		return report, err
+	}
 	data, err := version.Decodable(ctx)
 	if err != nil {
 		return report, err
 	}
 	return export.Write(ctx, draft, data, spec.Format, export.Options{
-		Filter: spec.filter, TempDir: filepath.Dir(draft), Workers: m.workers,
-		Progress: func(share float64) { progress(share); t.take(ctx) },
+		Filter: spec.filter, TempDir: filepath.Dir(draft), Workers: m.cpus.Count,
+		Progress: func(share float64) { progress(share); _ = turn.Take(ctx) }, // the export sees the context end too
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"freshet/core/extract/internal/artifact"
+	"freshet/core/extract/internal/turns"
 )
 
 func specOf(task int64, number int) Spec {
@@ -107,20 +108,20 @@ func TestTheServersOwnFileWaitsForOneVisitorsAtMost(t *testing.T) {
 
 func TestASmallExportTakesTurnsWithALargeOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q, cpus := newQueue(nil), newTurns()
+		q, cpus := newQueue(nil), turns.Spare()
 		var running atomic.Int64
 		q.work = func(ctx context.Context, j *job) (*File, error) {
 			if err := j.subqueue.slot.Acquire(ctx, 1); err != nil {
 				return nil, err
 			}
 			defer j.subqueue.slot.Release(1)
-			mine := &turn{turns: cpus}
-			defer mine.release()
+			mine := cpus.For(cpus.Count)
+			defer mine.Release()
 			for range j.spec.Version.Size >> 20 {
-				if mine.take(ctx); running.Add(1) > 1 {
+				if _ = mine.Take(ctx); running.Add(1) > 1 {
 					t.Error("two exports use the CPUs at once")
 				}
-				time.Sleep(turnLength)
+				time.Sleep(turns.Length)
 				running.Add(-1)
 			}
 			return nil, ctx.Err()
@@ -129,7 +130,7 @@ func TestASmallExportTakesTurnsWithALargeOne(t *testing.T) {
 		large.Version.Size, small.Version.Size = 1<<30, 5<<20
 		slow := mustJoin(t, q, large, false)
 		synctest.Wait()
-		if err := mustJoin(t, q, small, false).wait(t.Context()); err != nil || time.Since(began) > 10*turnLength {
+		if err := mustJoin(t, q, small, false).wait(t.Context()); err != nil || time.Since(began) > 10*turns.Length {
 			t.Errorf("the small one took %v: %v", time.Since(began), err)
 		}
 		if err := slow.wait(t.Context()); err != nil {

@@ -11,12 +11,12 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"runtime"
 	"time"
 
 	"freshet/core/disk"
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/turns"
 	"freshet/core/fault"
 	"freshet/core/jobs"
 	"freshet/core/osm/export"
@@ -34,6 +34,7 @@ type Config struct {
 	Build  string     // of the program, since another may write other bytes
 
 	Files *artifact.Store
+	CPUs  *turns.CPUs
 	Log   *slog.Logger
 }
 
@@ -51,7 +52,7 @@ func Start(cfg Config, runner *jobs.Runner) (*Store, error) {
 	c := &cache{root: rootIn(cfg.Space.Dir), space: cfg.Space, budget: cfg.Budget}
 	m := &maker{
 		cache: c, files: cfg.Files, scratch: node.Path("exports"), node: node.Number,
-		workers: max(1, runtime.GOMAXPROCS(0)-1), turns: newTurns(), log: cfg.Log,
+		cpus: cfg.CPUs, log: cfg.Log,
 	}
 	s := &Store{cfg: cfg, cache: c, maker: m, queue: newQueue(m.obtain)}
 	runner.Every("make GIS files", 0, s.queue.run)

@@ -1,0 +1,65 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"freshet/core/db"
+	"freshet/core/fault"
+	"freshet/core/osm/change"
+	"freshet/views"
+)
+
+// RefreshKey is true for a request that renders a live page again. A reply to it that has
+// no body leaves the page as it is.
+const RefreshKey = "refresh"
+
+// All live pages are rendered in turn, so none may wait long for its list.
+const refreshPatience = 50 * time.Millisecond
+
+// Page shows what changed in a task, by default in the last day.
+func (h Changes) Page(c echo.Context) error {
+	q, err := readChangeQuery(c, h.Service, time.Now().Add(-periods["day"]))
+	page := views.ChangesPage{Task: q.task, Span: q.span, Query: q.pinned().encode()}
+	if err == nil {
+		err = h.fill(c, q, &page)
+	}
+	switch known, isKnown := errors.AsType[*fault.Error](err); {
+	case errors.Is(err, context.DeadlineExceeded) && c.Get(RefreshKey) == true:
+		return c.NoContent(http.StatusOK)
+	case isKnown && q.task.ID != 0 && known.Code != fault.Unavailable: // the form stays, to choose again
+		page.Problem = known.Error()
+		return render(c, cmp.Or(changeStatuses[known.Code], http.StatusBadRequest), views.Changes(h.site(c), page))
+	case err != nil:
+		return adviseRetry(c, err)
+	}
+	return render(c, http.StatusOK, views.Changes(h.site(c), page))
+}
+
+var changeStatuses = map[fault.Code]int{fault.NotFound: http.StatusNotFound, fault.TooLarge: http.StatusRequestEntityTooLarge}
+
+func (h Changes) fill(c echo.Context, q changeQuery, page *views.ChangesPage) error {
+	ctx, from, to := c.Request().Context(), q.span.From.Number, q.span.To.Number
+	waiting := ctx
+	if c.Get(RefreshKey) == true {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeout(ctx, refreshPatience)
+		defer cancel()
+	}
+	list, err := h.Service.Changes.Get(waiting, q.span)
+	if err != nil {
+		return err
+	}
+	matching := q.matching(list)
+	page.Totals, page.Matching, page.Step = list.Totals, len(matching), views.ChartStep(q.span)
+	var errs [3]error
+	page.Shown, errs[0] = pageOf(c, h.Site, "offset", rowsOnPage, func(part db.Page) ([]*change.Change, error) { return partOf(matching, part), nil })
+	page.Periods, errs[1] = h.Service.Totals.Periods(ctx, q.task.ID, from, to, page.Step)
+	page.MassDeletions, errs[2] = h.Service.Files.MassDeletions(ctx, q.task.ID, from, to, views.MassDeletionsShown)
+	return cmp.Or(errs[:]...)
+}

@@ -1,0 +1,104 @@
+// The changes of a task on a map. It asks only for those in view, and again when the view moves.
+
+import { fetchJSON } from './basemap.js'
+import { addStatus, describe } from './popup.js'
+
+const MOST_SHOWN = 2000
+const DOT_PIXELS = 7 // a smaller shape gets a dot
+const WIDE_PIXELS = 300 // a larger shape takes clicks only on its edge, and leaves the rest to what lies in it
+const RETRY_MS = 3000
+
+const TONES = { created: 'created', entered: 'created', modified: 'modified', deleted: 'deleted', left: 'deleted' }
+
+/** @typedef {import('./popup.js').Tags} Tags */
+/** @typedef {{osm_type: string, osm_id: number, action: keyof TONES, tags: Tags | null, oldTags: Tags | null, oldGeometry: GeoJSON.Geometry | null}} Properties */
+/** @typedef {GeoJSON.Feature<GeoJSON.Geometry | null, Properties>} Change */
+
+export class ChangeLayer {
+  #shapes = L.layerGroup()
+  #url = ''
+  #loaded = ''
+  #loading = false
+  #map
+  #status
+
+  /** @param {L.Map} map */
+  constructor(map) {
+    this.#map = map
+    this.#status = addStatus(map)
+    this.#shapes.addTo(map)
+    map.on('moveend', () => void this.#load())
+  }
+
+  /** @param {string} url of the list; empty for none */
+  async show(url) {
+    this.#url = url
+    await this.#load()
+  }
+
+  /** Fetches one view at a time, and then whichever is the newest. */
+  async #load() {
+    const wanted = `${this.#url}&limit=${MOST_SHOWN}&bbox=${this.#box()}`
+    if (!this.#url || this.#loading || wanted === this.#loaded) return
+    this.#loading = true
+    const list = /** @type {{features: Change[], numberMatched: number} | undefined} */ (await fetchJSON(wanted))
+    if (list) {
+      const [shown, all] = [list.features.length, list.numberMatched].map((n) => n.toLocaleString('en'))
+      this.#loaded = wanted
+      this.#status.textContent = shown === all ? '' : `Showing ${shown} of the ${all} changes here. Zoom in for the rest.`
+      this.#draw(list.features)
+    } else {
+      this.#status.textContent = 'The changes could not be loaded. Trying again…'
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
+    }
+    this.#loading = false
+    await this.#load()
+  }
+
+  /** A view across the antimeridian takes in all longitudes. */
+  #box() {
+    const view = this.#map.getBounds().pad(0.1)
+    const wraps = view.getWest() < -180 || view.getEast() > 180
+    return wraps ? [-180, view.getSouth(), 180, view.getNorth()].join() : view.toBBoxString()
+  }
+
+  /**
+   * Large shapes go beneath small ones, so that each can be clicked.
+   * @param {Change[]} changes
+   */
+  #draw(changes) {
+    const shapes = changes.flatMap(({ geometry, properties }) => {
+      const moved = properties.action === 'modified' && JSON.stringify(geometry) !== JSON.stringify(properties.oldGeometry)
+      return [...this.#shape(moved ? properties.oldGeometry : null, 'former', properties), ...this.#shape(geometry, TONES[properties.action], properties)]
+    })
+    this.#shapes.clearLayers()
+    for (const { layer } of shapes.sort((a, b) => b.pixels - a.pixels)) this.#shapes.addLayer(layer)
+  }
+
+  /**
+   * @param {GeoJSON.Geometry | null} geometry
+   * @param {string} tone
+   * @param {Properties} properties
+   * @returns {{layer: L.Layer, pixels: number}[]}
+   */
+  #shape(geometry, tone, properties) {
+    if (!geometry) return []
+    const bounds = L.geoJSON(geometry).getBounds()
+    const pixels = this.#map.project(bounds.getNorthWest()).distanceTo(this.#map.project(bounds.getSouthEast()))
+    const size = pixels < DOT_PIXELS ? 'dot' : pixels > WIDE_PIXELS ? 'wide' : ''
+    const options = { className: `change ${tone} ${size}`.trim(), bubblingMouseEvents: false }
+    const layer = size === 'dot' ? L.circleMarker(bounds.getCenter(), { ...options, radius: DOT_PIXELS / 2 }) : L.geoJSON(geometry, { style: options })
+    // The popup is the map's, so that it stays when the shapes are drawn again.
+    layer.on('click', (event) => this.#map.openPopup(describeChange(properties), event.latlng))
+    return [{ layer, pixels }]
+  }
+}
+
+/** @param {Properties} properties */
+function describeChange(properties) {
+  const [before, after] = [properties.oldTags, properties.tags].map((tags) => new Map(Object.entries(tags ?? {})))
+  const keys = [...new Set([...before.keys(), ...after.keys()])].filter((key) => before.get(key) !== after.get(key)).sort()
+  const action = properties.action === 'modified' ? 'changed' : properties.action
+  const title = [after.get('name') ?? before.get('name'), action].filter(Boolean).join(', ')
+  return describe(title, properties, ['Tag', 'Before', 'After'], keys.map((key) => [key, before.get(key) ?? '', after.get(key) ?? '']))
+}

@@ -139,6 +139,14 @@ func (b *browser) fill(selector, text string) {
 	b.do(chromedp.KeyEvent(text))
 }
 
+// onAPhone runs some steps in a narrow window.
+func (b *browser) onAPhone(steps func()) {
+	b.tb.Helper()
+	b.do(chromedp.EmulateViewport(390, 800))
+	steps()
+	b.do(chromedp.EmulateViewport(1280, 800))
+}
+
 // stay returns a check that the page has not been loaded again since.
 func (b *browser) stay() (mustHaveStayed func()) {
 	b.awaitText("#connection", "^Live")

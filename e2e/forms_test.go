@@ -92,12 +92,17 @@ func TestAPlaceOrAFileBecomesAFilteredTask(t *testing.T) {
 	b.clickAt(selected("[value=roads]"), 0.5, 0.5)
 	b.inspect("task-form-margin")
 
-	b.chooseFile(shapefile[:len(shapefile)/2], true)
-	b.await(`coverage.ariaInvalid && coverage.value === 'relation/2' && !%s`, selected("#editor .area"))
+	for problem, refused := range map[string][]byte{"zip": shapefile[:len(shapefile)/2], "is not WKT": []byte("a note"), "file is empty": nil} {
+		b.chooseFile(refused, true)
+		b.awaitText("#coverage-help", "^Area: .*"+problem)
+		b.await(`coverage.ariaInvalid && coverage.value === 'relation/2' && !%s`, selected("#editor .area"))
+	}
 	b.chooseFile(shapefile, true)
 	b.await(`!coverage.ariaInvalid && coverage.value.startsWith('POLYGON((1.5') && %s`, selected("#editor .margin"))
 	b.fill("#name", "with-scripts\r")
 	b.await(`location.pathname === '/tasks/4'`)
+	evaluate[bool](b, `history.back(), true`)
+	b.await(`%s && coverage.value.startsWith('POLYGON((1.5')`, selected("#editor .margin"))
 
 	b.withoutScripts()
 	b.open("/tasks/new")
@@ -155,6 +160,17 @@ func TestSigningOutEndsAPageOnAnotherNode(t *testing.T) {
 	tab.open("/syncs")
 	tab.press("Sign out")
 	b.awaitText("h1", "Sign in")
+
+	// A form outlasts the session too.
+	tab.open("/tasks/new")
+	tab.fill("#token", "open-sesame\r")
+	tab.fill("#name", "kept")
+	evaluate[bool](tab, `fetch('/signout', {method: 'POST'}).then(reply => reply.ok)`)
+	tab.fill("#coverage", "1,1,2,2")
+	tab.awaitText("#estimate", "you are signed out")
+	tab.press("Add task")
+	tab.fill("#token", "open-sesame\r")
+	tab.await(`%s?.value === 'kept' && %s`, selected("#name"), selected("#editor .area"))
 }
 
 func TestAPageOfAnotherSiteAddsATaskAndReadsTheReply(t *testing.T) {

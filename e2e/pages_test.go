@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,9 +28,12 @@ func TestADrawnPolygonBecomesAFile(t *testing.T) {
 	b.awaitText("#estimate", "Source: Generated Town")
 	b.await(`%s`, selected("#editor .area"))
 	b.press("Draw a polygon")
-	for _, corner := range [][2]float64{{0.4, 0.3}, {0.6, 0.35}, {0.55, 0.7}, {0.42, 0.6}, {0.4, 0.3}} {
+	for _, corner := range [][2]float64{{0.4, 0.3}, {0.6, 0.35}, {0.55, 0.7}, {0.42, 0.6}} {
 		b.clickAt(selected("#editor"), corner[0], corner[1])
 	}
+	b.press("Add task")
+	b.awaitText("#hint", "Finish the drawing")
+	b.clickAt(selected("#editor"), 0.4, 0.3)
 	b.await(`coverage.value.startsWith('POLYGON') && estimate.ariaBusy === 'false'`)
 	drawn := evaluate[string](b, `coverage.value`)
 
@@ -58,7 +62,11 @@ func TestADrawnPolygonBecomesAFile(t *testing.T) {
 
 	b.open("/tasks")
 	b.await(`document.querySelectorAll('area-map .area').length === 4 && %s`, selected("area-map .countries"))
+	long := decode[task](t, call(t, http.MethodPost, s.url+"/api/tasks", url.Values{"name": {strings.Repeat("W", 100)}, "coverage": {drawn}, "paused": {"true"}}))
+	b.await(`(e => (e?.focus(), e))(%s)`, selected("#task-5 a"))
 	b.inspect("tasks")
+	call(t, http.MethodDelete, s.taskURL(long), nil)
+	b.await(`document.activeElement === %s`, selected("#task-4 a"))
 }
 
 func TestDeploymentsStrandAndRecoverOnThePage(t *testing.T) {
@@ -77,6 +85,11 @@ func TestDeploymentsStrandAndRecoverOnThePage(t *testing.T) {
 	b.await(`document.activeElement.value === 'half typed'`)
 	stayed()
 	b.inspect("ledger-failing")
+	b.onAPhone(func() {
+		b.awaitText("#destinations", "does not exist")
+		b.fill("[name=q]", evaluate[string](b, selected("#deployments td a")+".innerText")+"\r")
+		b.await(`location.search && document.querySelectorAll('#deployments td a').length === 1 && scrollY > 0 && search.getBoundingClientRect().bottom < innerHeight`)
+	})
 
 	b.open("/deployments?state=stranded")
 	b.press("baf")
@@ -149,6 +162,9 @@ func TestAnOpenPageOutlastsARestart(t *testing.T) {
 	b.awaitText("#connection", "^Live")
 	b.awaitText("#deployments", `<img src=x[^]*published`)
 	stayed()
+
+	l.restart("FRESHET_ADMIN_TOKEN=another") // which ends the session while the page has no socket
+	b.awaitText("h1", "Sign in")
 }
 
 func TestPagesWorkWithoutScripts(t *testing.T) {

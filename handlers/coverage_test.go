@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"freshet/core/osm"
 	"freshet/core/osm/area"
 )
@@ -90,11 +92,42 @@ func TestALargeFileGivesTheSameAreaEverywhere(t *testing.T) {
 
 func TestARefusedFileStaysOutOfTheForm(t *testing.T) {
 	onSQLite(t, func(r *rig) {
-		for _, file := range []string{"\x89PNG\r\n\x1a\n\x00", string(circleKMZ(5)[:100])} {
+		for _, file := range []string{"\x89PNG\r\n\x1a\n\x00", string(circleKMZ(5)[:100]), "a short note", "", "\ufeff\n"} {
 			r.upload(400, "coverage: ", "POST /api/tasks", inert, "coverage", []byte(file))
 			if page := r.upload(400, `role="alert">Area: `, "POST /tasks", inert+"coverage=land", "file", []byte(file)); shownCoverage(page) != "land" {
 				r.Errorf("the form shows %q", shownCoverage(page))
 			}
+		}
+	})
+}
+
+func TestAFileInUTF16IsSavedAsItWasPreviewed(t *testing.T) {
+	onSQLite(t, func(r *rig) {
+		for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+			file := must(unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes([]byte(geometry + "\r\n")))
+			checked := r.upload(200, "Source: Land", "POST /tasks", "intent=check", "file", file)
+			r.expect(303, "", "POST /tasks", hidden(checked)+inert+"coverage="+url.QueryEscape(shownCoverage(checked)))
+			r.upload(303, "", "POST /tasks", inert, "file", file)
+		}
+		for _, task := range decode[[]object](r.call("GET /api/tasks", "")) {
+			if task["coverage"] != triangle {
+				r.Errorf("the area is %v", task["coverage"])
+			}
+		}
+	})
+}
+
+func TestSaveAsksAboutATypedRegion(t *testing.T) {
+	onSQLite(t, func(r *rig) {
+		r.task("POST /api/tasks", inert+"coverage="+triangle)
+		for _, line := range []string{"POST /tasks", "POST /tasks/1/edit"} {
+			page := r.expect(200, "nothing is saved yet", line, inert+"q=land&updateInterval=9&coverage="+triangle)
+			if !strings.Contains(page.Body.String(), `name="region" value="land"`) || shownCoverage(page) != triangle {
+				r.Errorf("%s shows %s", line, page.Body)
+			}
+		}
+		if tasks := decode[[]object](r.call("GET /api/tasks", "")); len(tasks) != 1 || tasks[0]["updateInterval"] == 9.0 {
+			r.Errorf("the tasks are %v", tasks)
 		}
 	})
 }

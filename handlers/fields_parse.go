@@ -29,6 +29,7 @@ var errTooManyFields = fault.New(fault.TooLarge, "the request has more than %d f
 type field struct {
 	name, value string
 	rawJSON     bool // the value is a JSON number, boolean, array or object
+	upload      bool // the value is a file that was chosen, even if it is empty
 }
 
 // textField decodes the value, since any field may hold the content of a file: an
@@ -151,7 +152,7 @@ func parseJSON(body string) (sent []field, err error) {
 		if json.Unmarshal(object[name], &value) == nil {
 			sent = append(sent, textField(name, []byte(value)))
 		} else {
-			sent = append(sent, field{name, string(object[name]), true})
+			sent = append(sent, field{name: name, value: string(object[name]), rawJSON: true})
 		}
 	}
 	return sent, nil
@@ -172,7 +173,9 @@ func parseMultipart(body []byte, boundary string) (sent []field, err error) {
 		if err != nil {
 			return sent, fault.New(fault.Invalid, "the body is not a whole multipart form: %w", err)
 		}
-		sent = append(sent, textField(part.FormName(), value))
+		f := textField(part.FormName(), value)
+		f.upload = part.FileName() != ""
+		sent = append(sent, f)
 	}
 	return sent, errTooManyFields
 }

@@ -44,7 +44,7 @@ func (s Site) site(c echo.Context) views.Site {
 	query.Del(TokenField)
 	return views.Site{
 		Prefix: s.prefix(), Page: &url.URL{Path: c.Request().URL.Path, RawQuery: query.Encode()}, Live: c.Get(LiveKey) == true,
-		Guest: c.Get(RoleKey) == RoleGuest, SignedIn: c.Get(RoleKey) == RoleAdmin,
+		Guest: c.Get(RoleKey) == RoleGuest, SignedIn: c.Get(RoleKey) == RoleAdmin, Posted: c.Request().Method == http.MethodPost,
 		Tiles: s.Tiles, HasMap: static.HasMap, Demo: s.Demo != nil, TopicOn: s.Demo != nil && s.Demo.TopicOn(),
 	}
 }
@@ -82,9 +82,9 @@ func (s Site) Error(c echo.Context, status int, message string) error {
 
 // SignIn renders the form for the admin token. The problem is empty unless an
 // attempt has just failed.
-func (s Site) SignIn(c echo.Context, status int, next, problem string) error {
+func (s Site) SignIn(c echo.Context, status int, next, draft, problem string) error {
 	c.Set(LiveKey, false)
-	return render(c, status, views.SignIn(s.site(c), next, views.Form{Problem: problem}))
+	return render(c, status, views.SignIn(s.site(c), next, draft, views.Form{Problem: problem}))
 }
 
 // Static sends an embedded file, which a browser may keep while its ETag holds.

@@ -1,6 +1,7 @@
 package handlers_test
 
 import (
+	"html"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -51,7 +52,8 @@ func TestEditingATaskChangesOnlyWhatWasTyped(t *testing.T) {
 		for _, shown := range []string{">land</textarea>", `value="2090-05-01"`, `<input value="" aria-describedby="updateInterval-help"`} {
 			r.expect(200, shown, "GET /tasks/1/edit", "")
 		}
-		r.expect(303, "", "POST /tasks/1/edit", "name=town&coverage=land&updateInterval=30")
+		r.expect(303, "", "POST /tasks/1/edit", "name=town&coverage=land&updateInterval=630")
+		r.expect(200, "updates every 10 min 30 s", "GET /tasks/1", "")
 		r.expect(200, "v=1-1-0", "GET /tasks/1", "")
 		r.expect(400, "Update interval: must be", "POST /tasks/1/edit", "updateInterval=soon")
 		r.expect(303, "", "POST /tasks/1/edit", "coverage=land&file="+triangle)
@@ -82,6 +84,40 @@ func TestTasksAreSearchedAndSorted(t *testing.T) {
 			}
 		}
 		r.expect(400, "sort: must be", "GET /tasks?sort=colour", "")
+	})
+}
+
+// linkIn returns the first link or form's action that matches, without the path prefix.
+func (r *rig) linkIn(page *httptest.ResponseRecorder, pattern string) string {
+	r.Helper()
+	found := regexp.MustCompile(`(?:href|action)="/osm(` + pattern + `[^"]*)"`).FindStringSubmatch(page.Body.String())
+	if found == nil {
+		r.Fatalf("there is no link to %s in %s", pattern, page.Body)
+	}
+	return html.UnescapeString(found[1])
+}
+
+func TestDeleteReturnsToTheListAsItWas(t *testing.T) {
+	onSQLite(t, func(r *rig) {
+		const list = "/tasks?q=o&sort=-name&state=paused"
+		r.task("POST /api/tasks", inert+"coverage="+triangle)
+		link := list
+		for _, next := range []string{"/tasks/1", "/tasks/1/delete", "/tasks/1/delete"} {
+			link = r.linkIn(r.call("GET "+link, ""), next)
+		}
+		if to := r.expect(303, "", "POST "+link, "").Header().Get("Location"); to != "/osm"+list {
+			r.Errorf("sent to %s", to)
+		}
+	})
+}
+
+func TestNoticesUseTheWordsOfTheForm(t *testing.T) {
+	onSQLite(t, func(r *rig) {
+		r.task("POST /api/tasks", "name=old&expirationDate=2020-01-01&coverage="+triangle)
+		r.expect(200, "the expiry date has passed", "GET /tasks/1", "")
+		r.expect(400, "use Search above)", "POST /tasks", inert+"coverage=Old Vale")
+		r.expect(400, "Formats: there is no format", "POST /tasks", inert+"formats=dwg&coverage="+triangle)
+		r.expect(200, "ODbL 1.0</a>. · <a", "GET /tasks", "")
 	})
 }
 
@@ -136,6 +172,16 @@ func TestTheSocketObeysThePagesRules(t *testing.T) {
 				r.Errorf("%s with %v gives %d", c.page, c.header, status)
 			}
 		}
+		// A page that was opened with a session, which ended while it had no socket.
+		socket := regexp.MustCompile(`data-socket="/osm([^"]+)`).FindStringSubmatch(r.call("GET /syncs", "").Body.String())[1]
+		ended, reply, err := websocket.DefaultDialer.Dial("ws"+host.URL[4:]+html.UnescapeString(socket), nil)
+		must(0, err)
+		defer reply.Body.Close()
+		defer ended.Close()
+		if _, page, err := ended.ReadMessage(); !websocket.IsCloseError(err, websocket.ClosePolicyViolation) {
+			r.Errorf("a page whose session has ended gets %q, %v", page, err)
+		}
+
 		asAdmin, _ := dial("/", admin)
 		defer asAdmin.Close()
 		asGuest, _ := dial("/", nil)

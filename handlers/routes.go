@@ -103,7 +103,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{post, "/tasks/:id/pause", Admin, pages.SubmitPause, none, plain},
 		{post, "/tasks/:id/resume", Admin, pages.SubmitResume, none, plain},
 		{get, "/tasks/:id/delete", Admin, pages.DeletePage, none, plain},
-		{post, "/tasks/:id/delete", Admin, pages.SubmitDelete, none, plain},
+		{post, "/tasks/:id/delete", Admin, pages.SubmitDelete, inQuery("list"), plain},
 
 		{post, "/api/syncs", Admin, syncs.Create, inBody(syncFields...).require("path"), api("Syncs", "Start a sync", syncJSON{})},
 		{get, "/api/syncs", Admin, syncs.List, inPagedQuery("status"), api("Syncs", "List the syncs, newest first", []syncJSON{})},
@@ -163,7 +163,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/static/*", Public, Static, none, plain},
 		{get, "/ws", SameOrigin, server.Socket, none, plain},
 		{get, "/signin", Public, server.SignInPage, none, plain},
-		{post, "/signin", SameOrigin, server.SignIn, inBody("token", "next"), plain},
+		{post, "/signin", SameOrigin, server.SignIn, inBody("token", "next", "draft"), plain},
 		{post, "/signout", SameOrigin, server.SignOut, none, plain},
 	}
 	if all.Demo != nil {

@@ -49,6 +49,9 @@ func (h Syncs) Page(c echo.Context) error {
 
 // NewPage shows the form for a new sync, at the folder that the query names.
 func (h Syncs) NewPage(c echo.Context) error {
+	if f, err := h.draft(c, syncFormFields...); f != nil || err != nil {
+		return h.renderForm(c, http.StatusOK, f, cmp.Or(err, errNotSent))
+	}
 	query, err := queryFields(c, "source", "path")
 	if err != nil {
 		return err

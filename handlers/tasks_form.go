@@ -33,9 +33,11 @@ const (
 // preview, which never reaches the geocoder.
 var taskFormFields = slices.Concat(taskFields, []string{"file", "q", "region", "themes", "intent", formIDField, views.BaselineField, views.SimplifiedField})
 
+var errNotPicked = fault.Field("q", "nothing is saved yet. Pick a match to make it the area, or clear the search")
+
 // NewPage shows the form for a new task.
 func (h ExtractPages) NewPage(c echo.Context) error {
-	return h.drawForm(c, 0, fields{"strategy": new(string(cut.Smart))}, nil)
+	return h.openForm(c, 0, fields{"strategy": new(string(cut.Smart))})
 }
 
 // EditPage shows that form filled in for a task.
@@ -47,7 +49,16 @@ func (h ExtractPages) EditPage(c echo.Context) error {
 	f := formValues(settings)
 	f[views.BaselineField], f["name"] = new(baselineOf(f).Encode()), &settings.Name
 	f[views.SimplifiedField] = new(simplifiedNote(settings.Coverage, settings.Simplified))
-	return h.drawForm(c, id, f, nil)
+	return h.openForm(c, id, f)
+}
+
+// openForm shows the form with its first values, or as it was sent before a sign-in.
+func (h ExtractPages) openForm(c echo.Context, id int64, first fields) error {
+	f, err := h.draft(c, taskFormFields...)
+	if f == nil {
+		return h.drawForm(c, id, first, err)
+	}
+	return h.drawForm(c, id, f, cmp.Or(err, settleCoverage(f, false), mergeThemes(f), errNotSent))
 }
 
 func (h ExtractPages) current(c echo.Context) (id int64, settings extract.Settings, err error) {
@@ -97,10 +108,13 @@ func (h ExtractPages) submitForm(c echo.Context, id int64, save func(context.Con
 	if f == nil { // the body is damaged
 		return err
 	}
-	if f.text("intent")+f.text("region")+f.text("file")+f.text("coverage") == "" && f.text("q") != "" {
-		f["intent"] = new("search") // Enter was pressed in the search field
+	fileChosen := slices.ContainsFunc(bodyOf(c).fields, func(sent field) bool { return sent.name == "file" && sent.upload })
+	err = cmp.Or(err, settleCoverage(f, fileChosen), mergeThemes(f))
+	if f.text("intent") == "" && f.text("q") != "" {
+		// Save or Enter was pressed with a name in the search field, which may be the area that is meant.
+		f["intent"], err = new("search"), cmp.Or(err, errNotPicked)
 	}
-	if err = cmp.Or(err, settleCoverage(f), mergeThemes(f)); err == nil && f.text("intent")+f.text("region") == "" {
+	if err == nil && f.text("intent")+f.text("region") == "" {
 		var saved string
 		saved, err = h.once(c, f, func(ctx context.Context) (string, error) {
 			e, err := save(ctx, f)
@@ -120,7 +134,7 @@ func (h ExtractPages) drawForm(c echo.Context, id int64, f fields, refusal error
 	form, status := views.TaskForm{ID: id, Stores: h.Service.Stores, HasGeocoder: h.Service.Planner.Geocoder.On()}, http.StatusOK
 	if stale, is := errors.AsType[*staleError](refusal); is {
 		status, f[views.BaselineField] = http.StatusConflict, new(stale.baseline.Encode())
-	} else if refusal != nil && f.text("intent") == "" {
+	} else if refusal != nil && f.text("intent") == "" && c.Request().Method == http.MethodPost {
 		status = http.StatusBadRequest
 	}
 	h.addMatches(ctx, &form, f)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"freshet/core/extract"
+	"freshet/core/fault"
+	"freshet/core/osm/area"
 	"freshet/core/osm/filter"
 	"freshet/views"
 )
@@ -65,15 +67,17 @@ func mergeThemes(f fields) error {
 
 // settleCoverage leaves in the field coverage a text that the form can show and send again,
 // since a page cannot fill in a file. A chosen place wins over a file, and that over the text.
-func settleCoverage(f fields) error {
-	file := f["file"]
+func settleCoverage(f fields, fileChosen bool) error {
+	file := *cmp.Or(f["file"], new(""))
 	delete(f, "file")
 	switch {
 	case f.text("region") != "":
 		f["coverage"], f["q"] = f["region"], nil
-	case file != nil && *file != "":
-		f["q"] = nil
-		return setOutline(f, *file)
+	case fileChosen || file != "":
+		if f["q"] = nil; strings.TrimSpace(file) == "" {
+			return fault.Field("coverage", "the file is empty")
+		}
+		return setOutline(f, file)
 	case len(f.text("coverage")) > maxShownCoverage:
 		text := *f["coverage"]
 		f["coverage"] = new("")
@@ -88,9 +92,10 @@ func setOutline(f fields, content string) error {
 	if err != nil {
 		return err
 	}
-	if c.Outline != nil {
-		content = c.Outline.String()
+	if c.Outline == nil { // any short text would pass for the name of a region
+		return fault.Field("coverage", "%w", area.ErrNoGeometry)
 	}
+	content = c.Outline.String()
 	f["coverage"], f[views.SimplifiedField] = &content, new(simplifiedNote(content, c.Simplified))
 	return nil
 }

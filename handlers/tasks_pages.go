@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"net/http"
+	"net/url"
 
 	"github.com/labstack/echo/v4"
 
@@ -85,5 +86,6 @@ func (h ExtractPages) SubmitDelete(c echo.Context) error {
 	if err != nil && fault.CodeOf(err) != fault.NotFound {
 		return err
 	}
-	return h.redirect(c, "/tasks")
+	list, _ := url.ParseQuery(c.QueryParam(views.ListParameter)) // what can be read of it will do
+	return h.redirect(c, "%s", &url.URL{Path: "/tasks", RawQuery: list.Encode()})
 }

@@ -12,12 +12,15 @@ const HINTS = {
   Polygon: 'Click each corner, then the first again. Esc cancels.',
   Rectangle: 'Click two opposite corners. Esc cancels.',
   editable: 'Drag a corner to move it.',
-  fixed: 'This outline is too detailed to edit here.'
+  fixed: 'This outline is too detailed to edit here.',
+  unfinished: 'Nothing is saved yet. Finish the drawing, or press its button again to cancel it.'
 }
 
 // A corner cannot be moved by keyboard; the text can.
 L.Marker.mergeOptions({ keyboard: false })
 
+const form = byId('task-form', HTMLFormElement)
+const hint = byId('hint', HTMLElement)
 const coverage = byId('coverage', HTMLTextAreaElement)
 const tools = byId('tools', HTMLElement)
 const buttons = [...tools.querySelectorAll('button')]
@@ -30,6 +33,8 @@ let shape
 let written
 /** @type {L.GeoJSON | undefined} the area with its margin, which cannot be edited */
 let widened
+/** Whether a drawing has a corner, and is not yet in the text. */
+let unfinished = false
 
 /** @param {L.Polygon | undefined} next */
 function setShape(next) {
@@ -45,7 +50,8 @@ function setShape(next) {
 function showMode(drawing) {
   for (const button of buttons) button.ariaPressed = String(button.value === drawing)
   const resting = shape?.pm.enabled() ? 'editable' : 'fixed'
-  byId('hint', HTMLElement).textContent = HINTS[drawing ?? (shape ? resting : 'none')]
+  hint.className = ''
+  hint.textContent = HINTS[drawing ?? (shape ? resting : 'none')]
 }
 
 /** Shows the area that the server last read, unless it was drawn here. */
@@ -106,12 +112,29 @@ function toggle(button) {
   showMode(tool)
 }
 
+/**
+ * Save would send the area as it was before the drawing began.
+ * @param {SubmitEvent} event
+ */
+function refuseUnfinished(event) {
+  if (!unfinished || event.submitter?.hasAttribute('name')) return // only Save has no name
+  event.preventDefault()
+  hint.className = 'bad'
+  hint.textContent = HINTS.unfinished
+  tools.scrollIntoView({ block: 'nearest' })
+}
+
 for (const button of buttons) button.addEventListener('click', () => toggle(button))
 addEventListener('keydown', (event) => event.key === 'Escape' && map.pm.disableDraw())
-map.on('pm:drawend', () => setShape(shape?.off('pm:edit', write)))
+map.on('click', () => (unfinished = map.pm.globalDrawModeEnabled()))
+map.on('pm:drawend', () => {
+  unfinished = false
+  setShape(shape?.off('pm:edit', write))
+})
 map.on('pm:create', ({ layer }) => {
   setShape(/** @type {L.Polygon} */ (layer))
   write()
 })
-byId('task-form', HTMLFormElement).addEventListener('checked', read)
+form.addEventListener('submit', refuseUnfinished)
+form.addEventListener('checked', read)
 read()

@@ -24,7 +24,7 @@ function morph(old, fresh) {
   } else if (old.matches('[data-keep], input, select, textarea, script')) {
     copyAttributes(old, fresh, (name) => name.startsWith('data-'))
   } else if (!old.isEqualNode(fresh)) {
-    copyAttributes(old, fresh, (name) => name !== 'open')
+    copyAttributes(old, fresh, (name) => name !== 'open' && (name !== 'tabindex' || old !== document.activeElement))
     morphChildren(old, fresh)
   }
 }
@@ -81,12 +81,47 @@ function adopt(node) {
   return node
 }
 
+/**
+ * Lists where the focus may go if its element goes, best first: a link in a nearby
+ * row, or what held the element. Never a button, which Enter would then press.
+ * @param {Element} focused
+ * @returns {(Element | null)[]}
+ */
+function fallbacksOf(focused) {
+  const row = focused.closest('tr, li')
+  const rows = [...(row?.parentElement?.children ?? [])]
+  const at = row ? rows.indexOf(row) : 0
+  const fallbacks = [...rows.slice(at), ...rows.slice(0, at).reverse()].map((each) => /** @type {Element | null} */ (each.querySelector('a[href]')))
+  for (let holder = focused.parentElement; holder; holder = holder.parentElement) fallbacks.push(holder)
+  return fallbacks
+}
+
 /** @param {string} html */
 function show(html) {
   const page = new DOMParser().parseFromString(html, 'text/html')
   const [old, fresh] = [document, page].map((each) => each.getElementById('page'))
+  const focused = document.activeElement ?? document.body
+  const fallbacks = fallbacksOf(focused)
   if (old && fresh) morph(old, fresh)
+  const next = focused.isConnected ? undefined : fallbacks.find((each) => each?.isConnected)
+  if (next instanceof HTMLElement) {
+    if (next.tabIndex < 0) next.tabIndex = -1
+    next.focus({ preventScroll: true })
+  }
   if (document.title !== page.title) document.title = page.title
+}
+
+let hasBeenLive = false
+
+/**
+ * Loads the page again, as a guest sees it. If the page was let in and its socket
+ * never was, that could go on for ever, so the user is asked instead.
+ * @param {HTMLElement} indicator
+ */
+function showSignedOut(indicator) {
+  if (hasBeenLive) return location.reload()
+  indicator.dataset.state = 'lost'
+  indicator.replaceChildren('Not live: ', Object.assign(document.createElement('a'), { href: indicator.dataset.signIn, textContent: 'sign in' }))
 }
 
 /**
@@ -96,6 +131,8 @@ function show(html) {
 function connect(indicator, wait) {
   const url = new URL(indicator.dataset.socket ?? '', location.href)
   url.protocol = url.protocol.replace('http', 'ws')
+  const token = new URLSearchParams(location.search).get('apikey') // the page was opened with it, and has no session
+  if (token) url.searchParams.set('apikey', token)
   const socket = new WebSocket(url)
 
   /** @type {(state: string, text: string) => void} */
@@ -113,11 +150,16 @@ function connect(indicator, wait) {
   }
   let silence = setTimeout(lose, SILENCE_MS)
 
-  socket.onclose = ({ code }) => (code === SIGNED_OUT ? location.reload() : lose())
+  socket.onclose = ({ code }) => {
+    if (code !== SIGNED_OUT) return lose()
+    clearTimeout(silence)
+    showSignedOut(indicator)
+  }
   socket.onmessage = ({ data }) => {
     clearTimeout(silence)
     silence = setTimeout(lose, SILENCE_MS)
     wait = 250
+    hasBeenLive = true
     say('live', 'Live')
     if (data) show(data)
   }

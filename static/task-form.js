@@ -49,6 +49,7 @@ async function submit(fields, signal) {
   const body = new FormData()
   for (const [name, value] of Object.entries(fields)) body.set(name, value)
   const reply = await fetch(form.action, { method: 'POST', body, signal })
+  if (reply.status === 401) throw new Error('you are signed out. Send the form to sign in; what you typed is kept.')
   if (!reply.ok) throw new Error((await reply.json()).message)
   return new DOMParser().parseFromString(await reply.text(), 'text/html')
 }
@@ -75,6 +76,7 @@ const sendCheck = submitter(estimate, (page, sent) => {
     coverage.value = checked.value
     simplified.value = byId('simplified', HTMLInputElement, page).value
     file.value = ''
+    sessionStorage.setItem(simplified.id, simplified.value)
   }
   for (const field of [coverage, margin]) field.ariaInvalid = byId(field.id, HTMLElement, page).ariaInvalid
   for (const id of ['coverage-help', 'margin-help', 'estimate', 'picture']) adopt(page, id)
@@ -88,30 +90,51 @@ const sendCheck = submitter(estimate, (page, sent) => {
 function check(intent) {
   const chosen = file.files?.[0]
   /** @type {Record<string, string | File>} */
-  const area = chosen?.size ? { file: chosen } : { coverage: coverage.value, simplified: simplified.value }
+  const area = chosen ? { file: chosen } : { coverage: coverage.value, simplified: simplified.value }
   sendCheck({ intent, ...area, margin: margin.value, sources: sources.value }, intent === 'preview' ? PAUSE_MS : 0)
+}
+
+/** Save refuses a search that is left open, so giving the area in any way ends it. */
+function endSearch() {
+  if (!query.value) return
+  query.value = ''
+  search({ intent: 'preview' })
+}
+
+function checkFile() {
+  endSearch()
+  check('check')
+}
+
+/** After Back, the browser fills in the fields again, but for the hidden ones, under an estimate and a map that know nothing of it. */
+function checkRestored() {
+  if (coverage.value !== coverage.defaultValue) simplified.value = sessionStorage.getItem(simplified.id) ?? '' // it counts only for its own outline
+  if (file.value || [coverage, margin, sources].some((field) => field.value !== field.defaultValue)) check('preview')
 }
 
 /** @param {string} picked a region's id, or a place's relation or box */
 function choose(picked) {
   coverage.value = picked
-  query.value = file.value = ''
-  search({ intent: 'preview' })
+  file.value = ''
+  endSearch()
   coverage.focus()
   check('check')
 }
 
-query.removeAttribute('name') // or Enter in another field would be taken for a search
+addEventListener('pageshow', () => setTimeout(checkRestored))
 query.addEventListener('input', () => search({ intent: 'preview', q: query.value }, PAUSE_MS))
 query.addEventListener('keydown', (event) => {
   if (event.key !== 'Enter') return
   event.preventDefault()
   byId('search', HTMLButtonElement).click()
 })
-coverage.addEventListener('input', () => (file.value = ''))
+coverage.addEventListener('input', () => {
+  file.value = ''
+  endSearch()
+})
 for (const field of [coverage, margin, sources]) field.addEventListener('input', () => check('preview'))
 
-file.addEventListener('change', () => check('check'))
+file.addEventListener('change', checkFile)
 addEventListener('dragover', (event) => event.dataTransfer?.types.includes('Files') && event.preventDefault())
 addEventListener('drop', (event) => {
   if (!event.dataTransfer?.files.length) return
@@ -119,7 +142,7 @@ addEventListener('drop', (event) => {
   const first = new DataTransfer()
   first.items.add(event.dataTransfer.files[0])
   file.files = first.files
-  check('check')
+  checkFile()
 })
 
 form.addEventListener('submit', (event) => {

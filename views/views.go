@@ -17,6 +17,7 @@ import (
 type Site struct {
 	Prefix   string   // of every link: the path of the public URL
 	Page     *url.URL // the path and query that were asked for, with no token
+	Posted   bool     // the page answers a form, so no link leads back to it
 	Live     bool
 	Guest    bool // must sign in to change anything
 	SignedIn bool
@@ -43,12 +44,41 @@ func (s Site) With(pairs ...string) string {
 	return s.Prefix + (&url.URL{Path: s.Page.Path, RawQuery: query.Encode()}).String()
 }
 
+// signInLink leads back to this page afterwards.
+func (s Site) signInLink() templ.SafeURL {
+	if s.Posted {
+		return s.link("/signin")
+	}
+	return s.link("/signin?next=%s", url.QueryEscape(s.Page.String()))
+}
+
+// socketLink tells the server whether the page shows more than a guest may see.
+func (s Site) socketLink() templ.SafeURL {
+	return s.link("/ws?page=%s&signedIn=%t", url.QueryEscape(s.Page.String()), !s.Guest)
+}
+
+// withList hands the search and order of the list of tasks on to a link, so that Delete can return to them.
+func (s Site) withList(link templ.SafeURL) templ.SafeURL {
+	list := s.query(ListParameter)
+	if s.Page.Path == "/tasks" {
+		list = s.Page.RawQuery
+	}
+	if list == "" {
+		return link
+	}
+	return link + templ.SafeURL("?"+ListParameter+"="+url.QueryEscape(list))
+}
+
+// ListParameter holds the query of the list from which a task's page was opened.
+const ListParameter = "list"
+
 func (s Site) query(name string) string { return s.Page.Query().Get(name) }
 
 // The hidden fields of forms.
 const (
 	FormIDField   = "formId"   // new each time a form is rendered, so that a second click can be recognised
 	BaselineField = "baseline" // a digest of each field as the Edit form showed it
+	DraftField    = "draft"    // on the sign-in page, the form that needed the sign-in
 )
 
 // Form is what was typed into a form, and what is wrong with it.

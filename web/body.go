@@ -46,7 +46,13 @@ func (g *guard) readBody(routeLimit int64) echo.MiddlewareFunc {
 			}
 			handlers.ParseBody(c, b.body.Bytes())
 			b.body = bytes.Buffer{}
-			return next(c)
+			err := next(c)
+			if err != nil && b.held == g.largeBodies {
+				// The sign-in page holds the body again, so the place is kept until that is sent.
+				c.Error(err)
+				return nil
+			}
+			return err
 		}
 	}
 }

@@ -84,7 +84,8 @@ func (s *Server) renderError(c echo.Context, status int, message string, wrongTo
 	if !wrongToken {
 		message = ""
 	}
-	return s.pages.SignIn(c, status, afterSignIn(c), message)
+	next, draft := s.guard.afterSignIn(c)
+	return s.pages.SignIn(c, status, next, draft, message)
 }
 
 func wantsHTML(r *http.Request) bool {

@@ -40,7 +40,7 @@ type Options struct {
 // pages renders what the server itself shows to a browser.
 type pages struct {
 	Error  func(c echo.Context, status int, message string) error
-	SignIn func(c echo.Context, status int, next, problem string) error
+	SignIn func(c echo.Context, status int, next, draft, problem string) error
 }
 
 // Server answers HTTP requests.
@@ -75,7 +75,7 @@ func New(opts Options) *Server {
 		s.echo.Pre(g.requireLocal)
 	}
 
-	form, live := signIn{g, &s.pages}, sockets{g, &hub{render: s.renderView, broadcasts: map[view]*broadcast{}}}
+	form, live := signIn{g, &s.pages, site}, sockets{g, &hub{render: s.renderView, broadcasts: map[view]*broadcast{}}}
 	for _, route := range handlers.Routes(opts.Features, handlers.ServerHandlers{SignInPage: form.page, SignIn: form.submit, SignOut: form.signOut, Socket: live.serve}) {
 		s.add(route)
 	}

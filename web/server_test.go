@@ -52,8 +52,8 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 	})
 	f.pages = pages{
 		Error: func(c echo.Context, status int, message string) error { return c.HTML(status, "page: "+message) },
-		SignIn: func(c echo.Context, status int, next, problem string) error {
-			return c.HTML(status, fmt.Sprintf("form: %s (%s)", next, problem))
+		SignIn: func(c echo.Context, status int, next, draft, problem string) error {
+			return c.HTML(status, fmt.Sprintf("form: %s (%s)%s", next, problem, draft))
 		},
 	}
 	echoText := func(c echo.Context) error {

@@ -5,12 +5,14 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/auth"
 	"freshet/handlers"
+	"freshet/views"
 )
 
 const sessionCookie = "freshet_session"
@@ -19,6 +21,7 @@ const sessionCookie = "freshet_session"
 type signIn struct {
 	guard *guard
 	pages *pages
+	site  handlers.Site
 }
 
 func (s signIn) page(c echo.Context) error {
@@ -28,7 +31,7 @@ func (s signIn) page(c echo.Context) error {
 	if s.guard.open {
 		return errProxied
 	}
-	return s.pages.SignIn(c, http.StatusOK, localPage(c.QueryParam("next")), "")
+	return s.pages.SignIn(c, http.StatusOK, localPage(c.QueryParam("next")), "", "")
 }
 
 func (s signIn) submit(c echo.Context) error {
@@ -51,6 +54,11 @@ func (s signIn) submit(c echo.Context) error {
 		return err
 	}
 	s.setCookie(c, secret, auth.SessionLife)
+	if draft := handlers.BodyText(c, views.DraftField); draft != "" {
+		if next, err = s.site.KeepDraft(c, next, draft); err != nil {
+			return err
+		}
+	}
 	return s.redirect(c, next)
 }
 
@@ -83,12 +91,26 @@ func (s signIn) setCookie(c echo.Context, value string, life time.Duration) {
 	})
 }
 
-// afterSignIn returns the page to go to once a refused browser has signed in.
-func afterSignIn(c echo.Context) string {
-	if c.Request().Method == http.MethodGet {
-		return localPage(c.Request().URL.RequestURI())
+// afterSignIn returns the page to go to once a refused browser has signed in, and the
+// draft of the form that it sent. The refused request itself is never repeated.
+func (g *guard) afterSignIn(c echo.Context) (page, draft string) {
+	r := c.Request()
+	switch {
+	case r.Method == http.MethodGet:
+		return localPage(r.URL.RequestURI()), ""
+	case g.fromOtherOrigin(r): // another site must not fill in our forms
+		return "/", ""
+	case c.Path() == "/signin":
+		return localPage(handlers.BodyText(c, "next")), handlers.BodyText(c, views.DraftField)
 	}
-	return localPage(handlers.BodyText(c, "next"))
+	if page, draft = handlers.DraftOf(c); page != "" {
+		return localPage(page), draft
+	}
+	from, err := url.Parse(r.Referer())
+	if err != nil {
+		return "/", ""
+	}
+	return localPage(strings.TrimPrefix(from.RequestURI(), g.publicURL.EscapedPath())), ""
 }
 
 func (s signIn) redirect(c echo.Context, page string) error {

@@ -49,6 +49,14 @@ func (s sockets) serve(c echo.Context) error {
 	if len(v.page) > maxPagePath || !websocket.IsWebSocketUpgrade(r) {
 		return fault.New(fault.Invalid, "this is a websocket, whose parameter page is a path such as /tasks")
 	}
+	if v.role == handlers.RoleGuest && c.QueryParam("signedIn") == "true" {
+		// The session ended while the page had no socket. A script cannot see why a handshake is refused.
+		if conn, err := upgrader.Upgrade(c.Response(), r, nil); err == nil {
+			defer conn.Close()
+			saySignedOut(conn)
+		}
+		return nil
+	}
 	status, html := s.hub.render(r.Context(), v)
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
@@ -70,10 +78,15 @@ func (s sockets) serve(c echo.Context) error {
 	go func() { awaitClose(conn); cancel() }()
 	err = send(ctx, conn, pages, func() error { return s.checkRole(c, v.role) })
 	if errors.Is(err, errSignedOut) {
-		// On this code the page's script reloads the page. The write fails only if the browser has left.
-		_ = conn.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.ClosePolicyViolation, err.Error()))
+		saySignedOut(conn)
 	}
 	return nil
+}
+
+// saySignedOut sends the code on which the page's script stops reconnecting. The write
+// fails only if the browser has left.
+func saySignedOut(conn *websocket.Conn) {
+	_ = conn.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.ClosePolicyViolation, errSignedOut.Error()))
 }
 
 // checkRole fails once the session or token with which a socket was opened has ended.

@@ -1,5 +1,5 @@
 // Package submission makes a form that is sent twice act once, even if the two
-// requests reach different nodes.
+// requests reach different nodes. It also keeps a form while its sender signs in.
 package submission
 
 import (
@@ -35,8 +35,8 @@ type Action func(context.Context) (result string, err error)
 // Once runs act, unless that has been done for the key. A repeat waits for the first
 // call and returns its result. An action that failed may be tried again.
 func (s *Store) Once(ctx context.Context, key string, act Action) (string, error) {
-	id := fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
-	if _, err := s.db.Exec(ctx, `DELETE FROM submissions WHERE created_at < $1`, time.Now().Add(-remembered)); err != nil {
+	id := digest(key)
+	if err := s.prune(ctx); err != nil {
 		return "", err
 	}
 	// A browser drops its first request at the second click. An action that has begun must still finish.
@@ -52,6 +52,13 @@ func (s *Store) Once(ctx context.Context, key string, act Action) (string, error
 			return result, err
 		}
 	}
+}
+
+func digest(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
+
+func (s *Store) prune(ctx context.Context) error {
+	_, err := s.db.Exec(ctx, `DELETE FROM submissions WHERE created_at < $1`, time.Now().Add(-remembered))
+	return err
 }
 
 func (s *Store) run(ctx context.Context, id string, act Action) (string, error) {

@@ -183,6 +183,7 @@ func TestSearch(t *testing.T) {
 		for filter, want := range map[Filter]int{
 			{}: 3, {State: "published", Type: "Scene"}: 2, {State: "stranded"}: 0, {Before: 3}: 2,
 			{Search: strings.ToUpper(emote.Pointer())}: 1, {Search: emote.ID[:20]}: 1, {Search: "%"}: 0, {Search: "\x00\xff"}: 0,
+			{Search: emote.ID[:13] + "…" + emote.ID[len(emote.ID)-6:]}: 1, {Search: "BAF..." + emote.ID[30:]}: 1, {Search: emote.ID[:13] + "…000000"}: 0,
 		} {
 			if got := must(r.List(r.Context(), filter, db.Page{Limit: 9})); len(got) != want {
 				r.Errorf("%+v gave %d rows, want %d", filter, len(got), want)

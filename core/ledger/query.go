@@ -54,7 +54,7 @@ func (s *Service) deployments(ctx context.Context, where string, args ...any) ([
 type Filter struct {
 	State  string // or "stranded"
 	Type   string
-	Search string // the start of an entity's id, or a whole pointer
+	Search string // an entity's id, its start, its start and end around "…", or a whole pointer
 	Before int64  // a Number; unlike an offset, it costs the same on every page
 }
 
@@ -88,9 +88,11 @@ func (f Filter) selection() (rows selection, err error) {
 		rows = rows.and(`number < %s`, f.Before)
 	}
 	if f.Search != "" {
+		start, end, _ := strings.Cut(strings.Replace(canonicalID(f.Search), "...", "…", 1), "…")
 		rows = rows.and(`number IN (SELECT number FROM deployment_pointers WHERE pointer = %s UNION ALL
-			SELECT * FROM (SELECT number FROM deployments WHERE entity_id >= %s AND entity_id < %s LIMIT %s) AS ids)`,
-			searchable(f.Search), canonicalID(f.Search), canonicalID(f.Search)+"~", 10*perQuery)
+			SELECT number FROM (SELECT number, entity_id FROM deployments WHERE entity_id >= %s AND entity_id < %s LIMIT %s) AS ids
+			WHERE substr(entity_id, length(entity_id) + 1 - %s) = %s)`,
+			searchable(f.Search), start, start+"~", 10*perQuery, len(end), end)
 	}
 	return rows, nil
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-const findFlaws = `axe.run({resultTypes: ['violations']}).then(({violations}) => violations
+// findFlaws lets what is fading in arrive first.
+const findFlaws = `Promise.allSettled(document.getAnimations().filter(a => a instanceof CSSTransition).map(a => a.finished))
+	.then(() => axe.run({resultTypes: ['violations']})).then(({violations}) => violations
 	.map(v => v.id + ': ' + v.nodes[0].html + ' ' + v.nodes[0].failureSummary)
 	.concat(document.documentElement.scrollWidth > innerWidth ? ['it scrolls sideways'] : []))`
 

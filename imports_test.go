@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"handlers"},
 	{"views", "static"},
 	{"core/backup", "core/demo", "core/oneshot"},
-	{"core/settings"},
+	{"core/settings", "core/health"},
 	{"core/extract", "core/filesync", "core/ledger"},
 	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager", "core/auth", "core/submission", "core/geocoder"},
 	{"core/jobs"},

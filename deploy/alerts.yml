@@ -7,6 +7,12 @@ groups:
         for: 2m
         annotations:
           summary: "{{ $labels.instance }} is down, or cannot reach its database"
+      # All that the overview lists. It overlaps the rules below, which can each be tuned.
+      - alert: FreshetProblems
+        expr: max by (kind, severity) (freshet_problems{kind!="task_queued"}) > 0
+        for: 30m
+        annotations:
+          summary: "{{ $value }} problems of the kind {{ $labels.kind }}; /problems lists them"
       - alert: FreshetTasksNotFresh
         expr: max by (state) (freshet_tasks{state=~"behind|failed"}) > 0
         for: 15m

@@ -101,7 +101,11 @@ func TestDeploymentsStrandAndRecoverOnThePage(t *testing.T) {
 	b.inspect("overview-failing")
 	b.press("The destination deployment is paused")
 	b.awaitText("h1", "Destination deployment")
+	b.press("Try again now")
+	b.awaitText("#outcome", "still fails")
 	b.inspect("destination")
+	b.open("/problems")
+	b.inspect("problems")
 
 	b.press("Switch it on")
 	b.awaitText("#stats", `Stranded\s+0`)

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"math"
 	"net/http"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
+	"freshet/core/fault"
 	"freshet/core/ledger"
 	"freshet/core/outbox"
 )
@@ -29,12 +31,13 @@ type deploymentJSON struct {
 	Claimed   *time.Time   `json:"claimedAt"`
 	Stored    *time.Time   `json:"storedAt"`
 	Published *time.Time   `json:"publishedAt"`
+	Replayed  *time.Time   `json:"replayedAt"`
 
 	Publications int64 `json:"publications"`
 }
 
 func newDeploymentJSON(d ledger.Deployment) deploymentJSON {
-	return deploymentJSON{d.Number, d.ID, d.Type, date(d.Time), d.State, orNull(d.Reason), date(d.Claimed), date(d.Stored), date(d.Published), d.Publications}
+	return deploymentJSON{d.Number, d.ID, d.Type, date(d.Time), d.State, orNull(d.Reason), date(d.Claimed), date(d.Stored), date(d.Published), date(d.Replayed), d.Publications}
 }
 
 type detailJSON struct {
@@ -44,6 +47,8 @@ type detailJSON struct {
 	Snapshot   *string        `json:"snapshotHash"`
 	Downloads  []attemptsJSON `json:"downloads"`
 	Deliveries []deliveryJSON `json:"deliveries"`
+
+	Dismissals []dismissalJSON `json:"dismissals"`
 }
 
 type attemptsJSON struct {
@@ -60,7 +65,10 @@ func sendDetail(c echo.Context, d ledger.Detail, err error) error {
 	downloads := each(d.Downloads, func(f ledger.Download) attemptsJSON {
 		return attemptsJSON{f.Server, f.Attempts, orNull(f.Error), date(f.Due)}
 	})
-	return c.JSON(http.StatusOK, detailJSON{newDeploymentJSON(d.Deployment), append([]string{}, d.Pointers...), append([]string{}, d.Servers...), orNull(d.Snapshot), downloads, each(d.Deliveries, newDeliveryJSON)})
+	return c.JSON(http.StatusOK, detailJSON{
+		newDeploymentJSON(d.Deployment), append([]string{}, d.Pointers...), append([]string{}, d.Servers...), orNull(d.Snapshot),
+		downloads, each(d.Deliveries, newDeliveryJSON), each(d.Dismissals, newDismissalJSON),
+	})
 }
 
 type summaryJSON struct {
@@ -68,6 +76,7 @@ type summaryJSON struct {
 	Published int64 `json:"published"`
 	Stranded  int64 `json:"stranded"`
 	Parked    int64 `json:"parked"`
+	Dismissed int64 `json:"dismissed"`
 }
 
 type replayedJSON struct {
@@ -80,7 +89,7 @@ func (h Ledger) Summary(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, summaryJSON{s.Total, s.Published, s.Stranded, s.Parked})
+	return c.JSON(http.StatusOK, summaryJSON{s.Total, s.Published, s.Stranded, s.Parked, s.Dismissed})
 }
 
 func ledgerFilter(c echo.Context) (ledger.Filter, fields, error) {
@@ -136,6 +145,24 @@ func (h Ledger) ReplayParked(c echo.Context) error {
 		return err
 	}
 	return c.JSON(http.StatusOK, replayedJSON{int64(replayed)})
+}
+
+type replayOutcomeJSON struct {
+	At        *time.Time `json:"at"`
+	Ended     bool       `json:"ended"`
+	Published int64      `json:"published"`
+	Parked    int64      `json:"parked"`
+	Dismissed int64      `json:"dismissed"`
+	Underway  int64      `json:"underway"`
+}
+
+// LastReplay sends what has come of the last replay.
+func (h Ledger) LastReplay(c echo.Context) error {
+	r, err := h.Service.LastReplay(c.Request().Context(), time.Time{})
+	if err != nil || r.At.IsZero() {
+		return cmp.Or(err, fault.New(fault.NotFound, "no deployment has been replayed"))
+	}
+	return c.JSON(http.StatusOK, replayOutcomeJSON{date(r.At), r.Underway == 0, r.Published, r.Parked, r.Dismissed, r.Underway})
 }
 
 type catalystJSON struct {

@@ -5,21 +5,24 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
+	"freshet/core/fault"
 	"freshet/core/ledger"
 	"freshet/core/outbox"
 	"freshet/views"
 )
 
 func (h Ledger) state(ctx context.Context) (s views.LedgerState, err error) {
-	var errs [4]error
+	var errs [5]error
 	s.Summary, errs[0] = h.Service.Summary(ctx)
 	s.Throughput, errs[1] = h.Service.Throughput(ctx, views.LedgerMinutes)
 	s.Catalysts, errs[2] = h.Service.Catalysts(ctx)
 	s.Destinations, errs[3] = h.Outbox.Statuses(ctx)
+	s.LastReplay, errs[4] = h.Service.LastReplay(ctx, time.Now().Add(-views.OutcomeShown))
 	return s, cmp.Or(errs[:]...)
 }
 
@@ -69,29 +72,34 @@ func (h Ledger) SubmitReplay(c echo.Context) error {
 
 // SubmitReplayParked has every parked deployment tried again.
 func (h Ledger) SubmitReplayParked(c echo.Context) error {
-	if _, err := h.Service.ReplayParked(c.Request().Context()); err != nil {
+	ctx := c.Request().Context()
+	replayed, err := h.Service.ReplayParked(ctx)
+	if err != nil {
 		return err
+	}
+	if s, err := h.Service.Summary(ctx); err != nil || replayed == 0 && s.Parked > 0 {
+		return cmp.Or(err, fault.New(fault.Conflict, "nothing was replayed: the parked deployments need catalyst-urls to be set, or a catalyst to list them again"))
 	}
 	return h.redirect(c, "/deployments")
 }
 
 // DestinationPage shows one destination and its parked messages.
 func (h Ledger) DestinationPage(c echo.Context) error {
-	ctx, name := c.Request().Context(), destinationName(c)
-	status, err := h.destination(c)
-	if err != nil {
+	ctx, name, p := c.Request().Context(), destinationName(c), views.DestinationPage{}
+	var errs [4]error
+	p.Status, errs[0] = h.destination(c)
+	p.Parked, errs[1] = pageOf(c, h.Site, "offset", rowsOnPage, func(page db.Page) ([]outbox.Record, error) { return h.Outbox.Parked(ctx, name, page) })
+	p.Dismissals, errs[2] = h.dismissalsPage(c, name)
+	p.LastRetry, errs[3] = h.Outbox.LastRetry(ctx, name, time.Now().Add(-views.OutcomeShown))
+	if err := cmp.Or(errs[:]...); err != nil {
 		return err
 	}
-	parked, err := pageOf(c, h.Site, "offset", rowsOnPage, func(page db.Page) ([]outbox.Record, error) { return h.Outbox.Parked(ctx, name, page) })
-	if err != nil {
-		return err
-	}
-	return render(c, http.StatusOK, views.Destination(h.site(c), status, parked))
+	return render(c, http.StatusOK, views.Destination(h.site(c), p))
 }
 
-// SubmitRetryDestination probes a destination now, and replays its parked announcements.
+// SubmitRetryDestination probes a destination now, and replays its parked messages.
 func (h Ledger) SubmitRetryDestination(c echo.Context) error {
-	if _, err := h.retryDestination(c); err != nil {
+	if _, err := h.Outbox.Retry(c.Request().Context(), destinationName(c)); err != nil {
 		return err
 	}
 	return h.redirect(c, "/destinations/%s", destinationName(c))

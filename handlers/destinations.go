@@ -3,16 +3,13 @@ package handlers
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
-	"freshet/core/extract"
 	"freshet/core/fault"
-	"freshet/core/filesync"
 	"freshet/core/outbox"
 )
 
@@ -64,11 +61,7 @@ func (h Ledger) Destinations(c echo.Context) error {
 func destinationName(c echo.Context) string { return db.Text(strings.ToLower(c.Param("name"))) }
 
 func (h Ledger) destination(c echo.Context) (outbox.Status, error) {
-	all, err := h.Outbox.Statuses(c.Request().Context())
-	if i := slices.IndexFunc(all, func(s outbox.Status) bool { return s.Name == destinationName(c) }); i >= 0 {
-		return all[i], nil
-	}
-	return outbox.Status{}, cmp.Or(err, fault.New(fault.NotFound, "there is no destination %.40q", destinationName(c)))
+	return h.Outbox.Status(c.Request().Context(), destinationName(c))
 }
 
 // ParkedMessages sends a page of the messages that a destination refuses.
@@ -85,19 +78,29 @@ func (h Ledger) ParkedMessages(c echo.Context) error {
 	}, newDeliveryJSON)
 }
 
-// retryDestination leaves parked deployments to the ledger, whose rows must move with them.
-func (h Ledger) retryDestination(c echo.Context) (int64, error) {
-	if err := h.Outbox.Probe(c.Request().Context(), destinationName(c)); err != nil {
-		return 0, err
-	}
-	return h.Outbox.ReplayParked(c.Request().Context(), destinationName(c), extract.Changed, filesync.Finished)
-}
-
-// RetryDestination probes a destination now, and replays its parked announcements.
+// RetryDestination probes a destination now, and replays its parked messages.
 func (h Ledger) RetryDestination(c echo.Context) error {
-	replayed, err := h.retryDestination(c)
+	replayed, err := h.Outbox.Retry(c.Request().Context(), destinationName(c))
 	if err != nil {
 		return err
 	}
 	return c.JSON(http.StatusOK, replayedJSON{replayed})
+}
+
+type retryOutcomeJSON struct {
+	At      *time.Time `json:"at"`
+	Ended   bool       `json:"ended"`
+	Error   *string    `json:"error"`
+	Sent    int64      `json:"sent"`
+	Parked  int64      `json:"parked"`
+	Waiting int64      `json:"waiting"`
+}
+
+// LastRetry sends what has come of a destination's last retry.
+func (h Ledger) LastRetry(c echo.Context) error {
+	r, err := h.Outbox.LastRetry(c.Request().Context(), destinationName(c), time.Time{})
+	if err != nil || r.At.IsZero() {
+		return cmp.Or(err, fault.New(fault.NotFound, "no destination named %.40q has been retried", destinationName(c)))
+	}
+	return c.JSON(http.StatusOK, retryOutcomeJSON{date(r.At), r.Ended(), orNull(r.Error), r.Sent, r.Parked, r.Waiting})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"freshet/core/extract"
+	"freshet/core/health"
 	"freshet/core/ledger"
 )
 
@@ -33,9 +34,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	c.gisFiles(out)
-	if err := cmp.Or(c.tasks(ctx, out), c.work(ctx, out), c.messages(ctx, out)); err != nil {
+	state, err := c.state(ctx)
+	if err := cmp.Or(err, c.work(ctx, out)); err != nil {
 		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
+		return
 	}
+	c.problems(state, out)
+	c.tasks(state, out)
+	c.messages(state, out)
 }
 
 type samples chan<- prometheus.Metric
@@ -59,12 +65,21 @@ func (s samples) age(name, help string, since time.Time, labels ...string) {
 	s.add(prometheus.GaugeValue, name+"_seconds", help, max(0, now.Sub(cmp.Or(since, now)).Seconds()), labels...)
 }
 
-func (c collector) tasks(ctx context.Context, out samples) error {
-	all, err := c.Extracts.List(ctx, extract.Filter{})
+func (collector) problems(s health.State, out samples) {
+	counts := map[health.Kind]int64{}
+	for _, p := range s.Problems() {
+		counts[p.Kind]++
+	}
+	for _, kind := range health.Kinds {
+		out.gauge("problems", "What needs attention, as the overview lists it.", counts[kind], "kind", kind.Name, "severity", string(kind.Severity))
+	}
+}
+
+func (collector) tasks(s health.State, out samples) {
 	counts, newest := map[string]int64{}, time.Time{}
-	for _, e := range all {
+	for _, e := range s.Tasks {
 		counts[e.Condition()]++
-		if e.HasFile() && !e.Paused && e.State != extract.Expired {
+		if e.HasFile() && e.IsActive() {
 			out.age("task_data_age", "Age of the data of each task that is being updated.", e.DataTime, "id", strconv.FormatInt(e.ID, 10), "name", e.Name)
 			if e.DataTime.After(newest) {
 				newest = e.DataTime
@@ -75,9 +90,7 @@ func (c collector) tasks(ctx context.Context, out samples) error {
 		out.gauge("tasks", "Tasks by state, as the pages name it.", counts[condition], "state", condition)
 	}
 	out.age("feed_lag", "Age of the newest planet diff that any task has reached.", newest)
-	disk, diskErr := c.Extracts.Disk.Read()
-	out.gauge("disk_free_bytes", "Free space in the data folder.", disk.Free)
-	return cmp.Or(err, diskErr)
+	out.gauge("disk_free_bytes", "Free space in the data folder.", s.Disk.Free)
 }
 
 func (c collector) gisFiles(out samples) {
@@ -112,12 +125,14 @@ func (c collector) work(ctx context.Context, out samples) error {
 	return cmp.Or(err, activeErr)
 }
 
-func (c collector) messages(ctx context.Context, out samples) error {
-	s, err := c.Ledger.state(ctx)
-	for state, rows := range map[ledger.State]int64{ledger.Published: s.Published, ledger.Parked: s.Parked, "underway": s.Stranded - s.Parked} {
+func (collector) messages(s health.State, out samples) {
+	sum := s.Deployments
+	for state, rows := range map[ledger.State]int64{
+		ledger.Published: sum.Published, ledger.Parked: sum.Parked, ledger.Dismissed: sum.Dismissed, "underway": sum.Outstanding() - sum.Parked,
+	} {
 		out.gauge("deployments", "Rows of the ledger.", rows, "state", string(state))
 	}
-	out.age("deployment_oldest_underway", "Age of the oldest deployment that is neither published nor parked.", s.OldestUnparked)
+	out.age("deployment_oldest_underway", "Age of the oldest deployment that is not published, parked or dismissed.", sum.OldestUnparked)
 	for _, server := range s.Catalysts {
 		out.gauge("catalyst_failing", "Whether a catalyst's last request failed.", oneIf(server.Error != ""), "url", server.URL)
 	}
@@ -127,7 +142,6 @@ func (c collector) messages(ctx context.Context, out samples) error {
 		out.gauge("deliveries_parked", "Messages that a destination refuses.", d.Parked, "destination", d.Name)
 		out.gauge("destination_paused", "Whether a destination is paused.", oneIf(!d.PausedSince.IsZero()), "destination", d.Name)
 	}
-	return err
 }
 
 func oneIf(condition bool) int64 {

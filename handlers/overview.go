@@ -28,28 +28,20 @@ type Overview struct {
 	Ready    func(context.Context) error // fails while the node cannot serve
 }
 
-// Page shows whether everything is fresh. A guest may know only of the tasks.
+// Page shows whether everything is fresh.
 func (h Overview) Page(c echo.Context) (err error) {
 	ctx, site, status := c.Request().Context(), h.site(c), views.Status{}
-	if status.Tasks, err = h.Extracts.List(ctx, extract.Filter{}); err == nil && !site.Guest {
-		err = h.addAdminOnly(ctx, &status)
+	status.State, status.Problems, err = h.visible(c)
+	if err == nil && !site.Guest {
+		var errs [2]error
+		status.Running, errs[0] = h.Syncs.Active(ctx)
+		status.Latest, errs[1] = h.Syncs.List(ctx, "", db.Page{Limit: views.OverviewRows})
+		err = cmp.Or(errs[:]...)
 	}
 	if err != nil {
 		return err
 	}
 	return render(c, http.StatusOK, views.Overview(site, status))
-}
-
-func (h Overview) addAdminOnly(ctx context.Context, s *views.Status) error {
-	var errs [5]error
-	few := db.Page{Limit: views.OverviewRows}
-	s.Nodes = h.Jobs.Node.Members()
-	s.Disk, errs[0] = h.Extracts.Disk.Read()
-	s.Running, errs[1] = h.Syncs.Active(ctx)
-	s.Failed, errs[2] = h.Syncs.List(ctx, string(filesync.Failed), few)
-	s.Latest, errs[3] = h.Syncs.List(ctx, "", few)
-	s.Ledger, errs[4] = h.Ledger.state(ctx)
-	return cmp.Or(errs[:]...)
 }
 
 type nodeJSON struct {

@@ -133,16 +133,23 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/api/deployments/:id", Admin, ledger.Get, none, api("Ledger", "Get a deployment with its history", detailJSON{})},
 		{post, "/api/deployments/:id/replay", Admin, ledger.Replay, inBodyOrQuery("seen"), api("Ledger", "Try or publish a deployment again", detailJSON{})},
 		{post, "/api/deployments/replay", Admin, ledger.ReplayParked, none, api("Ledger", "Try every parked deployment again", replayedJSON{})},
+		{get, "/api/deployments/replay", Admin, ledger.LastReplay, none, api("Ledger", "Say how the last replay ended", replayOutcomeJSON{})},
+		{post, "/api/deployments/:id/dismiss", Admin, ledger.Dismiss, dismissalFields, api("Ledger", "Give up on a deployment", detailJSON{})},
 		{get, "/api/catalysts", Admin, ledger.Catalysts, none, api("Ledger", "Say how each catalyst is doing", []catalystJSON{})},
 		{get, "/api/destinations", Admin, ledger.Destinations, none, api("Ledger", "Say how each destination is doing", []destinationJSON{})},
 		{get, "/api/destinations/:name/parked", Admin, ledger.ParkedMessages, inPagedQuery(), api("Ledger", "List a destination's parked messages", []deliveryJSON{})},
-		{post, "/api/destinations/:name/retry", Admin, ledger.RetryDestination, none, api("Ledger", "Probe a destination, and replay its parked announcements", replayedJSON{})},
+		{post, "/api/destinations/:name/retry", Admin, ledger.RetryDestination, none, api("Ledger", "Probe a destination, and replay its parked messages", replayedJSON{})},
+		{get, "/api/destinations/:name/retry", Admin, ledger.LastRetry, none, api("Ledger", "Say how a destination's last retry ended", retryOutcomeJSON{})},
+		{post, "/api/destinations/:name/dismiss", Admin, ledger.DismissMessages, dismissalFields, api("Ledger", "Give up on the messages that a destination cannot take", dismissedJSON{})},
+		{get, "/api/dismissals", Admin, ledger.Dismissals, inPagedQuery(), api("Ledger", "List what was dismissed, newest first", []dismissalJSON{})},
 
 		{get, "/deployments", Admin, ledger.ListPage, none, live},
 		{get, "/deployments/:id", Admin, ledger.Page, none, live},
 		// The parameter "again" only tells one of the page's buttons from the other.
 		{post, "/deployments/:id/replay", Admin, ledger.SubmitReplay, Known{Body: []string{"seen"}, Query: []string{"seen", "again"}}, plain},
 		{post, "/deployments/replay", Admin, ledger.SubmitReplayParked, none, plain},
+		{post, "/deployments/:id/dismiss", Admin, ledger.SubmitDismiss, dismissalFields, plain},
+		{post, "/destinations/:name/dismiss", Admin, ledger.SubmitDismissMessages, dismissalFields, plain},
 		{get, "/destinations/:name", Admin, ledger.DestinationPage, none, live},
 		{post, "/destinations/:name/retry", Admin, ledger.SubmitRetryDestination, none, plain},
 
@@ -154,6 +161,8 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/health/ready", Public, all.ifReady(healthPasses), none, plain},
 		{get, "/health/startup", Public, all.ifReady(healthPasses), none, plain},
 
+		{get, "/api/problems", Public, all.Problems, inPagedQuery(), api("Operations", "List what needs attention, the worst first", []problemJSON{})},
+		{get, "/problems", Public, all.ProblemsPage, none, live},
 		{get, "/metrics", Admin, all.Metrics(), none, plain},
 		{get, "/api/nodes", Admin, all.Nodes, none, api("Nodes", "List the nodes, the leader first", []nodeJSON{})},
 		{get, "/api/openapi.json", AnyOrigin, docs.send, none, api("Operations", "Get this document", map[string]any{})},

@@ -74,7 +74,7 @@ func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, 
 	node, space := runner.Node, gis.Reclaiming(cacheSpace)
 	sources, err := source.Open(ctx, source.Config{
 		Space: space, IndexURL: cfg.IndexURL, FeedURL: cfg.ReplicationURL, LocalPath: cfg.Source,
-		UserAgent: cfg.UserAgent, FoldAfter: cfg.FoldAfter, Check: cfg.SourceCheck, MaxDownload: cfg.MaxDownload,
+		UserAgent: cfg.UserAgent, FoldAfter: cfg.FoldAfter, Check: cfg.SourceCheck, MaxDownload: cfg.MaxDownload, Describe: cfg.describe,
 	}, node, log)
 	if err != nil {
 		return nil, err

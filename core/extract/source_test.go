@@ -349,8 +349,16 @@ func TestAChangedAreaDoesNotWaitForADownloadThatItNoLongerNeeds(t *testing.T) {
 			id = r.create(extract.Request{Coverage: coverage(region)})
 			r.await(id, "a claim", func(e extract.Extract) bool { return e.State == extract.Building })
 		}
+		r.await(id, "a warning", func(e extract.Extract) bool {
+			return e.Warning() == "it waits behind the download of far, since one runs at a time"
+		})
+		if ahead := r.get(id - 1); ahead.Warning() != "" {
+			r.Errorf("the one that downloads says %q", ahead.Warning())
+		}
 		r.change(id, extract.Request{Coverage: coverage(town)})
-		r.update(id)
+		if r.update(id); strings.Contains(r.get(id).Warning(), "waits") {
+			r.Errorf("it still says %q", r.get(id).Warning())
+		}
 	})
 }
 

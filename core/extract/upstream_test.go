@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -145,5 +146,32 @@ func TestAFeedThatTurnsUsAwayIsLeftAlone(t *testing.T) {
 		mend()
 		r.edit(30)
 		r.update(id)
+	})
+}
+
+func TestATaskSaysThatItsDailyDiffsFailAndThatTheFeedHasStopped(t *testing.T) {
+	each(t, func(r *rig) {
+		r.cfg.SourceCheck = 50 * time.Millisecond
+		r.planet.AddRegion("land", land)
+		r.start()
+		id := r.add(town)
+		usual := r.get(id).Warning() // the world lacks some nodes
+		awaitWarning := func(pattern string) {
+			r.Helper()
+			r.await(id, "the warning "+pattern, func(e extract.Extract) bool {
+				return regexp.MustCompile(pattern).MatchString(strings.TrimLeft(strings.TrimPrefix(e.Warning(), usual), "; "))
+			})
+		}
+		mend := r.planet.Break("/land-updates/state.txt", http.NotFound)
+		awaitWarning(`^the daily diffs of its source land have failed since .*404`)
+		mend()
+		awaitWarning(`^$`) // old data is no reason by itself
+
+		must(r.db.Exec(r.Context(), `UPDATE task_progress SET advanced_at = $1`, time.Now().Add(-6*time.Minute)))
+		r.checkAgain(id)
+		awaitWarning(`^the planet feed has stopped advancing: its newest diff is still 6000990, of 2026-03-01 00:00 UTC$`)
+		r.planet.Commit()
+		r.update(id)
+		awaitWarning(`^$`)
 	})
 }

@@ -179,6 +179,10 @@ func (s *Service) Active(ctx context.Context) ([]Job, error) {
 	return syncjob.Select(ctx, s.rows.DB, `WHERE status IN ($1, $2) ORDER BY number DESC`, Pending, InProgress)
 }
 
+// Unmended returns the jobs that failed in the last day, newest first, but for those whose
+// work later jobs have done.
+func (s *Service) Unmended(ctx context.Context) ([]Job, error) { return s.rows.Unmended(ctx) }
+
 // Batches returns a page of a job's batches, in order.
 func (s *Service) Batches(ctx context.Context, j Job, page db.Page) ([]Batch, error) {
 	batches, err := db.All[Batch](ctx, s.rows.DB, syncjob.SelectBatches+` AND number > $3 ORDER BY number LIMIT $2`, j.Number, page.Limit, page.Offset)

@@ -29,21 +29,38 @@ type Deployment struct {
 	Publications int64
 
 	Claimed, Stored, Published time.Time // Claimed is when it got its row
+	Replayed                   time.Time // last
 }
 
-// deployments gives a lack of disk space as the reason of every one that waits.
+// deployments adds the reasons that no row holds, because they are the same for many.
 func (s *Service) deployments(ctx context.Context, where string, args ...any) ([]Deployment, error) {
 	rows, err := db.All[struct {
 		Deployment
 		EntityTimestamp int64
 	}](ctx, s.db, `SELECT number, entity_id AS id, entity_type AS type, entity_timestamp, state, reason,
-		created_at AS claimed, stored_at AS stored, published_at AS published,
+		created_at AS claimed, stored_at AS stored, published_at AS published, replayed_at AS replayed,
 		round + CASE WHEN published_at IS NULL THEN 0 ELSE 1 END AS publications FROM deployments WHERE `+where, args...)
-	all, noRoom := make([]Deployment, len(rows)), s.space.reason()
+	if err != nil {
+		return nil, err
+	}
+	var publishing []string
+	for _, row := range rows {
+		if row.State == Publishing {
+			publishing = append(publishing, row.ID)
+		}
+	}
+	delays, err := s.outbox.Delays(ctx, Event, publishing)
+	all, noDownloads := make([]Deployment, len(rows)), s.space.reason()
+	if len(s.cfg.Servers) == 0 {
+		noDownloads = "no catalyst is followed"
+	}
 	for i, row := range rows {
 		row.Time = time.UnixMilli(row.EntityTimestamp)
-		if row.State == Waiting {
-			row.Reason = cmp.Or(noRoom, row.Reason)
+		switch row.State {
+		case Waiting:
+			row.Reason = cmp.Or(noDownloads, row.Reason)
+		case Publishing:
+			row.Reason = delays[row.ID]
 		}
 		all[i] = row.Deployment
 	}
@@ -76,10 +93,10 @@ func (f Filter) selection() (rows selection, err error) {
 		rows.where = `published_at IS NOT NULL`
 	case state == "stranded":
 		rows = stranded
-	case slices.Contains([]State{Waiting, Held, Publishing, Parked}, state):
+	case slices.Contains([]State{Waiting, Held, Publishing, Parked, Dismissed}, state):
 		rows = stranded.and(`state = %s`, state)
 	default:
-		return rows, fault.Field("state", "must be published, stranded, waiting, held, publishing or parked, not %.40q", f.State)
+		return rows, fault.Field("state", "must be published, stranded, waiting, held, publishing, parked or dismissed, not %.40q", f.State)
 	}
 	if f.Type != "" {
 		rows = rows.and(`entity_type IN (%s, %s)`, clip(f.Type, maxType), clip(strings.ToLower(f.Type), maxType))
@@ -113,6 +130,7 @@ type Detail struct {
 	Snapshot   string
 	Downloads  []Download      // until it is stored
 	Deliveries []outbox.Record // until the outbox prunes them
+	Dismissals []outbox.Dismissal
 }
 
 // Download is how a server has answered for a deployment's files.
@@ -120,6 +138,7 @@ type Download struct {
 	Server   string
 	Attempts int
 	Error    string
+	Tried    time.Time
 	Due      time.Time // zero if it is not asked again
 }
 
@@ -141,10 +160,13 @@ func (s *Service) Get(ctx context.Context, id string) (d Detail, err error) {
 		d.Pointers, err = pointersOf(announcement.Body)
 	}
 	if err == nil || errors.Is(err, sql.ErrNoRows) {
-		d.Downloads, err = db.All[Download](ctx, s.db, `SELECT server, attempts, error, due_at AS due FROM deployment_fetches WHERE number = $1 ORDER BY server`, d.Number)
+		d.Downloads, err = db.All[Download](ctx, s.db, `SELECT server, attempts, error, tried_at AS tried, due_at AS due FROM deployment_fetches WHERE number = $1 ORDER BY server`, d.Number)
 	}
 	if err == nil {
 		d.Deliveries, err = s.outbox.History(ctx, Event, d.ID)
+	}
+	if err == nil {
+		d.Dismissals, err = s.outbox.DismissalsOf(ctx, Event, d.ID)
 	}
 	return d, err
 }
@@ -157,23 +179,37 @@ func pointersOf(announcement []byte) ([]string, error) {
 	return row.Pointers, err
 }
 
-// Summary counts the ledger. Stranded is every row that is not published.
+// Summary counts the ledger. Stranded is every row that is not published, and so takes
+// in the parked, the held and the dismissed.
 type Summary struct {
-	Total, Published, Stranded, Parked int64
-	Oldest                             time.Time // when the first of the stranded got its row
-	OldestUnparked                     time.Time
+	Total, Published, Stranded, Parked, Held, Dismissed int64
+
+	// When the first of some stranded rows was added: of those that are not dismissed,
+	// of those that are not parked either, and of those that are not held either.
+	Oldest, OldestUnparked, OldestMoving time.Time
 }
+
+// Outstanding counts the stranded rows that have not been dismissed.
+func (s Summary) Outstanding() int64 { return s.Stranded - s.Dismissed }
 
 // Summary takes the same time however many rows there are.
 func (s *Service) Summary(ctx context.Context) (Summary, error) {
 	sum, err := db.One[Summary](ctx, s.db, `SELECT CAST(COALESCE(SUM(total), 0) AS BIGINT) AS total,
 			COALESCE(MAX(total) FILTER (WHERE state = $1), 0) AS published, COALESCE(MAX(total) FILTER (WHERE state = $2), 0) AS parked,
-			(SELECT created_at FROM deployments WHERE published_at IS NULL ORDER BY number LIMIT 1) AS oldest,
-			(SELECT created_at FROM deployments WHERE number IN (`+firstIn(Waiting)+`, `+firstIn(Held)+`, `+firstIn(Publishing)+`)
-				ORDER BY number LIMIT 1) AS oldest_unparked
-		FROM ledger_counts`, Published, Parked)
+			COALESCE(MAX(total) FILTER (WHERE state = $3), 0) AS held, COALESCE(MAX(total) FILTER (WHERE state = $4), 0) AS dismissed,
+			`+oldestIn(Waiting, Publishing, Held, Parked)+` AS oldest, `+oldestIn(Waiting, Publishing, Held)+` AS oldest_unparked,
+			`+oldestIn(Waiting, Publishing)+` AS oldest_moving
+		FROM ledger_counts`, Published, Parked, Held, Dismissed)
 	sum.Stranded = sum.Total - sum.Published
 	return sum, err
+}
+
+func oldestIn(states ...State) string {
+	firsts := make([]string, len(states))
+	for i, state := range states {
+		firsts[i] = firstIn(state)
+	}
+	return `(SELECT created_at FROM deployments WHERE number IN (` + strings.Join(firsts, ", ") + `) ORDER BY number LIMIT 1)`
 }
 
 func firstIn(state State) string {

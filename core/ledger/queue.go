@@ -94,7 +94,7 @@ func (q *downloadQueue) add(ctx context.Context, tx *db.Tx, from origin, announc
 		return nil
 	}
 	again := oneOf("number", slices.Collect(maps.Values(known)))
-	if unparked, err := move(ctx, tx, again, Parked, Waiting, `reason = ''`); err != nil || unparked == 0 {
+	if unparked, err := moveFromAny(ctx, tx, again, stopped, Waiting, `reason = ''`); err != nil || unparked == 0 {
 		return err
 	}
 	return outdateJournal(ctx, tx, again) // a row from deployments-to-sqs has only now got its message

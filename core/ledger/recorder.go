@@ -107,8 +107,8 @@ func (r *recorder) recordFailure(ctx context.Context, tx *db.Tx, o outcome) erro
 			due = time.Time{}
 		}
 	}
-	_, err := tx.Exec(ctx, `UPDATE deployment_fetches SET attempts = attempts + 1, refusals = $3, due_at = $4, error = $5 WHERE number = $1 AND server = $2`,
-		o.Number, r.server, o.Refusals, due, reason)
+	_, err := tx.Exec(ctx, `UPDATE deployment_fetches SET attempts = attempts + 1, refusals = $3, due_at = $4, error = $5, tried_at = $6
+		WHERE number = $1 AND server = $2`, o.Number, r.server, o.Refusals, due, reason, time.Now())
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (r *recorder) recordFailure(ctx context.Context, tx *db.Tx, o outcome) erro
 }
 
 func (r *recorder) park(ctx context.Context, tx *db.Tx, o outcome, reason string) error {
-	if _, err := tx.Exec(ctx, `UPDATE deployment_fetches SET due_at = NULL WHERE number = $1`, o.Number); err != nil {
+	if _, err := tx.Exec(ctx, `UPDATE deployment_fetches SET due_at = NULL, tried_at = $2 WHERE number = $1 AND due_at IS NOT NULL`, o.Number, time.Now()); err != nil {
 		return err
 	}
 	tx.AfterCommit(func() { r.log.Warn("deployment parked", "entity", o.ID, "reason", reason) })

@@ -116,7 +116,7 @@ func (s *Service) reportStranded(ctx context.Context) error {
 		return err
 	}
 	level := slog.LevelInfo
-	if summary.Stranded > 0 {
+	if summary.Outstanding() > 0 {
 		level = slog.LevelWarn
 	}
 	s.log.Log(ctx, level, "deployments claimed but not published", "stranded", summary.Stranded, "parked", summary.Parked)
@@ -204,6 +204,6 @@ func takeOver(ctx context.Context, tx *db.Tx) error {
 	}
 	// It may have run again since the last time.
 	const theirTime = `(SELECT published_at FROM processed_entities WHERE entity_id = deployments.entity_id)`
-	_, err = move(ctx, tx, stranded.and(`reason = %s AND `+theirTime+` IS NOT NULL`, noMessage), Parked, Published, `reason = '', published_at = `+theirTime)
+	_, err = moveFromAny(ctx, tx, stranded.and(`reason = %s AND `+theirTime+` IS NOT NULL`, noMessage), stopped, Published, `reason = '', published_at = `+theirTime)
 	return err
 }

@@ -21,6 +21,7 @@ const (
 	Held       State = "held"       // stored, with no topic to go to
 	Publishing State = "publishing" // stored, and in the outbox
 	Parked     State = "parked"     // it cannot go on by itself
+	Dismissed  State = "dismissed"  // an operator has given up on it
 	Published  State = "published"
 )
 
@@ -82,15 +83,42 @@ func count(ctx context.Context, tx *db.Tx, state State, change int64) error {
 	return err
 }
 
-// recordDeliveries parks and publishes deployments, in the transaction in which the
-// outbox records the results of their messages.
+// moveFromAny is move for rows in any of several states.
+func moveFromAny(ctx context.Context, tx *db.Tx, rows selection, from []State, to State, assignments string, args ...any) (total int64, err error) {
+	for _, state := range from {
+		moved, err := move(ctx, tx, rows, state, to, assignments, args...)
+		if err != nil {
+			return 0, err
+		}
+		total += moved
+	}
+	return total, nil
+}
+
+// stopped are the states in which a row does not go on by itself.
+var stopped = []State{Parked, Dismissed}
+
+const messageDismissed = "one of its messages was dismissed"
+
+// recordDeliveries moves deployments with their messages, in the transaction in which the
+// outbox records what became of those.
 func recordDeliveries(log *slog.Logger) outbox.Listener {
 	return func(ctx context.Context, tx *db.Tx, results outbox.Results) error {
 		for id, reason := range results.Parked {
-			if _, err := move(ctx, tx, oneOf("entity_id", []string{id}), Publishing, Parked, `reason = %s`, db.Text(reason)); err != nil {
+			if _, err := moveFromAny(ctx, tx, oneOf("entity_id", []string{id}), []State{Parked, Dismissed, Publishing}, Parked, `reason = %s`, db.Text(reason)); err != nil {
 				return err
 			}
 			tx.AfterCommit(func() { log.Warn("deployment parked", "entity", id, "reason", reason) })
+		}
+		for ids := range slices.Chunk(results.Dismissed, perQuery) {
+			if _, err := moveFromAny(ctx, tx, oneOf("entity_id", ids), []State{Publishing, Parked}, Dismissed, `reason = %s`, messageDismissed); err != nil {
+				return err
+			}
+		}
+		for ids := range slices.Chunk(results.Retried, perQuery) {
+			if _, err := move(ctx, tx, oneOf("entity_id", ids), Parked, Publishing, `reason = '', replayed_at = %s`, results.At); err != nil {
+				return err
+			}
 		}
 		for ids := range slices.Chunk(results.Sent, perQuery) {
 			rows := oneOf("entity_id", ids).and(`stored_at IS NOT NULL`)

@@ -147,11 +147,18 @@ var (
 // requestResult classes the failure of a whole request. Whatever is not known
 // to be about the messages is about the destination, which loses nothing.
 func requestResult(err error) result {
-	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok && reply.HTTPStatusCode() == http.StatusRequestEntityTooLarge {
-		return newResult(refused, "the request is too large (HTTP 413)")
+	var status int // stays 0 if there was no reply
+	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		status = reply.HTTPStatusCode()
 	}
-	api, ok := errors.AsType[smithy.APIError](err)
-	if !ok {
+	api, isAPI := errors.AsType[smithy.APIError](err)
+	_, unreadable := errors.AsType[*smithy.DeserializationError](err)
+	switch {
+	case status == http.StatusRequestEntityTooLarge:
+		return newResult(refused, "the request is too large (HTTP 413)")
+	case status != 0 && !errors.Is(err, context.DeadlineExceeded) && (unreadable || isAPI && api.ErrorCode() == "UnknownError"):
+		return foreignReply(status)
+	case !isAPI:
 		return unanswered(err)
 	}
 	code, text, v := api.ErrorCode(), api.ErrorMessage(), unavailable
@@ -162,10 +169,22 @@ func requestResult(err error) result {
 	case parameter:
 		v = unexplained
 	}
-	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		return newResult(v, "%s (HTTP %d): %s", code, reply.HTTPStatusCode(), text)
+	if status != 0 {
+		return newResult(v, "%s (HTTP %d): %s", code, status, text)
 	}
 	return newResult(v, "%s: %s", code, text)
+}
+
+// foreignReply words a reply that is not in AWS's format, such as a proxy's.
+func foreignReply(status int) result {
+	answer := strings.TrimSpace(fmt.Sprint(status, " ", http.StatusText(status)))
+	switch {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return newResult(unavailable, "the server answered %s and gave no reason; check the keys, their permissions and any proxy", answer)
+	case status < http.StatusMultipleChoices:
+		return newResult(unavailable, "the server answered %s, but not as AWS does; check the endpoint", answer)
+	}
+	return newResult(unavailable, "the server answered %s and gave no reason", answer)
 }
 
 // entryResult classes a failure inside a successful reply.

@@ -2,7 +2,8 @@
 // least once. A message is added in the transaction that records what it
 // announces, as one delivery for each destination.
 //
-// A delivery is waiting, sent, or parked because it can never be sent as it is.
+// A delivery is waiting, sent, parked because it can never be sent as it is, or
+// dismissed by an operator.
 // A fault of the destination changes no delivery's state: it pauses the
 // destination until a probe gets through.
 //
@@ -69,15 +70,22 @@ type State string
 
 // The states.
 const (
-	Waiting State = "waiting"
-	Sent    State = "sent"
-	Parked  State = "parked"
+	Waiting   State = "waiting"
+	Sent      State = "sent"
+	Parked    State = "parked"
+	Dismissed State = "dismissed"
 )
 
-// Results is what one pass of a sender means for the subjects of one event.
+// Results is what one pass of a sender, or an operator's action, means for the subjects
+// of one event.
 type Results struct {
 	Sent   []string          // subjects with no unsent delivery left anywhere
-	Parked map[string]string // subjects with a newly parked one, and "destination: reason"
+	Parked map[string]string // subjects with a parked one, and "destination: reason"
+
+	// These come only of an operator's action.
+	Dismissed []string // subjects with a dismissed delivery and no parked one
+	Retried   []string // subjects whose unsent deliveries all wait again
+	At        time.Time
 }
 
 // Listener hears of results in the transaction that records them.

@@ -3,6 +3,7 @@ package outbox
 import (
 	"io"
 	"log"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -211,4 +212,30 @@ func TestOrderlyStopRecordsWhatIsOnItsWay(t *testing.T) {
 			t.Errorf("history: %+v", r.history("a"))
 		}
 	})
+}
+
+func TestAReplyThatIsNotAWSsIsGivenByItsStatus(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		status     int
+		body, want string
+	}{
+		{403, "", "the server answered 403 Forbidden and gave no reason; check the keys"},
+		{403, "<html><body>Denied</body></html>", "the server answered 403 Forbidden and gave no reason; check the keys"},
+		{502, "upstream is down", "the server answered 502 Bad Gateway and gave no reason"},
+		{200, "<html><br></html>", "the server answered 200 OK, but not as AWS does"},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(c.status)
+			_, _ = io.WriteString(w, c.body)
+		}))
+		for _, d := range []Destination{{SNS: "arn:aws:sns:us-east-1:123456789012:t"}, {SQS: server.URL + "/1/q"}} {
+			d.Endpoint, d.Region, d.AccessKeyID, d.SecretAccessKey = server.URL, "us-east-1", "test", "test"
+			got := d.transport("").send(t.Context(), []*pendingMessage{{Message: message("a", "a")}})
+			if got.verdict != unavailable || !strings.HasPrefix(got.reason, c.want) {
+				t.Errorf("%d %q from %s%s gives %+v", c.status, c.body, d.SNS, d.SQS, got)
+			}
+		}
+		server.Close()
+	}
 }

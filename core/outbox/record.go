@@ -98,7 +98,7 @@ func (s *sender) saveStatus(ctx context.Context, tx *db.Tx, p *pass, changed map
 		_, err = tx.Exec(ctx, `UPDATE outbox_destinations SET last_sent_at = $2 WHERE name = $1`, s.to.Name, time.Now())
 	}
 	if err == nil && p.fault != "" {
-		_, err = tx.Exec(ctx, `UPDATE outbox_destinations SET paused_at = COALESCE(paused_at, $2), error = $3 WHERE name = $1`,
+		_, err = tx.Exec(ctx, `UPDATE outbox_destinations SET paused_at = COALESCE(paused_at, $2), failed_at = $2, error = $3 WHERE name = $1`,
 			s.to.Name, p.began, p.fault)
 	}
 	if err == nil {

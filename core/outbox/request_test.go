@@ -193,16 +193,17 @@ func TestParkedMessagesAreSentWhenReplayed(t *testing.T) {
 		r.start(topic)
 		r.replay("first")
 		r.drained("topic")
-		for _, events := range [][]string{{event}, nil} {
-			if n, err := r.ReplayParked(t.Context(), "topic", events...); n != 1 || err != nil {
-				t.Errorf("replay of %q: %d, %v", events, n, err)
-			}
-			r.drained("topic")
+		if n, err := r.Retry(t.Context(), "topic"); n != 2 || err != nil {
+			t.Errorf("retry: %d, %v", n, err)
+		}
+		r.drained("topic")
+		if o, err := r.LastRetry(t.Context(), "topic", time.Time{}); o.Sent != 2 || !o.Ended() || o.Error != "" || err != nil {
+			t.Errorf("outcome: %+v, %v", o, err)
 		}
 		same(t, "messages", r.bodies(topic), "first", "second", "other")
 		sent, _ := r.results()
 		same(t, "reported", sent, "first", "second")
-		if _, err := r.ReplayParked(t.Context(), "none"); fault.CodeOf(err) != fault.NotFound {
+		if _, err := r.Retry(t.Context(), "none"); fault.CodeOf(err) != fault.NotFound {
 			t.Errorf("replay at an unknown name: %v", err)
 		}
 	})

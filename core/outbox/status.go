@@ -8,9 +8,13 @@ import (
 	"time"
 
 	"freshet/core/db"
+	"freshet/core/fault"
 )
 
 const notConfigured = "this destination is no longer configured"
+
+// parkedAt picks the parked deliveries of the destination $1.
+const parkedAt = `destination = $1 AND state = 'parked' AND sent_at IS NULL`
 
 // Record is a delivery as it stands.
 type Record struct {
@@ -33,21 +37,22 @@ type Status struct {
 	LastSent        time.Time
 }
 
+// Removed reports whether the destination is no longer configured.
+func (s Status) Removed() bool { return s.Kind == "" }
+
 // History returns the deliveries about a subject, oldest first.
 func (o *Outbox) History(ctx context.Context, event, subject string) ([]Record, error) {
-	return o.records(ctx, `subject = $1 AND event = $2 ORDER BY id`, db.Text(subject), db.Text(event))
+	return o.records(ctx, o.db, `subject = $1 AND event = $2 ORDER BY id`, db.Text(subject), db.Text(event))
 }
 
 // Parked returns a destination's parked deliveries, newest first.
 func (o *Outbox) Parked(ctx context.Context, destination string, page db.Page) ([]Record, error) {
-	return o.records(ctx, `destination = $1 AND state = 'parked' AND sent_at IS NULL
-		ORDER BY created_at DESC, id DESC LIMIT $2 OFFSET $3`,
-		db.Text(destination), page.Limit, page.Offset)
+	return o.records(ctx, o.db, parkedAt+` ORDER BY created_at DESC, id DESC LIMIT $2 OFFSET $3`, db.Text(destination), page.Limit, page.Offset)
 }
 
 // records gives a pause as the reason of every delivery behind it, tried or not.
-func (o *Outbox) records(ctx context.Context, where string, args ...any) ([]Record, error) {
-	records, err := db.All[Record](ctx, o.db, `SELECT destination, event, subject, message_id, state, attempts,
+func (o *Outbox) records(ctx context.Context, q db.Querier, where string, args ...any) ([]Record, error) {
+	records, err := db.All[Record](ctx, q, `SELECT destination, event, subject, message_id, state, attempts,
 		COALESCE((SELECT m.error FROM outbox_destinations m WHERE m.name = d.destination AND m.error <> '' AND d.state = 'waiting'), d.error) AS error,
 		created_at AS created, tried_at AS tried, sent_at AS sent FROM outbox_deliveries d WHERE `+where, args...)
 	if err != nil {
@@ -87,6 +92,22 @@ func (o *Outbox) Statuses(ctx context.Context) ([]Status, error) {
 		status.Name, status.Kind, status.Target, status.Events = s.to.Name, s.transport.kind, s.transport.target, slices.Clone(s.to.Events)
 	}
 	return statuses, nil
+}
+
+// Status returns one destination. A removed one is known for as long as anything is
+// unsent or dismissed there.
+func (o *Outbox) Status(ctx context.Context, name string) (Status, error) {
+	all, err := o.Statuses(ctx)
+	if i := slices.IndexFunc(all, func(s Status) bool { return s.Name == name }); i >= 0 {
+		return all[i], nil
+	} else if err != nil {
+		return Status{}, err
+	}
+	dismissals, err := o.Dismissals(ctx, name, db.Page{Limit: 1})
+	if name == "" || len(dismissals) == 0 {
+		return Status{}, cmp.Or(err, fault.New(fault.NotFound, "there is no destination %.40q", name))
+	}
+	return Status{Name: name}, nil
 }
 
 func firstUnsent(state State) string {

@@ -147,7 +147,7 @@ func (d *dispatcher) startRound(ctx context.Context, tx *db.Tx, g group, ids []i
 			args = append(args, id)
 		}
 		_, err := tx.Exec(ctx, `
-			UPDATE task_progress SET claim = $2, stage = $3, revoked = FALSE, next_run_at = NULL, fetched = 0, fetch_size = 0
+			UPDATE task_progress SET claim = $2, stage = $3, revoked = FALSE, next_run_at = NULL, fetched = 0, fetch_size = 0, downloading = FALSE
 			WHERE claim = '' AND sources = $4 AND `+catalog.IsActive+` AND task_id IN (`+db.List(4, len(some))+`)`, args...)
 		if err != nil {
 			return err

@@ -101,6 +101,7 @@ func (r *recorder) recordOne(ctx context.Context, tx *db.Tx, o outcome) error {
 // the transaction depends on that.
 func (r *recorder) release(ctx context.Context, tx *db.Tx, o outcome) (bool, error) {
 	message, failed, failures, next := "", false, 0, time.Now()
+	var caughtUp time.Time
 	switch cause := cmp.Or(o.err, o.feedErr); {
 	case cause != nil:
 		message, failures = r.describe(cause), o.Failures+1
@@ -117,13 +118,13 @@ func (r *recorder) release(ctx context.Context, tx *db.Tx, o outcome) (bool, err
 			r.log.Warn("a task could not be updated", "task", o.ID, "error", cause)
 		}
 	case !o.again:
-		next = NextRun(o.Interval)
+		next, caughtUp = NextRun(o.Interval), o.checked
 	}
 	rows, err := tx.Exec(ctx, `
 		UPDATE task_progress SET claim = '', stage = '', sources = $4, fingerprint = $5, error = $6, failed = $7, failures = $8,
-			next_run_at = COALESCE(next_run_at, $9), checked_at = COALESCE($10, checked_at)
+			next_run_at = COALESCE(next_run_at, $9), checked_at = COALESCE($10, checked_at), caught_up_at = COALESCE($11, caught_up_at)
 		WHERE task_id = $2 AND claim = $3 AND NOT revoked AND `+catalog.IsActive,
-		time.Now(), o.ID, o.claim, o.Sources, o.Fingerprint, message, failed, failures, next, o.checked)
+		time.Now(), o.ID, o.claim, o.Sources, o.Fingerprint, message, failed, failures, next, o.checked, caughtUp)
 	return rows > 0, err
 }
 
@@ -134,7 +135,8 @@ func (r *recorder) advance(ctx context.Context, tx *db.Tx, o outcome) error {
 	r.selections.put(o.Extract, o.selection)
 	_, err := tx.Exec(ctx, `
 		UPDATE task_progress SET version = $2, sequence = $3, data_time = $4, missing_nodes = $5, updated_at = $6,
-			runs = runs + 1, runtime = runtime + $7, superseded = FALSE, outside = $8, uncovered = $9
+			runs = runs + 1, runtime = runtime + $7, superseded = FALSE, outside = $8, uncovered = $9,
+			advanced_at = CASE WHEN sequence = $3 THEN advanced_at ELSE $6 END
 		WHERE task_id = $1`,
 		o.ID, o.Current.Number, o.Sequence, o.DataTime, missing, now, milliseconds, o.Outside, o.Gaps.Uncovered)
 	if err == nil {

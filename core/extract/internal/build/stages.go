@@ -42,8 +42,10 @@ func (r *round) fetch(ctx context.Context) {
 	}
 }
 
-// showProgress puts a download's progress where every node can see it.
+// showProgress puts a download's progress where every node can see it. One runs at a time,
+// so any other that is marked as begun was interrupted, and waits again.
 func (r *round) showProgress(ctx context.Context) {
+	_, _ = r.worker.db.Exec(ctx, `UPDATE task_progress SET downloading = (claim = $1) WHERE claim = $1 OR downloading`, r.claim) // it is only shown
 	for shown := int64(0); retry.Sleep(ctx, dispatchEvery); {
 		if have, size := r.sources.Downloader.Progress(r.set); have != shown {
 			shown = have

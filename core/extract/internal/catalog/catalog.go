@@ -46,6 +46,7 @@ var selectExtracts = `
 		p.sequence, p.data_time, p.checked_at AS checked, p.updated_at AS updated, COALESCE(p.runtime / NULLIF(p.runs, 0), 0) * 1000000 AS runtime,
 		p.fetched AS "download.have", p.fetch_size AS "download.size", p.missing_nodes, p.outside, p.superseded,
 		p.error, p.failed, p.failures, p.history_size, p.store_error, p.announced, p.stage AS "lease.stage", p.asked_at AS "lease.asked",
+		p.downloading AS "lease.downloading", p.advanced_at AS advanced, p.caught_up_at AS caught_up, ` + anyDiffsFail + ` AS any_diffs_fail,
 		p.uncovered AS "gaps.uncovered", COALESCE(g.summary, '') AS "gaps.summary", COALESCE(g.neighbours, '') AS "gaps.neighbours",
 		COALESCE(g.fetching, '') AS "gaps.fetching", COALESCE(g.obstacle, '') AS "gaps.obstacle", ` + artifact.Columns("current.") + `
 	FROM tasks t JOIN task_progress p ON p.task_id = t.id
@@ -54,11 +55,25 @@ var selectExtracts = `
 // Where returns the extracts that meet a condition, oldest first. It may name the
 // tables tasks t, task_progress p, task_gaps g, and task_versions v of the current version.
 func (c *Catalog) Where(ctx context.Context, condition string, args ...any) ([]Extract, error) {
-	extracts, err := db.All[Extract](ctx, c.DB, selectExtracts+` WHERE `+condition+` ORDER BY t.id`, args...)
-	for i := range extracts {
+	rows, err := db.All[struct {
+		Extract
+		AnyDiffsFail bool
+	}](ctx, c.DB, selectExtracts+` WHERE `+condition+` ORDER BY t.id`, args...)
+	if err != nil {
+		return nil, err
+	}
+	extracts := make([]Extract, len(rows))
+	for i := range rows {
+		extracts[i] = rows[i].Extract
 		c.derive(&extracts[i])
 	}
-	return extracts, err
+	if len(rows) > 0 && rows[0].AnyDiffsFail {
+		err = c.addDiffsFailures(ctx, extracts)
+	}
+	if err := cmp.Or(err, c.addDownloadAhead(ctx, extracts)); err != nil {
+		return nil, err
+	}
+	return extracts, nil
 }
 
 // derive sets what no column holds.

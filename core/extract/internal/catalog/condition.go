@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -79,7 +80,8 @@ func (e Extract) Warning() string {
 	if shortfall := e.shortfall(); shortfall != "" && e.HasFile() {
 		warnings = append(warnings, shortfall)
 	}
-	return strings.Join(warnings, "; ")
+	warnings = append(warnings, e.DownloadDelay(), e.FeedDelay(), e.diffsDelay())
+	return strings.Join(slices.DeleteFunc(warnings, func(w string) bool { return w == "" }), "; ")
 }
 
 // shortfall says why the file is not exact.

@@ -24,6 +24,7 @@ type Extract struct {
 	Current artifact.Version // Number is 0 while there is no file
 
 	State        State
+	Delays       Delays
 	URL, FeedURL string
 }
 
@@ -55,6 +56,8 @@ type Progress struct {
 	DataTime time.Time // of that diff
 	Checked  time.Time // when the feed last answered for this extract
 	Updated  time.Time // when Sequence or the file last moved
+	Advanced time.Time // when Sequence did
+	CaughtUp time.Time // when the feed last had nothing more
 	Runtime  time.Duration
 	Download struct{ Have, Size int64 } // of the source that it waits for
 
@@ -75,8 +78,9 @@ type Progress struct {
 
 // Lease says what the round that holds an extract is doing, if one does.
 type Lease struct {
-	Stage Stage
-	Asked time.Time // when a user last asked for an update
+	Stage       Stage
+	Asked       time.Time // when a user last asked for an update
+	Downloading bool      // the round, of FetchStage, has had its turn
 }
 
 // Stage is what a round does. Each has its own queue, so that a download of
@@ -116,6 +120,9 @@ func (e Extract) Exact() bool { return e.HasFile() && e.shortfall() == "" }
 
 // DiskSize returns the bytes of all its files.
 func (e Extract) DiskSize() int64 { return e.Current.PackSize + e.HistorySize }
+
+// IsActive reports whether the extract is being kept fresh.
+func (e Extract) IsActive() bool { return e.State != Paused && e.State != Expired }
 
 // HasFile reports whether there is a file to download.
 func (e Extract) HasFile() bool { return e.Current.Number > 0 }

@@ -43,6 +43,7 @@ type Mover struct {
 	client     *fetch.Client
 	node       *cluster.Node
 	log        *slog.Logger
+	describe   func(error) string
 
 	checkEvery time.Duration // for a region's daily diffs
 	foldAfter  int64         // changes above the local source
@@ -89,14 +90,27 @@ func (m *Mover) moveForward(ctx context.Context, id string, bounds func() (osm.B
 	gone := errors.Is(err, errDiffsGone)
 	confirmed := gone && s.diffsGone || s.failures > patientChecks && m.overlay.Snapshot().Head.Time.Sub(r.Time) > overdue
 	s.diffsGone, s.due = gone, time.Now().Add(max(m.checkEvery, fetch.RetryAfter(err)))
+	noteErr := m.noteDiffs(ctx, id, err)
 	switch {
 	case confirmed:
-		return m.replace(ctx, id, err)
+		if err = m.replace(ctx, id, err); err == nil {
+			noteErr = m.noteDiffs(ctx, id, nil)
+		}
 	case gone:
-		s.due = time.Now().Add(min(m.checkEvery, confirmAfter))
-		return nil
+		s.due, err = time.Now().Add(min(m.checkEvery, confirmAfter)), nil
 	case errors.Is(err, ErrRegionGone): // it may come back before it is overdue
-		return nil
+		err = nil
+	}
+	return errors.Join(err, noteErr)
+}
+
+// noteDiffs puts the outcome of a check for daily diffs where every node can see it.
+func (m *Mover) noteDiffs(ctx context.Context, id string, outcome error) (err error) {
+	if outcome == nil {
+		_, err = m.node.DB.Exec(ctx, `UPDATE sources SET diffs_error = '', diffs_failing_since = NULL WHERE id = $1 AND diffs_error <> ''`, id)
+	} else if ctx.Err() == nil {
+		_, err = m.node.DB.Exec(ctx, `UPDATE sources SET diffs_error = $2, diffs_failing_since = COALESCE(diffs_failing_since, $3) WHERE id = $1`,
+			id, m.describe(outcome), time.Now())
 	}
 	return err
 }

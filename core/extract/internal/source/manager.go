@@ -36,6 +36,8 @@ type Config struct {
 	Check     time.Duration // between checks for a region's daily diffs
 
 	MaxDownload int64 // bytes of the sources that Freshet chooses for one extract
+
+	Describe func(error) string // for anyone to read
 }
 
 // Manager is the workers that look after the sources. All are safe for concurrent use.
@@ -70,7 +72,7 @@ func Open(ctx context.Context, cfg Config, node *cluster.Node, log *slog.Logger)
 		Regions: regions, Budget: budget, Downloader: downloader, Follower: follower, Reader: reader,
 		Mover: &Mover{
 			files: f, regions: regions, downloader: downloader, installer: install, follower: follower, reader: reader, overlay: changes,
-			client: client, node: node, log: log, checkEvery: cfg.Check, foldAfter: cfg.FoldAfter,
+			client: client, node: node, log: log, describe: cfg.Describe, checkEvery: cfg.Check, foldAfter: cfg.FoldAfter,
 		},
 		Pruner: &Pruner{files: f, follower: follower, overlay: changes, node: node, log: log, unused: map[string]time.Time{}},
 	}, disk.MakeDir(f.dir)

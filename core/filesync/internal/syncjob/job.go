@@ -3,6 +3,7 @@
 package syncjob
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -76,6 +77,18 @@ func (j Job) Type() string {
 		return "delete"
 	}
 	return "copy"
+}
+
+// Title says what the job copies or deletes.
+func (j Job) Title() string {
+	from, to := j.Source+":"+cmp.Or(j.Path, "."), j.Destination+":"+cmp.Or(j.DestinationPath, ".")
+	switch {
+	case j.Deletion:
+		return "Delete " + to
+	case j.DryRun:
+		return from + " → " + to + " (dry run)"
+	}
+	return from + " → " + to
 }
 
 // Stage returns listing, batching or copying, or "" once the job has ended.

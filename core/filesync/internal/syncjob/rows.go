@@ -68,8 +68,10 @@ func (r *Rows) Get(ctx context.Context, id string) (Job, error) {
 }
 
 // Spec returns what was asked of a job.
-func (r *Rows) Spec(ctx context.Context, j Job) (spec Spec, err error) {
-	body, err := db.One[[]byte](ctx, r.DB, `SELECT body FROM sync_orders WHERE sync = $1`, j.Number)
+func (r *Rows) Spec(ctx context.Context, j Job) (Spec, error) { return readSpec(ctx, r.DB, j) }
+
+func readSpec(ctx context.Context, q db.Querier, j Job) (spec Spec, err error) {
+	body, err := db.One[[]byte](ctx, q, `SELECT body FROM sync_orders WHERE sync = $1`, j.Number)
 	if err != nil {
 		return spec, err
 	}
@@ -216,14 +218,18 @@ func (r *Rows) End(ctx context.Context, tx *db.Tx, j Job, status Status, reason 
 		return nil
 	}
 	j.Status, j.Reason, j.Ended = status, db.Text(reason), time.Now()
-	if err := Update(ctx, tx, j, `status = $2, reason = $3, ended_at = $4, planner = ''`, j.Status, j.Reason, j.Ended); err != nil {
+	if err := Update(ctx, tx, j, `status = $2, reason = $3, ended_at = $4, planner = '', mended = FALSE`, j.Status, j.Reason, j.Ended); err != nil {
 		return err
 	}
 	tx.AfterCommit(func() {
 		r.Log.Info("sync ended", "sync", j.ID, "status", j.Status, "reason", j.Reason,
 			"copied", j.Files.Copied, "skipped", j.Files.Skipped, "failed", j.Files.Failed)
 	})
-	if j.Submitted && status != Completed {
+	if status == Completed {
+		if err := mendEarlier(ctx, tx, j); err != nil {
+			return err
+		}
+	} else if j.Submitted {
 		if err := r.Closings.Enqueue(ctx, tx, Ref{j.Number}); err != nil {
 			return err
 		}

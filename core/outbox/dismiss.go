@@ -12,7 +12,10 @@ import (
 )
 
 // The most characters in the parts of a Note.
-const MaxWho, MaxReason = 100, 500
+const (
+	MaxWho    = 100
+	MaxReason = 500
+)
 
 // Note says who dismisses something, and why.
 type Note struct{ Who, Address, Reason string }

@@ -29,7 +29,7 @@ func (h Overview) visible(c echo.Context) (health.State, []health.Problem, error
 
 func listProblems(all []health.Problem) lister[health.Problem] {
 	return func(page db.Page) ([]health.Problem, error) {
-		return all[min(page.Offset, len(all)):min(page.Offset+page.Limit, len(all))], nil
+		return partOf(all, page), nil
 	}
 }
 

@@ -34,7 +34,7 @@ func (h ExtractPages) ListPage(c echo.Context) (err error) {
 		return err
 	}
 	list.Shown, err = pageOf(c, h.Site, "offset", rowsOnPage, func(page db.Page) ([]extract.Extract, error) {
-		return matching[min(page.Offset, len(matching)):min(page.Offset+page.Limit, len(matching))], nil
+		return partOf(matching, page), nil
 	})
 	if err != nil {
 		return err

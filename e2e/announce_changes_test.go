@@ -82,6 +82,7 @@ func TestMessagesCarryTotalsAndAMassDeletionThroughAnOutage(t *testing.T) {
 	}
 	planet := standin.NewPlanet(world, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
 	planet.AddRegion("land", wholePlot)
+	planet.AddRegion("isle", osm.Box{Min: osm.Point{Lon: 20 * osm.Degree}, Max: osm.Point{Lon: 22 * osm.Degree, Lat: 2 * osm.Degree}})
 	host, hook := hostHandler(t, planet), hostHandler(t, h)
 	s := serve(t, newUpstream(t), "FRESHET_OSM_INDEX_URL="+host+standin.IndexPath, "FRESHET_OSM_REPLICATION_URL="+host+standin.FeedPath,
 		fmt.Sprintf("FRESHET_DESTINATIONS={town = {webhook = '%[1]s/town', secret = 's', tasks = 'Town'}, roads = {webhook = '%[1]s/roads', secret = 's', tasks = [1, 2], themes = ['Roads']}}", hook))
@@ -123,13 +124,20 @@ func TestMessagesCarryTotalsAndAMassDeletionThroughAnOutage(t *testing.T) {
 		t.Errorf("the page is %s", page)
 	}
 
-	// What only leaves a smaller area is not deleted.
-	call(t, http.MethodPatch, s.taskURL(tasks[0]), url.Values{"coverage": {"0.5,0.5,1,1"}})
+	// What only leaves is not deleted, even if the new area's source knows nothing of it.
+	call(t, http.MethodPatch, s.taskURL(tasks[0]), url.Values{"coverage": {"20.5,0.5,21,1"}})
 	if m := h.await(t, "/town", 3)[2]; m.MassDeletion != nil || m.Changes.Totals["buildings"] != (total{Left: 141}) {
 		t.Errorf("after a change of area the message has %+v and %+v", m.Changes, m.MassDeletion)
 	}
 	days := decode[[]struct{ Totals map[string]total }](t, get(t, s.taskURL(tasks[0])+"/totals?step=Day"))
 	if len(days) != 1 || days[0].Totals["buildings"] != (total{Added: 1, Removed: 60, Left: 141}) {
 		t.Errorf("the totals by day are %+v", days)
+	}
+	days = decode[[]struct{ Totals map[string]total }](t, get(t, s.taskURL(tasks[0])+"/totals?step=day&to=3&theme=buildings"))
+	if len(days) != 1 || len(days[0].Totals) != 1 || days[0].Totals["buildings"] != (total{Added: 1, Removed: 60}) {
+		t.Errorf("the totals of buildings up to a version are %+v", days)
+	}
+	if page := string(get(t, s.url+"/tasks/1/changes?from=1&theme=roads,buildings")); !strings.Contains(page, "theme buildings: at most 60") {
+		t.Errorf("the page of two themes is %s", page)
 	}
 }

@@ -1,12 +1,12 @@
 package handlers
 
 import (
-	"cmp"
+	"bytes"
+	"context"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -74,42 +74,53 @@ func geometryJSON(shape *feature.Geometry) *json.RawMessage {
 	return new(json.RawMessage(shape.AppendGeoJSON(nil)))
 }
 
-// list waits for the changes that a request asks for.
-func (h Changes) list(c echo.Context, others ...string) (changeQuery, *change.List, error) {
-	q, err := readChangeQuery(c, h.Service, time.Time{}, others...)
+// selection is the changes of a list that a query leaves.
+type selection struct {
+	changeQuery
+	totals  change.Totals // of the whole span
+	changes []*change.Change
+}
+
+// use waits for the changes of a query, and lends them to a function.
+func (h Changes) use(ctx context.Context, q changeQuery, use func(selection) error) error {
+	return h.Service.Changes.Use(ctx, q.span, func(list *change.List) error {
+		s := selection{changeQuery: q, totals: list.Totals}
+		if err := h.Service.Changes.InTurn(ctx, func() error { s.changes = q.matching(list); return nil }); err != nil {
+			return err
+		}
+		return use(s)
+	})
+}
+
+// answer reads a request's query, with the other fields, and has send answer it.
+func (h Changes) answer(c echo.Context, others []string, send func(selection) error) error {
+	q, err := readChangeQuery(c, h.Service, nil, others...)
 	if err != nil {
-		return q, nil, err
+		return err
 	}
-	list, err := h.Service.Changes.Get(c.Request().Context(), q.span)
-	return q, list, adviseRetry(c, err)
+	return adviseRetry(c, h.use(c.Request().Context(), q, send))
 }
 
 // List sends a page of changes as GeoJSON.
 func (h Changes) List(c echo.Context) error {
-	q, list, err := h.list(c, "limit", "offset")
-	if err != nil {
-		return err
-	}
-	page, err := pageIn(q.fields)
-	if err != nil {
-		return err
-	}
-	all := q.matching(list)
-	if page.Offset+page.Limit < len(all) {
-		linkNext(c, h.PublicURL, q.pinned(), page)
-	}
-	return sendChanges(c, q.span, list, len(all), partOf(all, page))
+	return h.answer(c, []string{"limit", "offset"}, func(s selection) error {
+		page, err := pageIn(s.fields)
+		if err != nil {
+			return err
+		}
+		if page.Offset+page.Limit < len(s.changes) {
+			linkNext(c, h.PublicURL, s.pinned(), page)
+		}
+		return h.sendGeoJSON(c, s, partOf(s.changes, page))
+	})
 }
 
 // GeoJSON sends all changes as a file.
 func (h Changes) GeoJSON(c echo.Context) error {
-	q, list, err := h.list(c)
-	if err != nil {
-		return err
-	}
-	all := q.matching(list)
-	q.nameFile(c, "geojson")
-	return sendChanges(c, q.span, list, len(all), all)
+	return h.answer(c, nil, func(s selection) error {
+		s.nameFile(c, "geojson")
+		return h.sendGeoJSON(c, s, s.changes)
+	})
 }
 
 func (q changeQuery) nameFile(c echo.Context, ending string) {
@@ -117,38 +128,54 @@ func (q changeQuery) nameFile(c echo.Context, ending string) {
 	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="`+name+`"`)
 }
 
-func sendChanges(c echo.Context, span extract.Span, list *change.List, matched int, changes []*change.Change) error {
+func (h Changes) sendGeoJSON(c echo.Context, s selection, changes []*change.Change) error {
+	from, to := s.span.From, s.span.To
 	head, err := json.Marshal(spanJSON{
-		"FeatureCollection", span.From.Number, span.To.Number, date(span.From.DataTime), date(span.To.DataTime), span.Warning(), matched, list.Totals, osm.Credit,
+		"FeatureCollection", from.Number, to.Number, date(from.DataTime), date(to.DataTime), s.span.Warning(), len(s.changes), s.totals, osm.Credit,
 	})
 	if err != nil {
 		return err
 	}
-	return streamArray(c, strings.TrimSuffix(string(head), "}")+`,"features":`, "}", func(add func(any) error) error {
-		for _, each := range changes {
-			if err := add(newChangeJSON(each)); err != nil {
-				return err
-			}
+	text := bytes.NewBufferString(strings.TrimSuffix(string(head), "}") + `,"features":[`)
+	return h.sendInTurns(c, echo.MIMEApplicationJSON, text, changes, "]}\n", func(each *change.Change) error {
+		if each != changes[0] {
+			text.WriteByte(',')
 		}
-		return nil
+		return json.NewEncoder(text).Encode(newChangeJSON(each))
 	})
 }
 
 // CSV sends all changes for a spreadsheet.
 func (h Changes) CSV(c echo.Context) error {
-	q, list, err := h.list(c)
-	if err != nil {
+	return h.answer(c, nil, func(s selection) error {
+		s.nameFile(c, "csv")
+		text := bytes.NewBufferString(csvStart + "osm_type,osm_id,action,name,themes,longitude,latitude,reshaped,tags,old_tags,url\n")
+		rows := csv.NewWriter(text)
+		return h.sendInTurns(c, csvType, text, s.changes, "", func(each *change.Change) error { return rows.WriteAll([][]string{changeRow(each)}) })
+	})
+}
+
+// So much is encoded in one turn.
+const changeBytesInTurn = 256 << 10
+
+// sendInTurns sends a text to which add appends each change. It holds no turn while it waits for the client.
+func (h Changes) sendInTurns(c echo.Context, contentType string, text *bytes.Buffer, changes []*change.Change, end string, add func(*change.Change) error) error {
+	addSome := func() (err error) {
+		for ; len(changes) > 0 && text.Len() < changeBytesInTurn && err == nil; changes = changes[1:] {
+			err = add(changes[0])
+		}
 		return err
 	}
-	q.nameFile(c, "csv")
-	return stream(c, csvType, func(out io.Writer) error {
-		rows := csv.NewWriter(out)
-		err := rows.Write([]string{csvStart + "osm_type", "osm_id", "action", "name", "themes", "longitude", "latitude", "reshaped", "tags", "old_tags", "url"})
-		for _, each := range q.matching(list) {
-			err = cmp.Or(err, rows.Write(changeRow(each)))
+	return stream(c, contentType, func(out io.Writer) (err error) {
+		for len(changes) > 0 && err == nil {
+			if err = h.Service.Changes.InTurn(c.Request().Context(), addSome); err == nil {
+				_, err = text.WriteTo(out)
+			}
 		}
-		rows.Flush()
-		return cmp.Or(err, rows.Error())
+		if err == nil {
+			_, err = io.WriteString(out, text.String()+end)
+		}
+		return err
 	})
 }
 
@@ -164,7 +191,7 @@ func changeRow(c *change.Change) []string {
 	}
 }
 
-// tagsCell is JSON, which no spreadsheet takes for a formula.
+// tagsCell is JSON, which no spreadsheet takes for a formula. Some begin a new cell at a semicolon.
 func tagsCell(tags map[string]string) string {
 	if tags == nil {
 		return ""
@@ -173,29 +200,5 @@ func tagsCell(tags map[string]string) string {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(tags) // only text, and to memory
-	return strings.TrimSpace(text.String())
-}
-
-type periodJSON struct {
-	Start        time.Time     `json:"start"`
-	FirstVersion int64         `json:"firstVersion"`
-	LastVersion  int64         `json:"lastVersion"`
-	Totals       change.Totals `json:"totals"`
-}
-
-// Totals sends the totals by theme of each hour, or other step, in which something changed.
-func (h Changes) Totals(c echo.Context) error {
-	q, err := readChangeQuery(c, h.Service, time.Unix(0, 0), "step")
-	if err != nil {
-		return err
-	}
-	step, err := q.period("step")
-	if err != nil {
-		return err
-	}
-	found, err := h.Service.Totals.Periods(c.Request().Context(), q.task.ID, q.span.From.Number, q.span.To.Number, cmp.Or(step, time.Hour))
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, each(found, func(p extract.Period) periodJSON { return periodJSON{p.Start, p.From, p.To, p.Totals} }))
+	return strings.ReplaceAll(strings.TrimSpace(text.String()), ";", `\u003b`)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
+	"freshet/core/extract"
 	"freshet/core/fault"
 	"freshet/core/osm/change"
 	"freshet/views"
@@ -20,12 +21,16 @@ import (
 const RefreshKey = "refresh"
 
 // All live pages are rendered in turn, so none may wait long for its list.
-const refreshPatience = 50 * time.Millisecond
+const refreshPatience = 10 * time.Millisecond
 
 // Page shows what changed in a task, by default in the last day.
 func (h Changes) Page(c echo.Context) error {
-	q, err := readChangeQuery(c, h.Service, time.Now().Add(-periods["day"]))
-	page := views.ChangesPage{Task: q.task, Span: q.span, Query: q.pinned().encode()}
+	q, err := readChangeQuery(c, h.Service, func(r *extract.ChangesRequest) {
+		if r.To == 0 {
+			r.Since = time.Now().Add(-periods["day"])
+		}
+	})
+	page := views.ChangesPage{Task: q.task, Span: q.span, Themes: q.themes.Names(), Query: q.pinned().encode()}
 	if err == nil {
 		err = h.fill(c, q, &page)
 	}
@@ -51,15 +56,16 @@ func (h Changes) fill(c echo.Context, q changeQuery, page *views.ChangesPage) er
 		waiting, cancel = context.WithTimeout(ctx, refreshPatience)
 		defer cancel()
 	}
-	list, err := h.Service.Changes.Get(waiting, q.span)
-	if err != nil {
+	err := h.use(waiting, q, func(s selection) (err error) {
+		page.Totals, page.Matching, page.Step = s.totals, len(s.changes), views.ChartStep(q.span)
+		page.Shown, err = pageOf(c, h.Site, "offset", rowsOnPage, func(part db.Page) ([]*change.Change, error) { return partOf(s.changes, part), nil })
 		return err
+	})
+	if err == nil {
+		page.Periods, err = h.Service.Totals.Periods(ctx, q.task.ID, from, to, page.Step)
 	}
-	matching := q.matching(list)
-	page.Totals, page.Matching, page.Step = list.Totals, len(matching), views.ChartStep(q.span)
-	var errs [3]error
-	page.Shown, errs[0] = pageOf(c, h.Site, "offset", rowsOnPage, func(part db.Page) ([]*change.Change, error) { return partOf(matching, part), nil })
-	page.Periods, errs[1] = h.Service.Totals.Periods(ctx, q.task.ID, from, to, page.Step)
-	page.MassDeletions, errs[2] = h.Service.Files.MassDeletions(ctx, q.task.ID, from, to, views.MassDeletionsShown)
-	return cmp.Or(errs[:]...)
+	if err == nil {
+		page.MassDeletions, err = h.Service.Files.MassDeletions(ctx, q.task.ID, from, to, views.MassDeletionsShown)
+	}
+	return err
 }

@@ -57,8 +57,8 @@ type changeQuery struct {
 	box    *osm.Box
 }
 
-// readChangeQuery reads changeFields and the others. A query that names no beginning has the fallback's.
-func readChangeQuery(c echo.Context, service *extract.Service, fallback time.Time, others ...string) (q changeQuery, err error) {
+// readChangeQuery reads changeFields and the others. Unless it is nil, begin may give a beginning to a query that names none.
+func readChangeQuery(c echo.Context, service *extract.Service, begin func(*extract.ChangesRequest), others ...string) (q changeQuery, err error) {
 	if q.task, err = extractInPath(c, service); err != nil {
 		return q, err
 	}
@@ -74,8 +74,8 @@ func readChangeQuery(c echo.Context, service *extract.Service, fallback time.Tim
 	if q.box, err = parseBox(q.text("bbox")); cmp.Or(spanErr, err, q.task.CheckFile()) != nil {
 		return q, cmp.Or(spanErr, err, q.task.CheckFile())
 	}
-	if request == (extract.ChangesRequest{}) {
-		request.Since = fallback
+	if begin != nil && request.From == 0 && request.Since.IsZero() {
+		begin(&request)
 	}
 	q.span, err = service.Changes.Resolve(c.Request().Context(), q.task.ID, request)
 	return q, err

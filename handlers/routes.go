@@ -72,7 +72,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/api/tasks/:id/changes", AnyOrigin, changes.List, inPagedQuery(changeFields...), api("Changes", "List the objects that differ between two versions, as GeoJSON", changesJSON{})},
 		{get, "/api/tasks/:id/changes.geojson", AnyOrigin, changes.GeoJSON, inQuery(changeFields...), api("Changes", "Get all of that list as a file", changesJSON{})},
 		{get, "/api/tasks/:id/changes.csv", AnyOrigin, changes.CSV, inQuery(changeFields...), api("Changes", "Get all of that list for a spreadsheet", mediaType("text/csv"))},
-		{get, "/api/tasks/:id/totals", AnyOrigin, changes.Totals, inQuery(append(spanFields, "step")...), api("Changes", "Add up the changes by theme and time, oldest first", []periodJSON{})},
+		{get, "/api/tasks/:id/totals", AnyOrigin, changes.Totals, inQuery(append(spanFields, "step", "theme")...), api("Changes", "Add up the changes by theme and time, oldest first", []periodJSON{})},
 		{get, "/api/taskstats", AnyOrigin, extracts.Stats, inPagedQuery("taskID"), api("Tasks", "List the times of builds and updates, newest first", []runJSON{})},
 		{get, "/api/areas", AnyOrigin, extracts.Areas, inQuery("id"), api("Tasks", "Get simplified outlines as GeoJSON", collectionJSON{})},
 		{get, "/api/regions", AnyOrigin, extracts.Regions, inQuery("q"), api("Tasks", "Search Geofabrik's regions", []regionJSON{})},

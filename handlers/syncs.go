@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -155,12 +154,4 @@ func (h Syncs) FailuresCSV(c echo.Context) error {
 			rows = rows[:0]
 		}
 	})
-}
-
-// cell keeps a spreadsheet from taking text for a formula.
-func cell(text string) string {
-	if strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t\r\n") == 0 {
-		return "'" + text
-	}
-	return text
 }

@@ -157,7 +157,7 @@ func (a *announcer) copyAndTell(ctx context.Context, e Extract, p *preparation) 
 	defer a.prepared[e.Store].drop(e.ID)
 	return a.node.DB.Tx(ctx, func(tx *db.Tx) error {
 		// If the formats have changed meanwhile, the version stays to be announced with the new ones.
-		rows, err := tx.Exec(ctx, `UPDATE task_progress SET announced = $3, store_error = '' WHERE `+hasStore+` AND announced < $3
+		rows, err := tx.Exec(ctx, `UPDATE task_progress SET announced = $3, reported = $3, store_error = '' WHERE `+hasStore+` AND announced < $3
 			AND task_id IN (SELECT id FROM tasks WHERE id = $1 AND formats = $4)`, e.ID, e.Store, e.Current.Number, e.Formats)
 		if err != nil || rows == 0 {
 			return err

@@ -48,8 +48,10 @@ func stateIn(world model.World, key model.Key) (state string, shape *feature.Geo
 	return state, shape
 }
 
-func (r *rig) changes(id, from, to int64) *change.List {
-	return must(r.Changes.Get(r.Context(), must(r.Changes.Resolve(r.Context(), id, extract.ChangesRequest{From: from, To: to}))))
+func (r *rig) changes(id, from, to int64) (list *change.List) {
+	span := must(r.Changes.Resolve(r.Context(), id, extract.ChangesRequest{From: from, To: to}))
+	r.check(r.Changes.Use(r.Context(), span, func(lent *change.List) error { list = lent; return nil }))
+	return list
 }
 
 // expectChanges holds a list against a comparison of every object of two files.

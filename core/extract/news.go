@@ -32,12 +32,9 @@ type announcedDeletion struct {
 }
 
 func (a *announcer) newsOf(ctx context.Context, e Extract) (n news, err error) {
-	from, to := cmp.Or(e.Announced, e.Current.Number-1), e.Current.Number
-	totals, err := a.totals.Sum(ctx, e.ID, from, to)
-	if err != nil {
+	from, to := min(e.Reported, e.Current.Number-1), e.Current.Number // a version may be announced again
+	if n.Changes, err = a.changesSince(ctx, e, from); err != nil {
 		return n, err
-	} else if totals != nil {
-		n.Changes = newAnnouncedChanges(e, from, to, totals)
 	}
 	deletions, err := a.files.MassDeletions(ctx, e.ID, from, to, 1)
 	for _, d := range deletions {
@@ -46,8 +43,14 @@ func (a *announcer) newsOf(ctx context.Context, e Extract) (n news, err error) {
 	return n, err
 }
 
-func newAnnouncedChanges(e Extract, from, to int64, totals change.Totals) *announcedChanges {
-	return &announcedChanges{from, to, e.SiteURL("/api/tasks/%d/changes?from=%d&to=%d", e.ID, from, to), totals}
+// changesSince returns nil if the changes after a version are not known.
+func (a *announcer) changesSince(ctx context.Context, e Extract, from int64) (*announcedChanges, error) {
+	to := e.Current.Number
+	totals, err := a.totals.Sum(ctx, e.ID, from, to)
+	if totals == nil {
+		return nil, err
+	}
+	return &announcedChanges{from, to, e.SiteURL("/api/tasks/%d/changes?from=%d&to=%d", e.ID, from, to), totals}, nil
 }
 
 // themes returns those in which something changed, or nil if that is not known.
@@ -58,26 +61,14 @@ func (n news) themes() []string {
 	return slices.Collect(maps.Keys(n.Changes.Totals))
 }
 
-// after adds the news of an unsent message that this one replaces, so that an outage loses none of it.
-func (n news) after(replaced []byte, e Extract) news {
+// absorb adds the news of an unsent message that this one replaces, so that an outage loses none of it.
+func (a *announcer) absorb(ctx context.Context, e Extract, n news, replaced []byte) news {
 	var earlier news
 	_ = json.Unmarshal(replaced, &earlier) // what cannot be read is not known
-	n.MassDeletion = cmp.Or(earlier.MassDeletion, n.MassDeletion)
-	switch {
-	case earlier.Changes == nil || n.Changes == nil:
+	if n.MassDeletion = cmp.Or(earlier.MassDeletion, n.MassDeletion); earlier.Changes == nil || n.Changes == nil {
 		n.Changes = nil
-	case earlier.Changes.To > n.Changes.From: // the same version, announced again
-		n.Changes = cmp.Or(earlier.Changes.ifEndsAt(n.Changes.To), n.Changes)
-	default:
-		earlier.Changes.Totals.Add(n.Changes.Totals)
-		n.Changes = newAnnouncedChanges(e, earlier.Changes.From, n.Changes.To, earlier.Changes.Totals)
+	} else {
+		n.Changes, _ = a.changesSince(ctx, e, min(earlier.Changes.From, n.Changes.From)) // likewise
 	}
 	return n
-}
-
-func (c *announcedChanges) ifEndsAt(number int64) *announcedChanges {
-	if c.To != number {
-		return nil
-	}
-	return c
 }

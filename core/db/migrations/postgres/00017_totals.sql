@@ -4,6 +4,10 @@
 ALTER TABLE task_progress ADD COLUMN counted BIGINT NOT NULL DEFAULT 0;
 UPDATE task_progress SET counted = version;
 
+-- The last version that a message told of. Unlike announced, a change of store does not reset it.
+ALTER TABLE task_progress ADD COLUMN reported BIGINT NOT NULL DEFAULT 0;
+UPDATE task_progress SET reported = announced;
+
 -- The objects that a version lost because they were deleted on the planet, if that was
 -- an unusually large share, and else 0.
 ALTER TABLE task_versions ADD COLUMN mass_deleted BIGINT NOT NULL DEFAULT 0;

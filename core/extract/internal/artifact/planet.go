@@ -57,16 +57,18 @@ func (e *planetEvents) lookUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	exists, err := e.next.Data.Lookup(ctx, e.kind, e.went)
+	known, err := e.next.Data.LookupAll(ctx, e.kind, e.went)
 	if err != nil {
 		return err
 	}
 	for _, id := range without(e.came, existed.IDs) {
 		e.created.Add(e.kind, id)
 	}
-	for _, id := range without(e.went, exists.IDs) {
-		e.deleted.Add(e.kind, id)
-		e.deletions++
+	for _, id := range e.went {
+		if i, isKnown := slices.BinarySearch(known.IDs, id); isKnown && known.Deleted[i] || !isKnown && !e.next.OtherSources {
+			e.deleted.Add(e.kind, id)
+			e.deletions++
+		}
 	}
 	e.came, e.went = e.came[:0], e.went[:0]
 	return nil

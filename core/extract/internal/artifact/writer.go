@@ -44,6 +44,9 @@ type Next struct {
 	EarlierTime    time.Time
 	EarlierIsWhole bool
 
+	// OtherSources says that Data may lack an object of Previous only because it is of other places.
+	OtherSources bool
+
 	// These are as in feed.Step.
 	Data     *layer.View
 	Complete func(osm.Point) bool

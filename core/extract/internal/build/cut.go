@@ -63,6 +63,7 @@ func (b *builder) startCut(ctx context.Context, e *catalog.Extract) (*artifact.D
 		e.Gaps.Uncovered = p.String()
 	}
 	next := b.next(*e)
+	next.OtherSources = e.Superseded || e.Outside || e.Gaps.Uncovered != ""
 	// A source that has moved past the extract keeps no tombstones of what was deleted on the way.
 	if b.snapshot.SourceTime().After(e.DataTime) {
 		next.Complete = func(p osm.Point) bool { return b.snapshot.Bounds.Contains(p) && a.Contains(p) }

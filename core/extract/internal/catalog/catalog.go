@@ -45,7 +45,7 @@ var selectExtracts = `
 		p.sources, p.fingerprint, CASE WHEN p.version > p.version_floor THEN p.version ELSE p.version_floor END AS last_number,
 		p.sequence, p.data_time, p.checked_at AS checked, p.updated_at AS updated, COALESCE(p.runtime / NULLIF(p.runs, 0), 0) * 1000000 AS runtime,
 		p.fetched AS "download.have", p.fetch_size AS "download.size", p.missing_nodes, p.outside, p.superseded,
-		p.error, p.failed, p.failures, p.history_size, p.store_error, p.announced, p.stage AS "lease.stage", p.asked_at AS "lease.asked",
+		p.error, p.failed, p.failures, p.history_size, p.store_error, p.announced, p.reported, p.stage AS "lease.stage", p.asked_at AS "lease.asked",
 		p.downloading AS "lease.downloading", p.advanced_at AS advanced, p.caught_up_at AS caught_up, ` + anyDiffsFail + ` AS any_diffs_fail,
 		p.uncovered AS "gaps.uncovered", COALESCE(g.summary, '') AS "gaps.summary", COALESCE(g.neighbours, '') AS "gaps.neighbours",
 		COALESCE(g.fetching, '') AS "gaps.fetching", COALESCE(g.obstacle, '') AS "gaps.obstacle", ` + artifact.Columns("current.") + `

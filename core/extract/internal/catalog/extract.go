@@ -73,7 +73,8 @@ type Progress struct {
 	HistorySize int64 // bytes on disk of its diffs and past versions
 
 	StoreError string // why the newest version is not in the store yet
-	Announced  int64  // the last version that was announced
+	Announced  int64  // the last version that was announced with the present store and formats
+	Reported   int64  // the last that was announced at all
 }
 
 // Lease says what the round that holds an extract is doing, if one does.

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"freshet/core/db"
@@ -21,6 +23,8 @@ const (
 	versionsInTurn = 200
 	// The first count after a start reads all of an extract's ways, so those above this size have a loop of their own.
 	smallBytes = 16 << 20
+	// A failure that may pass is tried so often before the version is left without totals.
+	attempts = 5
 )
 
 // Counter stores the totals of each version. It follows the updates, and so never delays one.
@@ -31,7 +35,8 @@ type Counter struct {
 	Log     *slog.Logger
 	Counted func(store string) // is told the store of an extract whose count has moved on
 
-	ticks [2]*jobs.Tick
+	ticks    [2]*jobs.Tick
+	failures sync.Map // how many in a row, by extract
 }
 
 // Start adds the work to the runner.
@@ -76,10 +81,14 @@ func (c *Counter) count(ctx context.Context, e uncounted) error {
 		case ctx.Err() != nil || code == fault.Unavailable:
 			return err
 		case err != nil && code != fault.NotFound && code != fault.TooLarge:
+			if c.failed(e.ID) < attempts {
+				return err
+			}
 			c.Log.Warn("the changes of a version could not be counted", "task", e.ID, "version", v.Number, "error", err)
 		}
 		rows = append(rows, rowsOf(e.ID, v, totals)...)
 	}
+	c.failures.Delete(e.ID)
 	return c.DB.Tx(ctx, func(tx *db.Tx) error {
 		moved, err := tx.Exec(ctx, `UPDATE task_progress SET counted = $3 WHERE task_id = $1 AND counted = $2`, e.ID, e.Counted, versions[len(versions)-1].Number)
 		if moved == 0 {
@@ -88,6 +97,12 @@ func (c *Counter) count(ctx context.Context, e uncounted) error {
 		tx.AfterCommit(func() { c.Counted(e.Store) })
 		return tx.Insert(ctx, "task_totals ("+totalColumns+")", rows, "")
 	})
+}
+
+// failed counts a failure, and returns how many there have been.
+func (c *Counter) failed(id int64) int32 {
+	count, _ := c.failures.LoadOrStore(id, new(atomic.Int32))
+	return count.(*atomic.Int32).Add(1)
 }
 
 // walk goes back through an extract's versions, so that each record is read once.

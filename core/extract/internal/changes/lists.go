@@ -46,10 +46,10 @@ type keptList struct {
 	cancel context.CancelFunc
 
 	// The mutex of Lists guards these.
-	list    *change.List
-	err     error
-	waiters int
-	asked   time.Time
+	list  *change.List
+	err   error
+	users int // who wait for the list, or read it
+	asked time.Time
 }
 
 // NewLists returns lists that are made until ctx ends.
@@ -57,23 +57,32 @@ func NewLists(ctx context.Context, reader *Reader, cpus *turns.CPUs) *Lists {
 	return &Lists{Reader: reader, ctx: ctx, cpus: cpus, comparing: semaphore.NewWeighted(maxComparing), kept: map[listKey]*keptList{}}
 }
 
-// Get waits for the list of a span, which the caller must not change.
-func (l *Lists) Get(ctx context.Context, s Span) (*change.List, error) {
+// Use waits for the list of a span, and lends it to a function that must not change it.
+func (l *Lists) Use(ctx context.Context, s Span, use func(*change.List) error) error {
 	k, err := l.join(s)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer l.leave(k)
 	select {
 	case <-k.done:
 	case <-ctx.Done():
+		return ctx.Err()
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	k.waiters, k.asked = k.waiters-1, time.Now()
-	if k.list == nil && k.err == nil {
-		return nil, ctx.Err()
+	if k.err != nil {
+		return k.err
 	}
-	return k.list, k.err
+	return use(k.list)
+}
+
+// InTurn runs some brief work on a list when a CPU is to spare. The work must not wait for a client.
+func (l *Lists) InTurn(ctx context.Context, work func() error) error {
+	turn := l.cpus.For(1)
+	defer turn.Release()
+	if err := turn.Take(ctx); err != nil {
+		return err
+	}
+	return work()
 }
 
 func (l *Lists) join(s Span) (*keptList, error) {
@@ -81,27 +90,62 @@ func (l *Lists) join(s Span) (*keptList, error) {
 	defer l.mu.Unlock()
 	key := listKey{s.Task, s.From.Name, s.To.Name}
 	if l.kept[key] == nil {
-		if l.unfinished() >= maxWaiting {
+		if !l.makeRoom() {
 			return nil, errBusy
 		}
 		ctx, cancel := context.WithCancel(l.ctx)
 		l.kept[key] = &keptList{done: make(chan struct{}), cancel: cancel}
-		go l.make(ctx, s, key, l.kept[key])
+		go l.make(ctx, s, l.kept[key])
 	}
-	l.kept[key].waiters++
+	l.kept[key].users++
 	return l.kept[key], nil
 }
 
-func (l *Lists) unfinished() (count int) {
-	for _, k := range l.kept {
-		if k.list == nil && k.err == nil {
-			count++
-		}
-	}
-	return count
+func (l *Lists) leave(k *keptList) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	k.users, k.asked = k.users-1, time.Now()
 }
 
-func (l *Lists) make(ctx context.Context, s Span, key listKey, k *keptList) {
+// makeRoom reports whether another list may be made. One that nobody waits for gives up its place in the queue.
+func (l *Lists) makeRoom() bool {
+	var unfinished, bytesInUse int
+	for _, k := range l.kept {
+		if k.isUnfinished() {
+			unfinished++
+		} else if k.users > 0 {
+			bytesInUse += k.footprint()
+		}
+	}
+	return bytesInUse <= maxKeptBytes && (unfinished < maxWaiting || l.dropOldest((*keptList).isUnfinished))
+}
+
+func (k *keptList) isUnfinished() bool { return k.list == nil && k.err == nil }
+
+func (k *keptList) footprint() int {
+	if k.list == nil {
+		return 0
+	}
+	return k.list.Footprint
+}
+
+// dropOldest drops the matching list that has been without users longest, if there is one.
+func (l *Lists) dropOldest(matches func(*keptList) bool) bool {
+	var oldest listKey
+	for key, k := range l.kept {
+		if k.users == 0 && matches(k) && (l.kept[oldest] == nil || k.asked.Before(l.kept[oldest].asked)) {
+			oldest = key
+		}
+	}
+	if l.kept[oldest] == nil {
+		return false
+	}
+	l.kept[oldest].cancel()
+	delete(l.kept, oldest)
+	return true
+}
+
+func (l *Lists) make(ctx context.Context, s Span, k *keptList) {
 	defer k.cancel()
 	list, err := l.compare(ctx, s)
 	l.mu.Lock()
@@ -128,26 +172,19 @@ func (l *Lists) compare(ctx context.Context, s Span) (list *change.List, err err
 // trim drops the lists that were asked for longest ago, but never the newest.
 func (l *Lists) trim(newest *keptList) {
 	for {
-		var oldest listKey
-		var bytes int
-		for key, k := range l.kept {
-			if k.list != nil && k != newest {
-				if bytes == 0 || k.asked.Before(l.kept[oldest].asked) {
-					oldest = key
-				}
-				bytes += 1 + k.list.Footprint
-			}
+		bytes := -newest.footprint()
+		for _, k := range l.kept {
+			bytes += k.footprint()
 		}
-		if bytes <= maxKeptBytes {
+		if bytes <= maxKeptBytes || !l.dropOldest(func(k *keptList) bool { return k.list != nil && k != newest }) {
 			return
 		}
-		delete(l.kept, oldest)
 	}
 }
 
 // Expire frees the lists that nobody has asked for lately, and stops making those.
 func (l *Lists) Expire(context.Context) error {
-	l.forget(func(k *keptList) bool { return k.waiters == 0 && time.Since(k.asked) > keepList })
+	l.forget(func(k *keptList) bool { return k.users == 0 && time.Since(k.asked) > keepList })
 	return nil
 }
 

@@ -15,10 +15,12 @@ const (
 	maxHeadroom = 1 << 30
 )
 
+func (c Config) headroom() int64 { return min(c.Space.MinFree, maxHeadroom) }
+
 // Evict frees the maps that are idle, or beyond the budget or the disk's room. The one that
 // was used last may be larger than the budget.
 func (s *Store) Evict(context.Context) error {
-	diskIsFull := s.cfg.Space.Check(min(s.cfg.Space.MinFree, maxHeadroom)) != nil
+	diskIsFull := s.cfg.Space.Check(s.cfg.headroom()) != nil
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var bytes int64

@@ -73,7 +73,7 @@ func (m *maker) index(ctx context.Context, id int64) (*view, error) {
 	defer file.Close()
 	turn := m.CPUs.For(m.CPUs.Count)
 	defer turn.Release()
-	if err := cmp.Or(m.Space.Check(indexGrowth*file.Size()), turn.Take(ctx)); err != nil {
+	if err := cmp.Or(m.Space.Check(indexGrowth*file.Size()+m.headroom()), turn.Take(ctx)); err != nil {
 		return nil, err
 	}
 	data, err := file.Decodable(ctx)

@@ -126,6 +126,14 @@ func (b *browser) press(label string) {
 	b.clickAt(fmt.Sprintf(`[...document.querySelectorAll('a, button')].findLast(e => e.innerText.startsWith(%q))`, label), 0.5, 0.5)
 }
 
+// follow opens the last link whose text starts with a label. A click could miss one in a list that is growing.
+func (b *browser) follow(label string) {
+	b.tb.Helper()
+	link := fmt.Sprintf(`[...document.links].findLast(e => e.innerText.startsWith(%q))`, label)
+	b.await(`%s`, link)
+	b.open(evaluate[string](b, link+".getAttribute('href')"))
+}
+
 // withoutScripts stops the pages' own scripts. Those of the test still run.
 func (b *browser) withoutScripts() {
 	b.tb.Helper()

@@ -110,7 +110,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/api/syncs/:id", Admin, syncs.Get, none, api("Syncs", "Get a sync", syncJSON{})},
 		{get, "/api/syncs/:id/tasks", Admin, syncs.Tasks, inPagedQuery(), api("Syncs", "List a sync's tasks", []batchJSON{})},
 		{get, "/api/syncs/:id/failures", Admin, syncs.Failures, inPagedQuery(), api("Syncs", "List the files that did not arrive", []failureJSON{})},
-		{get, "/api/syncs/:id/failures.csv", Admin, syncs.FailuresCSV, none, plain},
+		{get, "/api/syncs/:id/failures.csv", Admin, syncs.FailuresCSV, none, api("Syncs", "Get that list for a spreadsheet", mediaType("text/csv"))},
 		{post, "/api/syncs/:id/cancel", Admin, syncs.Cancel, none, api("Syncs", "Abort a sync", syncJSON{})},
 		{post, "/api/syncs/:id/retry", Admin, syncs.Retry, none, api("Syncs", "Take up what is left of a sync", syncJSON{})},
 		{get, "/api/stores", Admin, syncs.Stores, none, api("Syncs", "List the stores", []storeJSON{})},

@@ -41,7 +41,7 @@ func TestTheDocumentHasEveryJSONRouteAndNoOther(t *testing.T) {
 	}
 	var routed, described []string
 	for _, r := range f.echo.Routes() {
-		if jsonPath.MatchString(r.Path) && r.Method != "HEAD" && !strings.HasSuffix(r.Path, ".csv") {
+		if jsonPath.MatchString(r.Path) && r.Method != "HEAD" {
 			routed = append(routed, r.Method+" "+regexp.MustCompile(`:(\w+)`).ReplaceAllString(r.Path, "{$1}"))
 		}
 	}

@@ -30,7 +30,8 @@ func (r *rig) holdAgainstDocument(request *http.Request, reply *httptest.Respons
 	if method, path, known := strings.Cut(pattern, " "); known {
 		responses := r.document.Paths.Value(path).GetOperation(method).Responses
 		described := cmp.Or(responses.Status(reply.Code), responses.Default())
-		if reply.Code == http.StatusNotModified || described.Value.Content["application/gzip"] != nil && reply.Header().Get("Content-Type") == "application/gzip" {
+		mediaType, _, _ := strings.Cut(reply.Header().Get("Content-Type"), ";")
+		if reply.Code == http.StatusNotModified || mediaType != "application/json" && described.Value.Content[mediaType] != nil {
 			return
 		}
 		if err := described.Value.Content.Get("application/json").Schema.Value.VisitJSON(decode[any](reply)); err != nil {

@@ -66,6 +66,8 @@ func BenchmarkMap(b *testing.B) {
 	reportTime(b, "tile-p95", percentile95(tiles))
 	reportTime(b, "changes-median", median(pages))
 	reportTime(b, "changes-p95", percentile95(pages))
+	reportTime(b, "changes-slowest", slices.Max(pages))
+	reportTime(b, "tile-slowest", slices.Max(tiles))
 	reportTime(b, "update", median(alone))
 	reportTime(b, "update-while-panning", median(beside))
 	reportTime(b, "tile-z8", timeGet(b, s.tileURL(tasks[0], tile.ID{Z: 8, X: places[0].X >> 6, Y: places[0].Y >> 6})))

@@ -61,6 +61,16 @@ func (r IDRanges) Union(others ...IDRanges) (union IDRanges) {
 	return union
 }
 
+// IDs lists those of a kind.
+func (r IDRanges) IDs(kind Kind) (ids []int64) {
+	for _, some := range r[kind] {
+		for id := some.First; id <= some.Last; id++ {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // Has reports whether the set holds an object.
 func (r IDRanges) Has(kind Kind, id int64) bool { return r.HasAny(kind, id, id) }
 

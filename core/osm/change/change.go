@@ -22,6 +22,9 @@ const (
 	Left     Action = "left"
 )
 
+// MaxObjects bounds the memory of a comparison. An object counts once for each version that touched it.
+const MaxObjects = 1_000_000
+
 // Step leads back from one state of a file to an earlier one.
 type Step struct {
 	// Before has, sorted, each object that was touched in between as it was at first, and a
@@ -29,6 +32,8 @@ type Step struct {
 	Before osm.Batch
 	// Created and Deleted hold those that came or went on the planet too.
 	Created, Deleted osm.IDRanges
+	// Parents holds at least each way with a touched node, and each relation with a touched way or one of those.
+	Parents osm.IDRanges
 }
 
 // Change is an object that differs, or whose geometry does.

@@ -17,15 +17,12 @@ func (s *State) Compare(ctx context.Context, step Step) (*List, error) {
 	list := &List{Footprint: step.Before.Footprint()}
 	var reshaped []int64 // objects of the last kind whose geometry may differ
 	for _, kind := range osm.Kinds {
-		parents, err := s.parents(ctx, kind, reshaped)
-		if err != nil {
-			return nil, err
-		}
-		ids := osm.Distinct(step.Before[kind].IDs, parents)
+		ids := osm.Distinct(step.Before[kind].IDs, step.Parents.IDs(kind))
 		after, err := s.lookup(ctx, kind, ids)
 		if err != nil {
 			return nil, err
 		}
+		parents := parentsIn(after, reshaped)
 		list.Footprint, reshaped = list.Footprint+after.Footprint(), nil
 		for _, id := range ids {
 			c := Change{Kind: kind, ID: id, Old: find(id, step.Before[kind], after), New: find(id, after)}
@@ -160,4 +157,20 @@ func (m members) Way(id int64) ([]int64, bool) {
 		return o.Block.RefsOf(o.Index), true
 	}
 	return nil, false
+}
+
+// shapeMembers returns what an object's geometry is made of: a way's nodes, or an area's ways.
+func shapeMembers(block *osm.Block, i int) (ids []int64) {
+	if block.Kind == osm.Way {
+		return block.RefsOf(i)
+	} else if block.Kind == osm.Node || !feature.IsArea(block, i) {
+		return nil
+	}
+	members, kinds, _ := block.MembersOf(i)
+	for n, id := range members {
+		if kinds[n] == osm.Way {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }

@@ -20,10 +20,10 @@ type File struct {
 
 // State is the objects of a file, or of an earlier state of it. It is for one goroutine.
 type State struct {
-	file       File
-	references *References
-	pause      func(context.Context) error
-	undone     osm.Batch // these count instead of the file's
+	file     File
+	excerpts *Excerpts
+	pause    func(context.Context) error
+	undone   osm.Batch // these count instead of the file's
 
 	decoded   map[pbf.Extent]*osm.Block
 	footprint int
@@ -31,8 +31,8 @@ type State struct {
 
 // NewState returns the state of a file. It calls pause between small pieces of work, and
 // gives up if that fails.
-func NewState(file File, references *References, pause func(context.Context) error) *State {
-	return &State{file: file, references: references, pause: pause, undone: osm.NewBatch(), decoded: map[pbf.Extent]*osm.Block{}}
+func NewState(file File, excerpts *Excerpts, pause func(context.Context) error) *State {
+	return &State{file: file, excerpts: excerpts, pause: pause, undone: osm.NewBatch(), decoded: map[pbf.Extent]*osm.Block{}}
 }
 
 // Undo makes this the state that a step leads back to.
@@ -40,14 +40,21 @@ func (s *State) Undo(step Step) { s.undone = osm.MergeInOrder(s.undone, step.Bef
 
 // lookup returns those of the sorted ids that are there.
 func (s *State) lookup(ctx context.Context, kind osm.Kind, ids []int64) (*osm.Block, error) {
-	found := &osm.Block{Kind: kind}
-	for _, extent := range s.file.Wanted(kind, func(first, last int64) bool { return anyBetween(ids, first, last) }) {
-		block, err := s.read(ctx, kind, extent)
+	var spans osm.Spans
+	for n, extent := range s.file.Layout()[kind] {
+		from, _ := slices.BinarySearch(ids, extent.First)
+		to, _ := slices.BinarySearch(ids, extent.Last+1)
+		if from == to {
+			continue
+		}
+		key := blockKey{kind, extent.First, extent.Last, extent.Size, s.file.Checksums[kind][n]}
+		block, err := s.excerpts.of(key, ids[from:to], func() (*osm.Block, error) { return s.read(ctx, kind, extent) })
 		if err != nil {
 			return nil, err
 		}
-		found.Gather(pick(block, ids))
+		spans = append(spans, pick(block, ids[from:to])...)
 	}
+	found := spans.Gather(kind)
 	if s.undone[kind].Len() == 0 {
 		return found, nil
 	}
@@ -62,35 +69,8 @@ func (s *State) lookup(ctx context.Context, kind osm.Kind, ids []int64) (*osm.Bl
 	return live.Gather(kind), nil
 }
 
-// parents returns the sorted ids of the ways that have one of the sorted nodes, or of the
-// areas that have one of the sorted ways.
-func (s *State) parents(ctx context.Context, kind osm.Kind, members []int64) (ids []int64, err error) {
-	if len(members) == 0 {
-		return nil, nil
-	}
-	undone, wanted := s.undone[kind], bucketsOf(members)
-	for n, extent := range s.file.Layout()[kind] {
-		named, err := s.references.of(blockKey{kind, extent.First, extent.Last, extent.Size, s.file.Checksums[kind][n]}, func() (*osm.Block, error) {
-			return s.decode(ctx, kind, extent, shapeColumns[kind])
-		})
-		if err != nil {
-			return nil, err
-		} else if !named.meets(wanted) {
-			continue
-		}
-		block, err := s.read(ctx, kind, extent)
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, parentsIn(block, members)...)
-	}
-	ids = slices.DeleteFunc(ids, func(id int64) bool { return has(undone.IDs, id) })
-	return osm.Distinct(ids, parentsIn(undone, members)), nil
-}
-
-// shapeColumns are those that shapeMembers needs.
-var shapeColumns = [...]pbf.Columns{osm.Way: pbf.Shape, osm.Relation: pbf.Shape | pbf.Tags}
-
+// parentsIn returns the ids of the ways that have one of the sorted nodes, or of the areas that
+// have one of the sorted ways.
 func parentsIn(block *osm.Block, members []int64) (ids []int64) {
 	for i, id := range block.IDs {
 		if slices.ContainsFunc(shapeMembers(block, i), func(member int64) bool { return has(members, member) }) {
@@ -104,8 +84,8 @@ func (s *State) read(ctx context.Context, kind osm.Kind, extent pbf.Extent) (*os
 	if block := s.decoded[extent]; block != nil && block.Kind == kind {
 		return block, nil
 	}
-	block, err := s.decode(ctx, kind, extent, pbf.Whole)
-	if err != nil {
+	block := new(osm.Block)
+	if err := cmp.Or(s.pause(ctx), s.file.Read(kind, extent.Frame, pbf.Whole, block)); err != nil {
 		return nil, err
 	}
 	if s.footprint += block.Footprint(); s.footprint > decodedBytes {
@@ -116,20 +96,13 @@ func (s *State) read(ctx context.Context, kind osm.Kind, extent pbf.Extent) (*os
 	return block, nil
 }
 
-func (s *State) decode(ctx context.Context, kind osm.Kind, extent pbf.Extent, columns pbf.Columns) (*osm.Block, error) {
-	block := new(osm.Block)
-	return block, cmp.Or(s.pause(ctx), s.file.Read(kind, extent.Frame, columns, block))
-}
-
 // pick returns those of the sorted ids that a sorted block holds.
 func pick(block *osm.Block, ids []int64) (spans osm.Spans) {
 	block.All().Find(ids, func(i int) { spans.Add(block, i, i+1) })
 	return spans
 }
 
-func has(sorted []int64, id int64) bool { return anyBetween(sorted, id, id) }
-
-func anyBetween(sorted []int64, first, last int64) bool {
-	i, _ := slices.BinarySearch(sorted, first)
-	return i < len(sorted) && sorted[i] <= last
+func has(sorted []int64, id int64) bool {
+	_, found := slices.BinarySearch(sorted, id)
+	return found
 }

@@ -49,7 +49,12 @@ func compare(t *testing.T, before model.World, edits []model.Object) *change.Lis
 		t.Fatal(err)
 	}
 	checksums := [3][]uint32{{0}, {0}, {0}}
-	list, err := change.NewState(change.File{File: file, Checksums: checksums}, new(change.References), context.Cause).Compare(t.Context(), step)
+	for key := range after {
+		if key.Kind != osm.Node {
+			step.Parents.Add(key.Kind, key.ID)
+		}
+	}
+	list, err := change.NewState(change.File{File: file, Checksums: checksums}, new(change.Excerpts), context.Cause).Compare(t.Context(), step)
 	if err != nil {
 		t.Fatal(err)
 	}

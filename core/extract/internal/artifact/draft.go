@@ -28,6 +28,7 @@ type Draft struct {
 	packs   *packWriter
 	record  *recordWriter
 	planet  planetEvents
+	touched touched
 }
 
 // NewDraft starts a fresh cut. Fill Out and call FinishCut, and Close it in any case.
@@ -72,6 +73,7 @@ func (d *Draft) reporter(ctx context.Context, before *pbf.File, recut bool) pbf.
 			d.version.Deleted++
 			d.objects[block.Kind]--
 		}
+		d.touched.add(c)
 		return cmp.Or(d.planet.add(ctx, c), d.record.add(ctx, c))
 	}
 }
@@ -133,12 +135,16 @@ func (d *Draft) finishRecord(ctx context.Context, previous *content) (err error)
 	if err := d.planet.lookUp(ctx); err != nil {
 		return err
 	}
+	parents, err := d.touched.parents(ctx, d.next.Data)
+	if err != nil {
+		return err
+	}
 	d.version.MassDeleted = d.planet.massDeleted()
 	var from *manifest
 	if previous != nil {
 		from = previous.manifest
 	}
-	if d.version.DiffSize, d.version.HistorySize, err = d.record.finish(from, &d.packs.manifest, &d.planet); !hasDiff {
+	if d.version.DiffSize, d.version.HistorySize, err = d.record.finish(from, &d.packs.manifest, &d.planet, parents); !hasDiff {
 		d.version.DiffSize = 0
 	}
 	return err

@@ -28,6 +28,7 @@ type record struct {
 	BeforeOffset, BeforeSize int64
 	BeforeLayout             pbf.Layout
 	Created, Deleted         osm.IDRanges // on the planet, of the objects that came or went
+	Parents                  osm.IDRanges // as in a change.Step
 
 	// These turn the version's manifest into the previous one.
 	Header         []byte
@@ -73,8 +74,8 @@ func (w *recordWriter) add(ctx context.Context, c pbf.Change) error {
 
 // finish follows the closing of the diff. It returns the sizes of that and of the whole
 // file. previous is nil if the record leads back to no version.
-func (w *recordWriter) finish(previous, next *manifest, planet *planetEvents) (diffSize, size int64, err error) {
-	r := record{Format: recordFormat, Created: planet.created.Union(), Deleted: planet.deleted.Union()}
+func (w *recordWriter) finish(previous, next *manifest, planet *planetEvents, parents osm.IDRanges) (diffSize, size int64, err error) {
+	r := record{Format: recordFormat, Created: planet.created.Union(), Deleted: planet.deleted.Union(), Parents: parents}
 	if previous != nil {
 		r.Previous, r.Header = previous.Version, previous.Header
 		r.Added, r.Removed = blocksOnlyIn(next, previous), blocksOnlyIn(previous, next)

@@ -27,7 +27,7 @@ func (f *File) Comparable(ctx context.Context) (file change.File, err error) {
 // It calls pause before each, and gives up if that fails.
 func (s *Store) ReadStep(ctx context.Context, id int64, versions []Version, pause func(context.Context) error) (step change.Step, err error) {
 	var before [3][]*osm.Block
-	var created, deleted []osm.IDRanges
+	var created, deleted, parents []osm.IDRanges
 	for _, v := range slices.Backward(versions) {
 		if err := pause(ctx); err != nil {
 			return step, err
@@ -41,12 +41,12 @@ func (s *Store) ReadStep(ctx context.Context, id int64, versions []Version, paus
 		} else if err != nil {
 			return step, err
 		}
-		created, deleted = append(created, r.Created), append(deleted, r.Deleted)
+		created, deleted, parents = append(created, r.Created), append(deleted, r.Deleted), append(parents, r.Parents)
 	}
 	for _, kind := range osm.Kinds {
 		step.Before[kind] = osm.Last(before[kind]...).Gather(kind)
 	}
-	step.Created, step.Deleted = step.Created.Union(created...), step.Deleted.Union(deleted...)
+	step.Created, step.Deleted, step.Parents = step.Created.Union(created...), step.Deleted.Union(deleted...), step.Parents.Union(parents...)
 	return step, nil
 }
 

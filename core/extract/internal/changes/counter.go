@@ -21,7 +21,7 @@ const (
 	countEvery = time.Second
 	// So many versions of an extract are counted in its turn, so that a backlog holds up no other.
 	versionsInTurn = 200
-	// The first count after a start reads all of an extract's ways, so those above this size have a loop of their own.
+	// A new cut of a large extract may take long to count, so those above this size have a loop of their own.
 	smallBytes = 16 << 20
 	// A failure that may pass is tried so often before the version is left without totals.
 	attempts = 5

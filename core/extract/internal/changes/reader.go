@@ -16,13 +16,10 @@ import (
 	"freshet/core/osm/change"
 )
 
-// maxObjects bounds the memory of a comparison. An object counts once for each version that touched it.
-const maxObjects = 1_000_000
-
 // Reader compares versions. It is safe for concurrent use.
 type Reader struct {
-	Files      *artifact.Store
-	references change.References
+	Files    *artifact.Store
+	excerpts change.Excerpts
 }
 
 // Pause is called between small pieces of work, which ends if it fails.
@@ -47,9 +44,9 @@ func (r *Reader) Compare(ctx context.Context, id, from, to int64, pause Pause) (
 }
 
 func (r *Reader) step(ctx context.Context, id int64, versions []artifact.Version, pause Pause) (change.Step, error) {
-	if touched := objectsIn(versions); touched > maxObjects {
+	if touched := objectsIn(versions); touched > change.MaxObjects {
 		return change.Step{}, fault.New(fault.TooLarge, "%s objects were changed in between, and at most %s can be listed; choose versions that are closer",
-			humanize.Comma(touched), humanize.Comma(maxObjects))
+			humanize.Comma(touched), humanize.Comma(change.MaxObjects))
 	}
 	return r.Files.ReadStep(ctx, id, versions, pause)
 }
@@ -69,7 +66,7 @@ func (r *Reader) open(ctx context.Context, id, number int64, pause Pause) (*chan
 		return nil, nil, err
 	}
 	later, err := r.Files.Between(ctx, id, number, file.Version.Number, math.MaxInt32)
-	if err == nil && objectsIn(later) > maxObjects {
+	if err == nil && objectsIn(later) > change.MaxObjects {
 		_ = file.Close() // only read from
 		if file, err = r.Files.OpenObjects(ctx, id, number); err != nil {
 			return nil, nil, err
@@ -81,7 +78,7 @@ func (r *Reader) open(ctx context.Context, id, number int64, pause Pause) (*chan
 	if err = errors.Join(err, undoErr, dataErr); err != nil {
 		return nil, nil, errors.Join(err, file.Close())
 	}
-	state := change.NewState(data, &r.references, pause)
+	state := change.NewState(data, &r.excerpts, pause)
 	state.Undo(undo)
 	return state, file, nil
 }

@@ -11,7 +11,7 @@ const RETRY_MS = 3000
 const TONES = { created: 'created', entered: 'created', modified: 'modified', deleted: 'deleted', left: 'deleted' }
 
 /** @typedef {import('./popup.js').Tags} Tags */
-/** @typedef {{osm_type: string, osm_id: number, action: keyof TONES, tags: Tags | null, oldTags: Tags | null, oldGeometry: GeoJSON.Geometry | null}} Properties */
+/** @typedef {{osm_type: string, osm_id: number, action: keyof typeof TONES, tags: Tags | null, oldTags: Tags | null, oldGeometry: GeoJSON.Geometry | null}} Properties */
 /** @typedef {GeoJSON.Feature<GeoJSON.Geometry | null, Properties>} Change */
 
 export class ChangeLayer {

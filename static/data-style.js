@@ -37,7 +37,7 @@ const only = (shape) => (_, feature) => feature.geomType === shape
  */
 export function style(dark) {
   const { CenteredTextSymbolizer, CircleSymbolizer, LineLabelSymbolizer, LineSymbolizer, OffsetTextSymbolizer, PolygonSymbolizer } = protomapsL
-  /** @type {(name: keyof COLOURS) => string} */
+  /** @type {(name: keyof typeof COLOURS) => string} */
   const colour = (name) => COLOURS[name][Number(dark)]
   /** @type {(zoom: number, feature?: Feature) => string} */
   const landColour = (_, feature) => {

@@ -73,7 +73,7 @@ type exported map[string][]string
 
 func osmiumExport(tb testing.TB, file string) exported {
 	objects := exported{}
-	for line := range strings.Lines(osmium(tb, "export", file, "-f", "text", "-a", "type,id")) {
+	for line := range exportedLines(tb, file) {
 		_, rest, _ := strings.Cut(line, " @type=")
 		fields := strings.SplitN(rest, ",", 3)
 		key := fields[0] + " " + strings.TrimPrefix(fields[1], "@id=")

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/csv"
 	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"path/filepath"
@@ -62,9 +63,17 @@ func unescapeOPL(text string) string {
 	})
 }
 
+// exportedLines returns the features of osmium export. If its last area is one that it drops for having
+// no tags, its text format still ends with the start of that line, which its GeoJSON does not.
+func exportedLines(tb testing.TB, source string) iter.Seq[string] {
+	tb.Helper()
+	text := osmium(tb, "export", source, "-f", "text", "-a", "type,id")
+	return strings.Lines(text[:strings.LastIndex(text, "\n")+1])
+}
+
 func osmiumFeatures(tb testing.TB, source string) (lines []string) {
 	tb.Helper()
-	for line := range strings.Lines(osmium(tb, "export", source, "-f", "text", "-a", "type,id")) {
+	for line := range exportedLines(tb, source) {
 		lines = append(lines, parseExported(tb, line))
 	}
 	return lines

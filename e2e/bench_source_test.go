@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"freshet/core/osm/replication"
+	"freshet/core/testenv"
 )
 
 // BenchmarkNewTown times a new task on a prepared source, from the request to the end
@@ -80,6 +82,9 @@ func BenchmarkDaily(b *testing.B) {
 	s.awaitPrepared()
 	s.update(up.planet, w.sequence(w.Diffs), tasks)
 	before := tasks[0]
+	testenv.Eventually(b, func() string { // or that update's own work would be left for the restart
+		return testenv.Unless(bytes.Contains(get(b, s.taskURL(before)+"/totals"), []byte("totals")), "the update is not counted")
+	})
 	s.stop()
 
 	day := replication.State{Sequence: up.dailies.head.Load() + 1, Time: w.times[w.Diffs], Planet: w.sequence(w.Diffs)}

@@ -92,4 +92,4 @@ absolute = $(if $(filter /%,$(firstword $(1))),,$(CURDIR)/)$(1)
 bench: map
 	$(if $(WORLD),FRESHET_BENCH_WORLD='$(call absolute,$(WORLD))') \
 	$(if $(SMALLER_WORLD),FRESHET_BENCH_SMALLER_WORLD='$(call absolute,$(SMALLER_WORLD))') \
-	CI=1 $(GO) test -tags '$(TAGS)' ./e2e -run '^$$' -bench '$(value BENCH)' -benchtime 1x -timeout 0
+	CI=1 $(GO) test -tags '$(TAGS)' -p 1 ./e2e ./web -run '^$$' -bench '$(value BENCH)' -benchtime 1x -timeout 0

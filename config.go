@@ -37,12 +37,14 @@ type Config struct {
 
 // ServerConfig says where the server is and who may use it.
 type ServerConfig struct {
-	Listen     string   `type:"address" default:"127.0.0.1:1234" also:"SERVER_PORT HTTP_SERVER_PORT" help:"Address to serve on. Port 0 picks a free one."`
-	PublicURL  *url.URL `type:"base-url" placeholder:"URL" help:"Base of every link. By default, the listen address."`
-	AdminToken string   `type:"line" placeholder:"TOKEN" help:"Token for guarded routes. By default one is made, unless only this machine can reach the server."`
-	OldToken   string   `name:"admin-token-old" type:"line" placeholder:"TOKEN" help:"A second token that works while callers change to the new one."`
-	Tiles      string   `name:"map-tile-url" type:"tiles" default:"https://tile.openstreetmap.org/{z}/{x}/{y}.png" help:"Tiles for the pages' maps, or none."`
-	Geocoder   string   `name:"geocoder-url" type:"url-or-none" default:"https://nominatim.openstreetmap.org" help:"Nominatim server for the places that a person searches for, or none."`
+	Listen      string   `type:"address" default:"127.0.0.1:1234" also:"SERVER_PORT HTTP_SERVER_PORT" help:"Address to serve on. Port 0 picks a free one."`
+	PublicURL   *url.URL `type:"base-url" placeholder:"URL" help:"Base of every link. By default, the listen address."`
+	AdminToken  string   `type:"line" placeholder:"TOKEN" help:"Token for guarded routes. By default one is made, unless only this machine can reach the server."`
+	OldToken    string   `name:"admin-token-old" type:"line" placeholder:"TOKEN" help:"A second token that works while callers change to the new one."`
+	VisitorRate int      `name:"rate-limit-visitors" type:"count" default:"6000" help:"Requests in a minute from one address that sends no key."`
+	UserRate    int      `name:"rate-limit-users" type:"count" default:"12000" help:"Requests in a minute with one key, or by one signed-in user."`
+	Tiles       string   `name:"map-tile-url" type:"tiles" default:"https://tile.openstreetmap.org/{z}/{x}/{y}.png" help:"Tiles for the pages' maps, or none."`
+	Geocoder    string   `name:"geocoder-url" type:"url-or-none" default:"https://nominatim.openstreetmap.org" help:"Nominatim server for the places that a person searches for, or none."`
 }
 
 // StorageConfig says where Freshet keeps its state.
@@ -134,6 +136,7 @@ func (c Config) forServer(stdout, stderr io.Writer) server.Config {
 	return server.Config{
 		Listen: c.Server.Listen, PublicURL: c.Server.PublicURL, AdminToken: c.Server.AdminToken, OldToken: c.Server.OldToken,
 		DatabaseURL: c.Storage.DatabaseURL, DataDir: dataDir, Stores: c.Sync.Stores, LedgerStore: c.Ledger.Store,
+		VisitorRate: c.Server.VisitorRate, UserRate: c.Server.UserRate,
 		Tiles: c.Server.Tiles, OpenTrigger: c.Sync.OpenRoutes, Version: version(), Log: c.Log.logger(stderr), Stdout: stdout,
 		Outbox: outbox.Config{Destinations: destinations, Keep: c.Outbox.Keep, Backoff: firstBackoff, UserAgent: userAgent},
 		Extracts: extract.Config{

@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"web"},
 	{"handlers"},
 	{"views", "static"},
-	{"core/backup", "core/demo", "core/oneshot"},
+	{"core/backup", "core/demo", "core/oneshot", "core/realtimeosm"},
 	{"core/settings", "core/health"},
 	{"core/extract", "core/filesync", "core/ledger"},
 	{"core/outbox", "core/store", "core/catalyst", "core/jobmanager", "core/auth", "core/submission", "core/geocoder"},

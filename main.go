@@ -26,9 +26,11 @@ import (
 
 	"freshet/core/auth"
 	"freshet/core/backup"
+	"freshet/core/db"
 	"freshet/core/demo"
 	"freshet/core/demo/standin"
 	"freshet/core/oneshot"
+	"freshet/core/realtimeosm"
 	"freshet/core/settings"
 	"freshet/handlers"
 	"freshet/server"
@@ -48,12 +50,14 @@ type cli struct {
 	Demo  demoCommand  `cmd:"" help:"Run the server on generated data, with no network."`
 	Cut   cutCommand   `cmd:"" help:"Cut an area out of a PBF file, with no server."`
 
-	Backup         backupCommand  `cmd:"" help:"Take a consistent backup, even while serving."`
-	Restore        restoreCommand `cmd:"" help:"Fill an unused database and data folder from a backup."`
-	MoveToPostgres moveCommand    `cmd:"" help:"Copy the SQLite database to an empty Postgres one."`
-	RotateToken    rotateCommand  `cmd:"" help:"Replace the admin token in the data folder."`
-	Health         healthCommand  `cmd:"" help:"Succeed if the server on this machine is ready."`
-	Version        versionCommand `cmd:"" help:"Print the version."`
+	Backup            backupCommand  `cmd:"" help:"Take a consistent backup, even while serving."`
+	Restore           restoreCommand `cmd:"" help:"Fill an unused database and data folder from a backup."`
+	MoveToPostgres    moveCommand    `cmd:"" help:"Copy the SQLite database to an empty Postgres one."`
+	RotateToken       rotateCommand  `cmd:"" help:"Replace the admin token in the data folder."`
+	ResetPassword     resetCommand   `cmd:"" help:"End a user's password, and print a link that sets a new one."`
+	ImportRealtimeOSM importCommand  `cmd:"" name:"import-realtime-osm" help:"Take over the tasks, users and keys of Real-time OSM."`
+	Health            healthCommand  `cmd:"" help:"Succeed if the server on this machine is ready."`
+	Version           versionCommand `cmd:"" help:"Print the version."`
 }
 
 func main() {
@@ -195,8 +199,8 @@ type restoreCommand struct {
 }
 
 func (c *restoreCommand) Run(ctx context.Context, command *kong.Context) error {
-	taken, err := backup.Restore(ctx, c.Folder, c.install())
-	return report(command, err, "Restored the state of %s", taken.Format(time.RFC3339))
+	restored, err := backup.Restore(ctx, c.Folder, c.install())
+	return report(command, err, "%s", restored)
 }
 
 type moveCommand struct {
@@ -224,6 +228,42 @@ func (c *rotateCommand) Run(command *kong.Context) error {
 		return fmt.Errorf("%s holds no token; give the --data-dir of a server that has made one", c.DataDir)
 	}
 	return report(command, err, "%s", token)
+}
+
+type resetCommand struct {
+	Name string `arg:"" help:"The user's name."`
+
+	ServerConfig  `embed:"" group:"Server"`
+	StorageConfig `embed:"" group:"Storage"`
+}
+
+func (c *resetCommand) Run(ctx context.Context, command *kong.Context) error {
+	base, err := server.PublicURL(c.PublicURL, c.Listen)
+	if err != nil {
+		return err
+	}
+	database, err := db.OpenBeside(ctx, c.DatabaseURL, c.DataDir)
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	code, err := auth.New(database).Passwords.Reset(ctx, c.Name, auth.Caller{Via: auth.ViaCommandLine}.Did("reset the password of "+c.Name, auth.Done))
+	return report(command, err, "%s", auth.InvitationURL(base, code))
+}
+
+type importCommand struct {
+	Database string `arg:"" type:"file" help:"Its SQLite file, usually realtimeosm.db."`
+	DryRun   bool   `help:"Only say what would be taken."`
+
+	StorageConfig `embed:"" group:"Storage"`
+	ClientConfig  `embed:"" group:"Extracts" prefix:"osm-"`
+}
+
+func (c *importCommand) Run(ctx context.Context, command *kong.Context) error {
+	return realtimeosm.Import{
+		File: c.Database, DryRun: c.DryRun, DatabaseURL: c.DatabaseURL, DataDir: c.DataDir,
+		IndexURL: c.IndexURL, UserAgent: c.userAgent(), Report: command.Stdout,
+	}.Run(ctx)
 }
 
 // healthCommand is for an image that has no curl.

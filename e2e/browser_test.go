@@ -143,7 +143,7 @@ func (b *browser) withoutScripts() {
 
 func (b *browser) fill(selector, text string) {
 	b.tb.Helper()
-	b.await(`(e => (e?.focus(), e?.select(), e))(%s)`, selected(selector))
+	b.await(`(e => (e?.focus(), e?.select?.(), e))(%s)`, selected(selector))
 	b.do(chromedp.KeyEvent(text))
 }
 

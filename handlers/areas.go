@@ -165,5 +165,5 @@ func estimate(ctx context.Context, service *extract.Service, f fields) (extract.
 		return extract.Estimate{}, err
 	}
 	restoreSimplified(f, r.Coverage)
-	return service.Planner.Estimate(ctx, r)
+	return service.Estimate(ctx, r)
 }

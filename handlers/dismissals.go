@@ -34,10 +34,10 @@ type dismissedJSON struct {
 	Dismissed int64 `json:"dismissed"`
 }
 
-// dismissalNote adds the caller's address, since all operators share one token and a name is only their word.
+// dismissalNote adds the caller's address, since those who share the admin token give only their word for a name.
 func dismissalNote(c echo.Context) (outbox.Note, error) {
 	f, err := bodyFields(c, dismissalFields.Body...)
-	return outbox.Note{Who: cmp.Or(f.text("by"), "an operator"), Address: c.RealIP(), Reason: f.text("reason")}, err
+	return outbox.Note{Who: cmp.Or(CallerOf(c).Name, f.text("by"), "an operator"), Address: c.RealIP(), Reason: f.text("reason")}, err
 }
 
 func (h Ledger) dismiss(c echo.Context) (ledger.Detail, error) {

@@ -63,6 +63,7 @@ func (h Downloads) Download(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	allowCaching(c, e)
 	number, err := versionIn(parts[2], e)
 	suffix := parts[3]
 	switch format, isGIS := extract.FormatNamed(suffix[1:]); {

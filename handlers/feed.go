@@ -29,7 +29,7 @@ func diffURL(e extract.Extract, v extract.Version) string {
 // Feed sends a file of a task's own replication feed, whose sequences are the
 // numbers of its versions. The feed's bare URL gives its newest state.
 func (h Downloads) Feed(c echo.Context) error {
-	id, err := pathID(c)
+	e, err := dataInPath(c, h.Service)
 	if err != nil {
 		return err
 	}
@@ -37,27 +37,25 @@ func (h Downloads) Feed(c echo.Context) error {
 	name := strings.Trim(c.Param("*"), "/")
 	switch name {
 	case "", "state.txt":
-		return h.sendState(c, id, 0)
+		return h.sendState(c, e, 0)
 	case "changes" + diffSuffix:
 		return h.Changes(c)
 	}
 	path, _, _ := strings.Cut(name, ".")
 	switch number, ok := replication.ParsePath(path); {
 	case ok && number > 0 && name == path+stateSuffix:
-		return h.sendState(c, id, number)
+		return h.sendState(c, e, number)
 	case ok && number > 0 && name == path+diffSuffix:
-		return h.sendDiff(c, id, number)
+		return h.sendDiff(c, e.ID, number)
 	}
 	return echo.ErrNotFound
 }
 
 // sendState takes number 0 for the newest state.
-func (h Downloads) sendState(c echo.Context, id, number int64) (err error) {
-	var v extract.Version
-	if number == 0 {
-		v, err = h.Service.Newest(c.Request().Context(), id)
-	} else {
-		v, err = h.Service.Files.Version(c.Request().Context(), id, number)
+func (h Downloads) sendState(c echo.Context, e extract.Extract, number int64) error {
+	v, err := e.Current, e.CheckFile()
+	if number != 0 {
+		v, err = h.Service.Files.Version(c.Request().Context(), e.ID, number)
 	}
 	if err != nil {
 		return err
@@ -77,7 +75,7 @@ func (h Downloads) sendDiff(c echo.Context, id, number int64) error {
 
 // Changes sends the diffs after a version as one.
 func (h Downloads) Changes(c echo.Context) error {
-	id, err := pathID(c)
+	e, err := dataInPath(c, h.Service)
 	if err != nil {
 		return err
 	}
@@ -89,10 +87,10 @@ func (h Downloads) Changes(c echo.Context) error {
 	if err != nil || from < 1 {
 		return fault.Field("from", "must be the number of the version that you have")
 	}
-	if _, err := h.Service.Newest(c.Request().Context(), id); err != nil {
+	if err := e.CheckFile(); err != nil {
 		return err
 	}
-	changes, err := h.Service.Files.OpenChanges(c.Request().Context(), id, from)
+	changes, err := h.Service.Files.OpenChanges(c.Request().Context(), e.ID, from)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 // Package handlers turns HTTP requests into calls of the features, and their
 // results into JSON, files and pages. It has a file per resource and no SQL.
 //
-// Every route is a line of the table in routes.go. A handler relies on package web
+// Every route is a line of the table in routes.go and routes_accounts.go. A handler relies on package web
 // to have applied that line's rules, and reports a failure by returning it. A new
 // field of a JSON route also needs its line in requestFields, in openapi.go.
 package handlers
@@ -11,6 +11,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/auth"
 	"freshet/core/extract"
 )
 
@@ -18,6 +19,7 @@ import (
 type Extracts struct {
 	Site
 	Service *extract.Service
+	Users   auth.Users
 }
 
 // outcome is the JSON reply to a request that failed, or has nothing else to return.

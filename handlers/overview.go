@@ -8,6 +8,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/auth"
 	"freshet/core/cluster"
 	"freshet/core/db"
 	"freshet/core/extract"
@@ -25,14 +26,21 @@ type Overview struct {
 	Syncs    *filesync.Service
 	Ledger   Ledger
 	Jobs     *jobs.Runner
+	Accounts auth.Accounts
 	Ready    func(context.Context) error // fails while the node cannot serve
 }
 
-// Page shows whether everything is fresh.
+// Users returns the handlers of accounts.
+func (h Overview) Users() Users { return Users{h.Site, h.Accounts, h.Extracts} }
+
+// Page shows whether everything is fresh. For a share link, that is its task's page.
 func (h Overview) Page(c echo.Context) (err error) {
+	if share := CallerOf(c).Share; share.TaskID != 0 {
+		return h.redirect(c, "%s/tasks/%d", share.Prefix(), share.TaskID)
+	}
 	ctx, site, status := c.Request().Context(), h.site(c), views.Status{}
 	status.State, status.Problems, err = h.visible(c)
-	if err == nil && !site.Guest {
+	if err == nil && site.IsAdmin() {
 		var errs [2]error
 		status.Running, errs[0] = h.Syncs.Active(ctx)
 		status.Latest, errs[1] = h.Syncs.List(ctx, "", db.Page{Limit: views.OverviewRows})

@@ -18,17 +18,6 @@ import (
 	"freshet/views"
 )
 
-// Package web puts the caller's role under RoleKey, so that pages show the right
-// controls, and under LiveKey whether a socket may show the page.
-const (
-	RoleKey = "role"
-	LiveKey = "live"
-
-	RoleLocal = "local" // the server has no token, so everything is open
-	RoleAdmin = "admin" // sent the token, or is signed in
-	RoleGuest = "guest"
-)
-
 // Site renders pages whose links lead through the public URL.
 type Site struct {
 	PublicURL *url.URL // its path is a prefix that a proxy strips: links carry it and routes do not
@@ -43,8 +32,8 @@ func (s Site) site(c echo.Context) views.Site {
 	query := c.Request().URL.Query()
 	query.Del(TokenField)
 	return views.Site{
-		Prefix: s.prefix(), Page: &url.URL{Path: c.Request().URL.Path, RawQuery: query.Encode()}, Live: c.Get(LiveKey) == true,
-		Guest: c.Get(RoleKey) == RoleGuest, SignedIn: c.Get(RoleKey) == RoleAdmin, Posted: c.Request().Method == http.MethodPost,
+		Prefix: s.prefix() + CallerOf(c).Share.Prefix(), Page: &url.URL{Path: c.Request().URL.Path, RawQuery: query.Encode()}, Live: c.Get(LiveKey) == true,
+		Caller: CallerOf(c), Posted: c.Request().Method == http.MethodPost,
 		Tiles: s.Tiles, HasMap: static.HasMap, Demo: s.Demo != nil, TopicOn: s.Demo != nil && s.Demo.TopicOn(),
 	}
 }
@@ -80,7 +69,7 @@ func (s Site) Error(c echo.Context, status int, message string) error {
 	return render(c, status, views.Error(s.site(c), status, message))
 }
 
-// SignIn renders the form for the admin token. The problem is empty unless an
+// SignIn renders the form for a password or the admin token. The problem is empty unless an
 // attempt has just failed.
 func (s Site) SignIn(c echo.Context, status int, next, draft, problem string) error {
 	c.Set(LiveKey, false)
@@ -95,6 +84,7 @@ func Static(c echo.Context) error {
 		return echo.ErrNotFound
 	}
 	setLasting(c, false)
+	c.Set(SameForAllKey, true)
 	c.Response().Header().Set("ETag", etag)
 	http.ServeContent(c.Response(), c.Request(), name, time.Time{}, bytes.NewReader(content))
 	return nil

@@ -58,7 +58,7 @@ func pageIn(query fields) (db.Page, error) {
 func linkNext(c echo.Context, base *url.URL, query fields, page db.Page) {
 	next := maps.Clone(query)
 	next["offset"] = new(strconv.Itoa(page.Offset + page.Limit))
-	c.Response().Header().Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, base, c.Request().URL.EscapedPath(), next.encode()))
+	c.Response().Header().Set("Link", fmt.Sprintf(`<%s%s%s?%s>; rel="next"`, base, CallerOf(c).Share.Prefix(), c.Request().URL.EscapedPath(), next.encode()))
 }
 
 // partOf returns a page of a list that is in memory.

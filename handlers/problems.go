@@ -15,13 +15,13 @@ import (
 )
 
 func (h Overview) state(ctx context.Context) (health.State, error) {
-	return health.Features{Extracts: h.Extracts, Syncs: h.Syncs, Ledger: h.Ledger.Service, Outbox: h.Ledger.Outbox, Node: h.Jobs.Node}.Read(ctx)
+	return health.Features{Extracts: h.Extracts, Syncs: h.Syncs, Ledger: h.Ledger.Service, Outbox: h.Ledger.Outbox, Node: h.Jobs.Node, Users: h.Accounts.Users}.Read(ctx)
 }
 
 // visible returns as much of the state and its problems as the caller may know.
 func (h Overview) visible(c echo.Context) (health.State, []health.Problem, error) {
 	state, err := h.state(c.Request().Context())
-	if c.Get(RoleKey) == RoleGuest {
+	if !CallerOf(c).IsAdmin() {
 		return health.State{Tasks: state.Tasks}, health.ForVisitor(state.Problems()), err
 	}
 	return state, state.Problems(), err
@@ -67,7 +67,7 @@ func (h Overview) ProblemsPage(c echo.Context) error {
 	}
 	shown, err := pageOf(c, h.Site, "offset", rowsOnPage, listProblems(problems))
 	site, dismissals := h.site(c), views.Page[outbox.Dismissal]{}
-	if err == nil && !site.Guest {
+	if err == nil && site.IsAdmin() {
 		dismissals, err = h.Ledger.dismissalsPage(c, "")
 	}
 	if err != nil {

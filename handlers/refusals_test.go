@@ -33,7 +33,7 @@ func TestEachRefusalNamesItsCause(t *testing.T) {
 			{404, "no task with id 9", "POST /tasks/9/pause", ""},
 			{404, "no task with id 9", "GET /tasks/9/delete", ""},
 			{400, "id: must be", "POST /tasks/x/delete", ""},
-			{400, `no field \"private\"`, "POST /api/tasks", "name=a&coverage=land&private=true"},
+			{400, `no field \"hidden\"`, "POST /api/tasks", "name=a&coverage=land&hidden=true"},
 			{400, `no field \"id\"`, "DELETE /api/tasks/1", "id=2"},
 			{400, "id: is given twice", "DELETE /api/tasks?id=1", "id=2"},
 			{404, "no entity", "POST /api/deployments/nothing/replay", "seen=1"},

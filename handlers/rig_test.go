@@ -40,6 +40,7 @@ const (
 type rig struct {
 	*testing.T
 	server    http.Handler
+	features  handlers.Overview
 	document  *openapi3.T
 	routes    *http.ServeMux // of the document
 	editor    *model.Editor
@@ -90,10 +91,10 @@ func run(t *testing.T, node *cluster.Node, test func(*rig)) {
 	r.catalyst.Snapshot()
 	site := handlers.Site{PublicURL: must(url.Parse(base)), Submissions: submission.NewStore(database)}
 	features := handlers.Overview{
-		Site: site, Jobs: runner,
+		Site: site, Jobs: runner, Accounts: auth.New(database), Ready: node.Ready,
 		Extracts: must(extract.New(t.Context(), extract.Config{
 			DataDir: t.TempDir(), PublicURL: base, IndexURL: upstream.URL + standin.IndexPath, ReplicationURL: upstream.URL + standin.FeedPath,
-			GeocoderURL: upstream.URL + standin.NominatimPath, UserAgent: "freshet/test",
+			GeocoderURL: upstream.URL + standin.NominatimPath, UserAgent: "freshet/test", Outbox: box,
 			Workers: 2, MaxDownload: 1 << 30, KeepVersions: 2, KeepDiffs: time.Hour, SourceCheck: time.Hour,
 		}, database, runner, log)),
 		Ledger: handlers.Ledger{Site: site, Outbox: box, Service: must(ledger.New(t.Context(), ledger.Config{
@@ -105,7 +106,8 @@ func run(t *testing.T, node *cluster.Node, test func(*rig)) {
 			Stores: map[string]store.Store{"in": must(store.Open(store.Spec{URL: r.inbox})), "out": must(store.Open(store.Spec{URL: t.TempDir()}))},
 		}, database, runner, log)),
 	}
-	r.server = web.New(web.Options{Features: features, Tokens: []string{token}, Sessions: auth.NewSessions(database), Log: log})
+	r.server = web.New(web.Options{Features: features, Tokens: []string{token}, Log: log})
+	r.features = features
 	r.readDocument()
 	ctx, stop := context.WithCancel(t.Context())
 	done := make(chan error)

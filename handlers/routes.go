@@ -19,24 +19,18 @@ type Route struct {
 	Reply        Reply
 }
 
-// Access says who may call a route. Package web enforces it, and refuses every
-// request to a route that has no rule.
-type Access int
-
-// The access rules.
-const (
-	Public     Access = iota + 1 // anyone
-	AnyOrigin                    // anyone, and the pages of other sites may read the reply
-	SameOrigin                   // anyone except the pages of other sites
-	Admin                        // needs the token, if the server has one
-	Trigger                      // Admin, or SameOrigin if Store Trigger's routes have been opened
-)
+// Changes reports whether the route may change something.
+func (r Route) Changes() bool { return r.Method != http.MethodGet && !r.Reply.OnlyReads }
 
 // Reply says what a route sends.
 type Reply struct {
 	// Live marks a page that a websocket may show. It must be quick to render, and
 	// touch no store.
 	Live bool
+
+	OnlyReads bool // it changes nothing, although it is no GET
+	OwnAudit  bool // the handler writes the audit log itself
+	Unlimited bool // no rate limit applies, since it is a probe or part of each page
 
 	// The rest is for OpenAPI, which lists the routes that have a summary.
 	Tag, Summary string
@@ -45,14 +39,17 @@ type Reply struct {
 }
 
 // ServerHandlers are those that package web supplies, since they need its state.
-type ServerHandlers struct{ SignInPage, SignIn, SignOut, Socket echo.HandlerFunc }
+type ServerHandlers struct {
+	SignInPage, SignIn, SignOut, Accept, ChangePassword, Socket echo.HandlerFunc
+}
+
+const get, post, patch, del = http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete
 
 // Routes returns everything that the server answers.
 func Routes(all Overview, server ServerHandlers) []Route {
-	const get, post, patch, del = http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete
 	var (
-		extracts, syncs, ledger = Extracts{all.Site, all.Extracts}, Syncs{all.Site, all.Syncs}, all.Ledger
-		pages, downloads        = ExtractPages{all.Site, all.Extracts}, Downloads{all.Extracts}
+		extracts, syncs, ledger = Extracts{all.Site, all.Extracts, all.Accounts.Users}, Syncs{all.Site, all.Syncs}, all.Ledger
+		pages, downloads        = ExtractPages{all.Site, all.Extracts, all.Accounts.Users}, Downloads{all.Extracts}
 		changes, tiles          = Changes{all.Site, all.Extracts}, Tiles{all.Site, all.Extracts}
 		docs                    = &apiDocs{Site: all.Site}
 
@@ -60,13 +57,13 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		plain, live = Reply{}, Reply{Live: true}
 	)
 	routes := []Route{
-		{post, "/api/tasks", Admin, extracts.Create, inBody(taskFields...).withArea().require("name", "coverage"), api("Tasks", "Add a task", taskJSON{})},
+		{post, "/api/tasks", Member, extracts.Create, inBody(taskFields...).withArea().require("name", "coverage"), api("Tasks", "Add a task", taskJSON{})},
 		{get, "/api/tasks", AnyOrigin, extracts.List, inQuery("id", "name"), api("Tasks", "List the tasks", []taskJSON{})},
 		{get, "/api/tasks/:id", AnyOrigin, extracts.Get, none, api("Tasks", "Get a task as an array of one; the id may also be id=2 or name=town", []taskJSON{})},
-		{patch, "/api/tasks/:id", Admin, extracts.Change, inBody(taskFields...).withArea().document(taskFields[1:]...), api("Tasks", "Change a task", taskJSON{})},
-		{post, "/api/tasks/:id/update", Admin, extracts.Update, none, api("Tasks", "Have a task ask the feed at once", taskJSON{})},
-		{del, "/api/tasks/:id", Admin, extracts.Delete, none, api("Tasks", "Delete a task", outcome{})},
-		{del, "/api/tasks", Admin, extracts.Delete, inBodyOrQuery("id").require("id"), api("Tasks", "Delete a task", outcome{})},
+		{patch, "/api/tasks/:id", Owner, extracts.Change, inBody(taskFields...).withArea().document(taskFields[1:]...), api("Tasks", "Change a task", taskJSON{})},
+		{post, "/api/tasks/:id/update", Owner, extracts.Update, none, api("Tasks", "Have a task ask the feed at once", taskJSON{})},
+		{del, "/api/tasks/:id", Owner, extracts.Delete, none, api("Tasks", "Delete a task", outcome{})},
+		{del, "/api/tasks", Owner, extracts.Delete, inBodyOrQuery("id").require("id"), api("Tasks", "Delete a task", outcome{})},
 		{get, "/api/tasks/:id/versions", AnyOrigin, extracts.Versions, inPagedQuery(), api("Tasks", "List a task's versions, newest first", []versionJSON{})},
 		{get, "/api/tasks/:id/unassembled", AnyOrigin, extracts.Unassembled, inQuery("theme", "at", "version"), api("Tasks", "List what a task's GIS files lack because it could not be assembled", reportJSON{})},
 		{get, "/api/tasks/:id/changes", AnyOrigin, changes.List, inPagedQuery(changeFields...), api("Changes", "List the objects that differ between two versions, as GeoJSON", changesJSON{})},
@@ -76,7 +73,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/api/taskstats", AnyOrigin, extracts.Stats, inPagedQuery("taskID"), api("Tasks", "List the times of builds and updates, newest first", []runJSON{})},
 		{get, "/api/areas", AnyOrigin, extracts.Areas, inQuery("id"), api("Tasks", "Get simplified outlines as GeoJSON", collectionJSON{})},
 		{get, "/api/regions", AnyOrigin, extracts.Regions, inQuery("q"), api("Tasks", "Search Geofabrik's regions", []regionJSON{})},
-		{get, "/api/places", Admin, extracts.Places, inQuery("q").require("q"), api("Tasks", "Search for a place by name; not for each keystroke", []placeJSON{})},
+		{get, "/api/places", Member, extracts.Places, inQuery("q").require("q"), api("Tasks", "Search for a place by name; not for each keystroke", []placeJSON{})},
 
 		{get, "/data/LICENSE.txt", AnyOrigin, Licence, none, plain},
 		{get, "/data/:file", AnyOrigin, downloads.Download, none, plain},
@@ -87,23 +84,23 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/replication/:id/changes.osc.gz", AnyOrigin, downloads.Changes, inQuery("from").require("from"), api("Feeds", changesSummary, mediaType(diffType))},
 
 		// A POST takes all of a task's fields, so that one body serves to estimate a task and to add it.
-		{post, "/api/estimate", Admin, extracts.Estimate, inBodyOrQuery(taskFields...).withArea().document(estimateFields...).require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
-		{get, "/api/estimate", Admin, extracts.Estimate, inQuery(estimateFields...).require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
+		{post, "/api/estimate", Member, extracts.Estimate, inBodyOrQuery(taskFields...).withArea().document(estimateFields...).require("coverage"), api("Estimates", estimateSummary, estimateJSON{}).onlyReads()},
+		{get, "/api/estimate", Member, extracts.Estimate, inQuery(estimateFields...).require("coverage"), api("Estimates", estimateSummary, estimateJSON{})},
 
 		{get, "/tasks", Public, pages.ListPage, none, live},
-		{post, "/tasks", Admin, pages.SubmitNew, inBody(taskFormFields...).withArea(), plain},
-		{get, "/tasks/new", Admin, pages.NewPage, none, plain},
+		{post, "/tasks", Member, pages.SubmitNew, inBody(taskFormFields...).withArea(), plain},
+		{get, "/tasks/new", Member, pages.NewPage, none, plain},
 		{get, "/tasks/areas.svg", Public, extracts.AreasPicture, none, plain},
 		{get, "/tasks/:id", Public, pages.Page, none, live},
 		{get, "/tasks/:id/changes", Public, changes.Page, none, live},
 		{get, "/tasks/:id/file", Public, pages.FilePage, none, plain},
-		{get, "/tasks/:id/edit", Admin, pages.EditPage, none, plain},
-		{post, "/tasks/:id/edit", Admin, pages.SubmitEdit, inBody(taskFormFields...).withArea(), plain},
-		{post, "/tasks/:id/update", Admin, pages.SubmitUpdate, none, plain},
-		{post, "/tasks/:id/pause", Admin, pages.SubmitPause, none, plain},
-		{post, "/tasks/:id/resume", Admin, pages.SubmitResume, none, plain},
-		{get, "/tasks/:id/delete", Admin, pages.DeletePage, none, plain},
-		{post, "/tasks/:id/delete", Admin, pages.SubmitDelete, inQuery("list"), plain},
+		{get, "/tasks/:id/edit", Owner, pages.EditPage, none, plain},
+		{post, "/tasks/:id/edit", Owner, pages.SubmitEdit, inBody(taskFormFields...).withArea(), plain},
+		{post, "/tasks/:id/update", Owner, pages.SubmitUpdate, none, plain},
+		{post, "/tasks/:id/pause", Owner, pages.SubmitPause, none, plain},
+		{post, "/tasks/:id/resume", Owner, pages.SubmitResume, none, plain},
+		{get, "/tasks/:id/delete", Owner, pages.DeletePage, none, plain},
+		{post, "/tasks/:id/delete", Owner, pages.SubmitDelete, inQuery("list"), plain},
 
 		{post, "/api/syncs", Admin, syncs.Create, inBody(syncFields...).require("path"), api("Syncs", "Start a sync", syncJSON{})},
 		{get, "/api/syncs", Admin, syncs.List, inPagedQuery("status"), api("Syncs", "List the syncs, newest first", []syncJSON{})},
@@ -153,13 +150,13 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/destinations/:name", Admin, ledger.DestinationPage, none, live},
 		{post, "/destinations/:name/retry", Admin, ledger.SubmitRetryDestination, none, plain},
 
-		{get, "/healthz", Public, all.ifReady(alwaysOK("ready")), none, api("Operations", "Say whether this node is ready", outcome{})},
-		{get, "/liveness", Public, alwaysOK("alive"), none, api("Operations", "Say that this node is alive", outcome{})},
+		{get, "/healthz", Public, all.ifReady(alwaysOK("ready")), none, api("Operations", "Say whether this node is ready", outcome{}).unlimited()},
+		{get, "/liveness", Public, alwaysOK("alive"), none, api("Operations", "Say that this node is alive", outcome{}).unlimited()},
 		// These four answer as the services that Freshet replaces do.
-		{get, "/ping", Public, alwaysText("/ping"), none, plain},
-		{get, "/health/live", Public, alwaysText("alive"), none, plain},
-		{get, "/health/ready", Public, all.ifReady(healthPasses), none, plain},
-		{get, "/health/startup", Public, all.ifReady(healthPasses), none, plain},
+		{get, "/ping", Public, alwaysText("/ping"), none, plain.unlimited()},
+		{get, "/health/live", Public, alwaysText("alive"), none, plain.unlimited()},
+		{get, "/health/ready", Public, all.ifReady(healthPasses), none, plain.unlimited()},
+		{get, "/health/startup", Public, all.ifReady(healthPasses), none, plain.unlimited()},
 
 		{get, "/api/problems", Public, all.Problems, inPagedQuery(), api("Operations", "List what needs attention, the worst first", []problemJSON{})},
 		{get, "/problems", Public, all.ProblemsPage, none, live},
@@ -169,12 +166,13 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/docs", Public, docs.page, none, plain},
 
 		{get, "/", Public, all.Page, none, live},
-		{get, "/static/*", Public, Static, none, plain},
+		{get, "/static/*", Public, Static, none, plain.unlimited()},
 		{get, "/ws", SameOrigin, server.Socket, none, plain},
 		{get, "/signin", Public, server.SignInPage, none, plain},
-		{post, "/signin", SameOrigin, server.SignIn, inBody("token", "next", "draft"), plain},
-		{post, "/signout", SameOrigin, server.SignOut, none, plain},
+		{post, "/signin", SameOrigin, server.SignIn, inBody("name", "password", "token", "next", "draft"), Reply{OwnAudit: true}},
+		{post, "/signout", SameOrigin, server.SignOut, none, Reply{OwnAudit: true}},
 	}
+	routes = append(routes, accountRoutes(all, server)...)
 	if all.Demo != nil {
 		routes = append(routes, Route{post, "/demo/topic", Admin, ledger.SwitchTopic, inBody("on"), plain})
 	}
@@ -201,5 +199,15 @@ func api(tag, summary string, example any) Reply {
 
 func (r Reply) created() Reply {
 	r.Status = http.StatusCreated
+	return r
+}
+
+func (r Reply) onlyReads() Reply {
+	r.OnlyReads = true
+	return r
+}
+
+func (r Reply) unlimited() Reply {
+	r.Unlimited = true
 	return r
 }

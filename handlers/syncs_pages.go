@@ -72,6 +72,7 @@ func (h Syncs) SubmitNew(c echo.Context) error {
 	if err != nil {
 		return h.renderForm(c, http.StatusBadRequest, f, err)
 	}
+	noteMade(c, "sync", id)
 	return h.redirect(c, "/syncs/%s", id)
 }
 

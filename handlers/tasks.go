@@ -46,6 +46,15 @@ func extractInPath(c echo.Context, service *extract.Service) (extract.Extract, e
 	return service.Get(c.Request().Context(), id)
 }
 
+// dataInPath is extractInPath for a reply that is the same for all who may have it.
+func dataInPath(c echo.Context, service *extract.Service) (extract.Extract, error) {
+	e, err := extractInPath(c, service)
+	if err == nil {
+		allowCaching(c, e)
+	}
+	return e, err
+}
+
 func (h Extracts) sendMatching(c echo.Context, query string) error {
 	f, err := formFields(query, "id", "name")
 	if err != nil {
@@ -58,30 +67,31 @@ func (h Extracts) sendMatching(c echo.Context, query string) error {
 		return err
 	}
 	return streamArray(c, "", "", func(add func(any) error) error {
-		return h.Service.Each(c.Request().Context(), filter, func(e extract.Extract, coverage string) error { return add(newTaskJSON(e, coverage)) })
+		return h.Service.Each(c.Request().Context(), filter, func(e extract.Extract, coverage string) error { return add(newTaskJSON(e, coverage, CallerOf(c))) })
 	})
 }
 
 // bodyRequest parses the body of a new or changed task.
-func bodyRequest(c echo.Context) (extract.Request, fields, error) {
+func (h Extracts) bodyRequest(c echo.Context) (extract.Request, fields, error) {
 	f, err := bodyFields(c, taskFields...)
 	if err != nil {
 		return extract.Request{}, nil, err
 	}
-	r, err := taskRequest(f)
+	r, err := callersRequest(c, h.Users, f)
 	return r, f, err
 }
 
 // Create adds a task.
 func (h Extracts) Create(c echo.Context) error {
-	r, _, err := bodyRequest(c)
+	r, _, err := h.bodyRequest(c)
 	if err != nil {
 		return err
 	}
-	e, err := h.Service.Create(c.Request().Context(), r)
+	e, err := h.Service.Create(c.Request().Context(), ownedByCaller(c, r))
 	if err != nil {
 		return err
 	}
+	noteMade(c, "task", e.ID)
 	return h.sendTask(c, e)
 }
 
@@ -91,7 +101,7 @@ func (h Extracts) Change(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	r, f, err := bodyRequest(c)
+	r, f, err := h.bodyRequest(c)
 	if err != nil {
 		return err
 	}
@@ -121,7 +131,7 @@ func (h Extracts) Update(c echo.Context) error {
 
 // Delete removes the task whose id is in the path, or else the body or query.
 func (h Extracts) Delete(c echo.Context) error {
-	id, err := idToDelete(c)
+	id, err := TaskID(c)
 	if err != nil {
 		return err
 	}
@@ -129,17 +139,6 @@ func (h Extracts) Delete(c echo.Context) error {
 		return err
 	}
 	return c.JSON(http.StatusOK, outcome{http.StatusOK, fmt.Sprintf("deleted task %d", id)})
-}
-
-func idToDelete(c echo.Context) (int64, error) {
-	if c.Param("id") != "" {
-		return pathID(c)
-	}
-	f, err := bodyOrQueryFields(c, "id")
-	if err != nil {
-		return 0, err
-	}
-	return parseID("id", f.text("id"))
 }
 
 func (h Extracts) sendTask(c echo.Context, e extract.Extract) error {
@@ -152,7 +151,7 @@ func (h Extracts) sendTask(c echo.Context, e extract.Extract) error {
 
 func (h Extracts) withCoverage(c echo.Context, e extract.Extract) (taskJSON, error) {
 	coverage, err := h.Service.Coverage(c.Request().Context(), e.ID)
-	return newTaskJSON(e, coverage), err
+	return newTaskJSON(e, coverage, CallerOf(c)), err
 }
 
 type runJSON struct {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/auth"
 	"freshet/core/extract"
 	"freshet/core/fault"
 	"freshet/core/geocoder"
@@ -37,7 +38,7 @@ var errNotPicked = fault.Field("q", "nothing is saved yet. Pick a match to make 
 
 // NewPage shows the form for a new task.
 func (h ExtractPages) NewPage(c echo.Context) error {
-	return h.openForm(c, 0, fields{"strategy": new(string(cut.Smart))})
+	return h.openForm(c, 0, fields{"strategy": new(string(cut.Smart)), "owner": new(CallerOf(c).Name)})
 }
 
 // EditPage shows that form filled in for a task.
@@ -71,13 +72,13 @@ func (h ExtractPages) current(c echo.Context) (id int64, settings extract.Settin
 // SubmitNew takes the form for a new task.
 func (h ExtractPages) SubmitNew(c echo.Context) error {
 	return h.submitForm(c, 0, func(ctx context.Context, f fields) (extract.Extract, error) {
-		r, err := taskRequest(f)
+		r, err := callersRequest(c, h.Users, f)
 		// The name is the form's first field, so its problem is shown first.
 		if err := cmp.Or(extract.CheckName(f.text("name")), err); err != nil {
 			return extract.Extract{}, err
 		}
 		restoreSimplified(f, r.Coverage)
-		return h.Service.Create(ctx, r)
+		return h.Service.Create(ctx, ownedByCaller(c, r))
 	})
 }
 
@@ -92,7 +93,7 @@ func (h ExtractPages) SubmitEdit(c echo.Context) error {
 		if shown.Values, _ = url.ParseQuery(f.text(views.BaselineField)); len(shown.Values) == 0 { // a field that it lacks counts as never seen
 			shown = baselineOf(formValues(now))
 		}
-		r, err := taskRequest(shown.touched(f))
+		r, err := callersRequest(c, h.Users, shown.touched(f))
 		if err != nil {
 			return extract.Extract{}, err
 		}
@@ -112,6 +113,7 @@ func (h ExtractPages) submitForm(c echo.Context, id int64, save func(context.Con
 	err = cmp.Or(err, settleCoverage(f, fileChosen), mergeThemes(f))
 	if f.text("intent") == "" && f.text("q") != "" {
 		// Save or Enter was pressed with a name in the search field, which may be the area that is meant.
+		c.Set(UnchangedKey, true)
 		f["intent"], err = new("search"), cmp.Or(err, errNotPicked)
 	}
 	if err == nil && f.text("intent")+f.text("region") == "" {
@@ -121,6 +123,9 @@ func (h ExtractPages) submitForm(c echo.Context, id int64, save func(context.Con
 			return strconv.FormatInt(e.ID, 10), err
 		})
 		if err == nil {
+			if id == 0 {
+				noteMade(c, "task", saved)
+			}
 			return h.redirect(c, "/tasks/%s", saved)
 		}
 	}
@@ -135,7 +140,12 @@ func (h ExtractPages) drawForm(c echo.Context, id int64, f fields, refusal error
 	if stale, is := errors.AsType[*staleError](refusal); is {
 		status, f[views.BaselineField] = http.StatusConflict, new(stale.baseline.Encode())
 	} else if refusal != nil && f.text("intent") == "" && c.Request().Method == http.MethodPost {
-		status = http.StatusBadRequest
+		if status = http.StatusBadRequest; fault.CodeOf(refusal) == fault.Forbidden {
+			status = http.StatusForbidden
+		}
+	}
+	if form.Users, err = h.userNames(c); err != nil {
+		return err
 	}
 	h.addMatches(ctx, &form, f)
 	if form.Form, err = formOf(f, cmp.Or(refusal, h.addEstimate(ctx, &form, f))); err != nil {
@@ -143,6 +153,25 @@ func (h ExtractPages) drawForm(c echo.Context, id int64, f fields, refusal error
 	}
 	form.Themes, form.Expressions = splitFilter(strings.Split(f.text("filter"), "\n"))
 	return render(c, status, views.EditTask(h.site(c), form))
+}
+
+// userNames returns those whom an admin may give a task to.
+func (h ExtractPages) userNames(c echo.Context) ([]string, error) {
+	if !CallerOf(c).IsAdmin() {
+		return nil, nil
+	}
+	users, err := h.Users.List(c.Request().Context())
+	return each(users, func(u auth.User) string { return u.Name }), err
+}
+
+// IsPreview reports whether a request is the task form with another button than Save, which changes nothing.
+// It must agree with submitForm.
+func IsPreview(c echo.Context) bool {
+	if c.Path() != "/tasks" && c.Path() != "/tasks/:id/edit" {
+		return false
+	}
+	f, _ := bodyFields(c, taskFormFields...)
+	return f.text("intent")+f.text("region") != ""
 }
 
 // addEstimate returns what is wrong with the area, if that is the user's to mend.

@@ -32,6 +32,7 @@ func formValues(s extract.Settings) fields {
 	}
 	return fields{
 		"coverage": &s.Coverage, "expirationDate": &expires, "updateInterval": &interval, "strategy": new(string(s.Strategy)), "store": &s.Store,
+		"private": new(strconv.FormatBool(s.Private)), "owner": &s.Owner,
 		"sources": new(strings.Join(s.NamedSources.IDs(), ", ")), "margin": &margin,
 		"filter": new(joinFilter(strings.Split(s.Filter, "\n"))), "formats": new(strings.ReplaceAll(s.Formats, ",", "\n")),
 	}

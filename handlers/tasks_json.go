@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"freshet/core/auth"
 	"freshet/core/extract"
 	"freshet/core/osm/export"
 )
@@ -29,6 +30,9 @@ type taskJSON struct {
 	Strategy string        `json:"strategy"`
 	Region   *string       `json:"region"`
 	Sources  []string      `json:"sources"`
+
+	Owner   *string `json:"owner"`
+	Private bool    `json:"private"`
 
 	Margin     int      `json:"margin"`
 	Simplified float64  `json:"simplified"`
@@ -70,7 +74,7 @@ type objectsJSON struct {
 	Relations int64 `json:"relations"`
 }
 
-func newTaskJSON(e extract.Extract, coverage string) taskJSON {
+func newTaskJSON(e extract.Extract, coverage string, caller auth.Caller) taskJSON {
 	return taskJSON{
 		ID:             e.ID,
 		Name:           e.Name,
@@ -92,6 +96,9 @@ func newTaskJSON(e extract.Extract, coverage string) taskJSON {
 		Strategy: string(e.Strategy),
 		Region:   orNull(e.Region),
 		Sources:  append([]string{}, e.Sources.IDs()...),
+
+		Owner:   nullUnless(e.Owner != "" && !caller.IsGuest(), e.Owner),
+		Private: e.Private,
 
 		Margin:     e.Margin,
 		Simplified: e.Simplified,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/auth"
 	"freshet/core/db"
 	"freshet/core/extract"
 	"freshet/core/fault"
@@ -17,6 +18,7 @@ import (
 type ExtractPages struct {
 	Site
 	Service *extract.Service
+	Users   auth.Users
 }
 
 // Page shows one task.

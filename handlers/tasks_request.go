@@ -2,19 +2,23 @@ package handlers
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/labstack/echo/v4"
+
+	"freshet/core/auth"
 	"freshet/core/extract"
 	"freshet/core/fault"
 	"freshet/core/osm/area"
 	"freshet/core/osm/cut"
 )
 
-var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval", "strategy", "paused", "store", "sources", "margin", "filter", "formats"}
+var taskFields = []string{"name", "coverage", "expirationDate", "updateInterval", "strategy", "paused", "store", "sources", "margin", "filter", "formats", "private", "owner"}
 
 // taskRequest parses the fields that were sent. An empty one asks for the default.
 func taskRequest(f fields) (r extract.Request, err error) {
@@ -25,14 +29,46 @@ func taskRequest(f fields) (r extract.Request, err error) {
 		optional(f, "updateInterval", &r.Interval, parseInterval),
 		optional(f, "strategy", &r.Strategy, parseStrategy),
 		optional(f, "paused", &r.Paused, func(string) (bool, error) { return f.flag("paused") }),
+		optional(f, "private", &r.Private, func(string) (bool, error) { return f.flag("private") }),
 		optional(f, "sources", &r.Sources, func(string) ([]string, error) { return f.names("sources", ",") }),
 		optional(f, "formats", &r.Formats, func(string) ([]string, error) { return f.names("formats", ", ") }),
 		optional(f, "filter", &r.Filter, func(string) ([]string, error) { return f.list("filter") }),
 		optional(f, "margin", &r.Margin, parseMargin),
+		f.refuseEmpty("private"), // a script's unset variable must not publish a task
 		// A binary file may end in bytes that look like space.
 		optional(f, "coverage", &r.Coverage, func(string) (extract.Coverage, error) { return extract.ParseCoverage(*f["coverage"]) }),
 	)
 	return r, err
+}
+
+// callersRequest is taskRequest with the fields that only an admin may give.
+func callersRequest(c echo.Context, users auth.Users, f fields) (extract.Request, error) {
+	caller := CallerOf(c)
+	if f["owner"] != nil && caller.IsNamed(f.text("owner")) && !caller.IsAdmin() {
+		f = maps.Clone(f)
+		delete(f, "owner") // as it is anyway
+	}
+	setsStore := f.text("store") != "" || f["store"] != nil && c.Param("id") != "" // an empty one would clear a task's
+	if !caller.IsAdmin() && (f["owner"] != nil || setsStore) {
+		return extract.Request{}, fault.New(fault.Forbidden, "only an admin may give a task its owner or its store")
+	}
+	r, err := taskRequest(f)
+	return r, cmp.Or(err, optional(f, "owner", &r.Owner, func(name string) (int64, error) {
+		if name == "" {
+			return 0, nil
+		}
+		u, err := users.Get(c.Request().Context(), name)
+		if fault.CodeOf(err) == fault.NotFound {
+			err = fault.Field("owner", "%w", err)
+		}
+		return u.ID, err
+	}))
+}
+
+// ownedByCaller completes the request for a new task.
+func ownedByCaller(c echo.Context, r extract.Request) extract.Request {
+	r.Owner = cmp.Or(r.Owner, new(CallerOf(c).UserID))
+	return r
 }
 
 // optional sets into, unless the field was left out.

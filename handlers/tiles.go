@@ -37,7 +37,7 @@ func (h Tiles) Tile(c echo.Context) error {
 		return echo.ErrNotFound
 	}
 	which := tile.ID{Z: z, X: x, Y: y}
-	e, err := extractInPath(c, h.Service)
+	e, err := dataInPath(c, h.Service)
 	if err = cmp.Or(err, which.Check(), e.CheckFile()); err != nil {
 		return err
 	}

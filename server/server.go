@@ -45,6 +45,7 @@ type Config struct {
 	LedgerStore                  string
 	Tiles, Version               string
 	OpenTrigger                  bool
+	VisitorRate, UserRate        int
 
 	// The server adds the stores, the outbox and the public URL to these.
 	Outbox   outbox.Config
@@ -127,6 +128,18 @@ func CheckHealth(ctx context.Context, listen string) error {
 	return nil
 }
 
+// PublicURL returns the one that a server with these settings has.
+func PublicURL(set *url.URL, listen string) (*url.URL, error) {
+	if set != nil {
+		return set, nil
+	}
+	address, err := net.ResolveTCPAddr("tcp", listen)
+	if err != nil {
+		return nil, err
+	}
+	return urlOf(address), nil
+}
+
 // urlOf returns the URL that reaches a listener from this machine.
 func urlOf(address net.Addr) *url.URL {
 	if tcp := address.(*net.TCPAddr); tcp.IP == nil || tcp.IP.IsUnspecified() {
@@ -149,14 +162,15 @@ func wire(ctx context.Context, c Config, listening net.Addr, node *cluster.Node,
 		return nil, err
 	}
 	return web.New(web.Options{
-		Features: f, Tokens: tokens, TokenFile: tokenFile, Sessions: auth.NewSessions(node.DB), OpenTrigger: c.OpenTrigger, Log: c.Log,
+		Features: f, Tokens: tokens, TokenFile: tokenFile, VisitorRate: c.VisitorRate, UserRate: c.UserRate, OpenTrigger: c.OpenTrigger, Log: c.Log,
 	}), nil
 }
 
 // newFeatures opens the stores and builds the features, which add their jobs and ticks to runner.
 func newFeatures(ctx context.Context, c Config, database *db.DB, runner *jobs.Runner) (f handlers.Overview, err error) {
 	f.Site = handlers.Site{PublicURL: c.PublicURL, Version: c.Version, Tiles: c.Tiles, Demo: c.Demo, Submissions: submission.NewStore(database)}
-	f.Ledger.Site, f.Jobs, f.Ready = f.Site, runner, runner.Node.Ready
+	f.Ledger.Site, f.Jobs, f.Ready, f.Accounts = f.Site, runner, runner.Node.Ready, auth.New(database)
+	runner.OnLeader("prune the audit log", time.Hour, f.Accounts.Audit.Prune)
 	stores, err := settings.OpenStores(c.Stores, c.Syncs.Source, c.Syncs.Destination, c.DataDir)
 	if err != nil {
 		return f, err

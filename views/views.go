@@ -10,26 +10,34 @@ import (
 	"fmt"
 	"net/url"
 
+	"freshet/core/auth"
+
 	"github.com/a-h/templ"
 )
 
 // Site is what every page knows.
 type Site struct {
-	Prefix   string   // of every link: the path of the public URL
-	Page     *url.URL // the path and query that were asked for, with no token
-	Posted   bool     // the page answers a form, so no link leads back to it
-	Live     bool
-	Guest    bool // must sign in to change anything
-	SignedIn bool
+	auth.Caller
+
+	Prefix string   // of every link: the path of the public URL
+	Page   *url.URL // the path and query that were asked for, with no token
+	Posted bool     // the page answers a form, so no link leads back to it
+	Live   bool
 
 	HasMap bool   // whether the build has the interactive map
 	Tiles  string // the URL template of its tiles; empty for none
 
 	Demo, TopicOn bool
+
+	signingIn bool
 }
 
 func (s Site) link(format string, args ...any) templ.SafeURL {
 	return templ.URL(s.Prefix + fmt.Sprintf(format, args...))
+}
+
+func (s Site) userLink(name, rest string) templ.SafeURL {
+	return s.link("/users/%s%s", url.PathEscape(name), rest)
 }
 
 // With returns a link to this page with parameters changed, given as names and
@@ -54,7 +62,7 @@ func (s Site) signInLink() templ.SafeURL {
 
 // socketLink tells the server whether the page shows more than a guest may see.
 func (s Site) socketLink() templ.SafeURL {
-	return s.link("/ws?page=%s&signedIn=%t", url.QueryEscape(s.Page.String()), !s.Guest)
+	return s.link("/ws?page=%s&signedIn=%t", url.QueryEscape(s.Page.String()), !s.IsGuest())
 }
 
 // withList hands the search and order of the list of tasks on to a link, so that Delete can return to them.

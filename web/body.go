@@ -27,7 +27,7 @@ const (
 var (
 	errTooManyBodies  = fault.New(fault.TooMany, "too many large requests are under way; send the token in the header, or try again")
 	errTooManyUploads = fault.New(fault.TooMany, "too many large uploads are under way; try again")
-	errGuestUpload    = fault.New(fault.Unauthorized, "a body over %d MB needs the admin token ahead of it: as Authorization: Bearer, or as apikey in the query", maxBody>>20)
+	errGuestUpload    = fault.New(fault.Unauthorized, "a body over %d MB needs the admin token or a key ahead of it: as Authorization: Bearer, or as apikey in the query", maxBody>>20)
 )
 
 func errBodyTooLarge(limit int64) error {
@@ -64,9 +64,15 @@ type bodyReader struct {
 	limit int64
 	body  bytes.Buffer
 	held  chan struct{} // the semaphore in which it has a place, if any
+
+	user      int64 // who sends it, unless that is an admin
+	uploading bool  // the user is among the uploaders
 }
 
 func (b *bodyReader) release() {
+	if b.uploading {
+		b.guard.uploaders.Delete(b.user)
+	}
 	if b.held != nil {
 		<-b.held
 	}
@@ -78,11 +84,15 @@ func (b *bodyReader) read() error {
 		return errBodyTooLarge(b.limit)
 	}
 	if length < 0 || length > smallBody {
-		if role, err := b.guard.roleOf(b.c); role == handlers.RoleGuest { // as far as the headers tell
+		if caller, err := b.guard.callerOf(b.c); caller.IsGuest() { // as far as the headers tell
 			return b.readFromGuest(err)
+		} else if caller.ReadOnly {
+			b.limit = maxBody
+		} else if !caller.IsAdmin() {
+			b.user = caller.UserID
 		}
 	}
-	if length <= maxBody {
+	if length <= maxBody || b.limit == maxBody {
 		// A body of unknown length becomes an upload only once it has passed the usual limit.
 		if err := b.readUpTo(maxBody); fault.CodeOf(err) != fault.TooLarge || b.limit == maxBody {
 			return err
@@ -111,6 +121,12 @@ func (b *bodyReader) readFromGuest(tokenErr error) (err error) {
 
 // readUpload waits for a place, which the request keeps until it is answered.
 func (b *bodyReader) readUpload() error {
+	if b.user != 0 { // one at a time, so that a user cannot hold every place
+		if _, busy := b.guard.uploaders.LoadOrStore(b.user, true); busy {
+			return errTooManyUploads
+		}
+		b.uploading = true
+	}
 	r := b.c.Request()
 	// If this fails, the server's usual timeout applies.
 	_ = http.NewResponseController(b.c.Response().Writer).SetReadDeadline(time.Now().Add(uploadTimeout))

@@ -55,7 +55,7 @@ func (s *Server) reportError(err error, c echo.Context) {
 
 	resetHeaders(c.Response().Header(), status)
 	if wantsHTML(r) {
-		if err := s.renderError(c, status, message, errors.Is(err, errWrongToken)); err != nil && r.Context().Err() == nil {
+		if err := s.renderError(c, status, message, !errors.Is(err, errNoToken) && !errors.Is(err, errGuestUpload)); err != nil && r.Context().Err() == nil {
 			s.log.Error("rendering the error page failed", "path", r.URL.Path, "error", err)
 		}
 	}
@@ -73,15 +73,17 @@ func resetHeaders(header http.Header, status int) {
 	header.Set(echo.HeaderCacheControl, "no-store")
 	if status == http.StatusUnauthorized {
 		header.Set(echo.HeaderWWWAuthenticate, "Bearer")
+	} else if status == http.StatusTooManyRequests && header.Get(echo.HeaderRetryAfter) == "" {
+		header.Set(echo.HeaderRetryAfter, "10")
 	}
 }
 
 // renderError sends an error page, or the sign-in form to a browser that lacks the token.
-func (s *Server) renderError(c echo.Context, status int, message string, wrongToken bool) error {
+func (s *Server) renderError(c echo.Context, status int, message string, refused bool) error {
 	if status != http.StatusUnauthorized {
 		return s.pages.Error(c, status, message)
 	}
-	if !wrongToken {
+	if !refused {
 		message = ""
 	}
 	next, draft := s.guard.afterSignIn(c)

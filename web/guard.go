@@ -6,24 +6,29 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/auth"
+	"freshet/core/extract"
 	"freshet/core/fault"
 	"freshet/handlers"
 )
 
 var (
-	errNoToken     = fault.New(fault.Unauthorized, "this needs the admin token; send it as Authorization: Bearer, or as the parameter apikey")
-	errWrongToken  = fault.New(fault.Unauthorized, "that is not the admin token")
+	errNoToken     = fault.New(fault.Unauthorized, "this needs the admin token or a key; send it as Authorization: Bearer, or as the parameter apikey")
+	errWrongToken  = fault.New(fault.Unauthorized, "that is not the admin token, nor a key that works")
 	errOtherOrigin = fault.New(fault.Forbidden, "requests from another site's pages are refused; open this address directly")
 	errOtherHost   = fault.New(fault.Forbidden, "this server answers only as localhost; set public-url to reach it by another name")
 	errProxied     = fault.New(fault.Forbidden,
 		"this request came through a proxy or over HTTP/1.0, and the server has no token; set public-url to the address that users open, or set admin-token")
-	errNoRule = fault.New(fault.Forbidden, "this route has no access rule, so nobody may call it")
+	errNotAdmin = fault.New(fault.Forbidden, "this is for admins")
+	errNotSelf  = fault.New(fault.Forbidden, "this is for that user, and for admins")
+	errNotOwner = fault.New(fault.Forbidden, "only the task's owner and admins may do this")
+	errReadOnly = fault.New(fault.Forbidden, "this key is read-only")
+	errNoRule   = fault.New(fault.Forbidden, "this route has no access rule, so nobody may call it")
 )
 
 // NeedsToken reports whether a server can be reached from other machines,
@@ -58,17 +63,22 @@ type guard struct {
 	publicURL   *url.URL
 	open        bool // there is no token, so only this machine may call
 	openTrigger bool
-	tokens      *tokens
-	sessions    *auth.Sessions
+
+	tokens   *tokens
+	accounts auth.Accounts
+	extracts *extract.Service
+	rates    rates
+
 	largeBodies chan struct{} // a semaphore for guests
 	uploads     chan struct{} // and one for the others
+	uploaders   sync.Map      // the ids of the users who have a place there, or wait for one
 }
 
-// enforce returns middleware that lets a request through only if the rule allows it.
-func (g *guard) enforce(rule handlers.Access) echo.MiddlewareFunc {
+// enforce returns middleware that lets a request through only if its route's rule allows it.
+func (g *guard) enforce(route handlers.Route) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
-			if err := g.check(c, rule); err != nil {
+			if err := g.check(c, route); err != nil {
 				return err
 			}
 			return next(c)
@@ -77,146 +87,76 @@ func (g *guard) enforce(rule handlers.Access) echo.MiddlewareFunc {
 }
 
 // check also sets the headers that go with the rule.
-func (g *guard) check(c echo.Context, rule handlers.Access) error {
-	header := c.Response().Header()
-	switch {
+func (g *guard) check(c echo.Context, route handlers.Route) error {
+	switch rule := route.Access; {
 	case rule == handlers.Public:
+		return nil
 	case rule == handlers.AnyOrigin:
-		allowAnyOrigin(header)
-		if g.open {
+		if allowAnyOrigin(c.Response().Header()); g.open {
 			// An open server refuses other sites' pages, so no cache may answer them in its place.
-			header.Set(echo.HeaderVary, echo.HeaderOrigin)
+			c.Response().Header().Set(echo.HeaderVary, echo.HeaderOrigin)
 		}
+		return nil
 	case rule == handlers.SameOrigin, rule == handlers.Trigger && g.openTrigger:
 		if g.fromOtherOrigin(c.Request()) {
 			return errOtherOrigin
 		}
-	case rule == handlers.Admin, rule == handlers.Trigger:
-		header.Set(echo.HeaderCacheControl, "no-store")
-		if c.Get(handlers.RoleKey) == handlers.RoleGuest {
-			return g.refuseGuest(c)
-		}
+		return nil
+	case rule.NeedsCaller():
+		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+		return g.checkCaller(c, route)
+	}
+	return errNoRule
+}
+
+func (g *guard) checkCaller(c echo.Context, route handlers.Route) error {
+	caller := handlers.CallerOf(c)
+	var refusal error
+	switch rule := route.Access; {
+	case caller.IsGuest():
+		return g.refuseGuest(c)
+	case caller.IsAdmin(), rule == handlers.Member:
+	case rule == handlers.Self && caller.IsNamed(handlers.UserInPath(c)):
+	case rule == handlers.Self:
+		refusal = errNotSelf
+	case rule == handlers.Owner:
+		refusal = g.checkOwner(c, caller)
 	default:
-		return errNoRule
+		refusal = errNotAdmin
 	}
-	return nil
+	// What an owner may read, such as a share link, would outlast the key.
+	if refusal == nil && caller.ReadOnly && (route.Changes() || route.Access == handlers.Owner) {
+		return errReadOnly
+	}
+	return refusal
 }
 
-// requireLocal keeps the sites that the user visits away from an open server.
-func (g *guard) requireLocal(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		r := c.Request()
-		switch otherHost := !isLoopback(r.Host); {
-		case !otherHost && !g.fromOtherOrigin(r):
-			return next(c)
-		case isProxied(r): // to the server, the proxy's address is another site
-			return errProxied
-		case otherHost:
-			return errOtherHost
-		}
-		return errOtherOrigin
+// checkOwner answers for a task that the caller may not see as for one that does not exist.
+func (g *guard) checkOwner(c echo.Context, caller auth.Caller) error {
+	id, err := handlers.TaskID(c)
+	if err != nil {
+		return err
 	}
-}
-
-// fromOtherOrigin reports whether a browser sent r for a page that is not ours.
-// It looks at both headers: over plain HTTP browsers send only Origin, and for
-// a link or an image only Sec-Fetch-Site.
-func (g *guard) fromOtherOrigin(r *http.Request) bool {
-	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" && site != "none" {
-		return true
+	e, err := g.extracts.Get(c.Request().Context(), id)
+	if err == nil && e.OwnerID != caller.UserID {
+		return errNotOwner
 	}
-	origin := r.Header.Get(echo.HeaderOrigin)
-	if origin == "" {
-		return false
-	}
-	// A proxy may have replaced Host, or taken off TLS.
-	ours := []string{g.publicURL.Scheme + "://" + g.publicURL.Host, "http://" + r.Host, "https://" + r.Host}
-	return !slices.ContainsFunc(ours, func(our string) bool { return strings.EqualFold(origin, our) })
-}
-
-// identify returns middleware that records the caller's role. A request that the hub
-// makes has the role of its sockets, and may only be for a live page.
-func (g *guard) identify(livePage bool) echo.MiddlewareFunc {
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) (err error) {
-			live := livePage && c.Request().Method == http.MethodGet
-			c.Set(handlers.LiveKey, live)
-			v, fromHub := c.Request().Context().Value(viewKey{}).(view)
-			if c.Set(handlers.RefreshKey, fromHub); fromHub && !live {
-				return errNotLive
-			} else if !fromHub {
-				g.shareWithTokenHolder(c)
-				v.role, err = g.roleOf(c)
-			}
-			c.Set(handlers.RoleKey, v.role)
-			if err != nil {
-				return err
-			}
-			return next(c)
-		}
-	}
-}
-
-// shareWithTokenHolder lets another site's page that sends a token read the reply.
-// Browsers do not apply the wildcard to a request that carried the cookie.
-func (g *guard) shareWithTokenHolder(c echo.Context) {
-	if !g.open && c.Request().Header.Get(echo.HeaderOrigin) != "" && len(sentTokens(c)) > 0 {
-		allowAnyOrigin(c.Response().Header())
-	}
-}
-
-func allowAnyOrigin(header http.Header) {
-	header.Set(echo.HeaderAccessControlAllowOrigin, "*")
-	header.Set(echo.HeaderAccessControlExposeHeaders, "*")
-}
-
-func (g *guard) roleOf(c echo.Context) (string, error) {
-	r := c.Request()
-	if g.open {
-		if isProxied(r) {
-			return handlers.RoleGuest, nil
-		}
-		return handlers.RoleLocal, nil
-	}
-	if g.mayUseSession(r) {
-		if valid, err := g.hasSession(r); err != nil {
-			return handlers.RoleGuest, err
-		} else if valid {
-			return handlers.RoleAdmin, nil
-		}
-	}
-	token, err := g.tokens.check(c, sentTokens(c))
-	if token != "" {
-		return handlers.RoleAdmin, nil
-	}
-	return handlers.RoleGuest, err
-}
-
-// mayUseSession lets another site link to our pages, which it cannot read, and
-// nothing more. A script's fetch or websocket names its Origin.
-func (g *guard) mayUseSession(r *http.Request) bool {
-	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
-	return reads && r.Header.Get(echo.HeaderOrigin) == "" || !g.fromOtherOrigin(r)
-}
-
-// hasSession reports whether a browser is signed in with a token that still works.
-func (g *guard) hasSession(r *http.Request) (bool, error) {
-	cookies := r.CookiesNamed(sessionCookie)
-	if len(cookies) == 0 {
-		return false, nil
-	}
-	return g.sessions.Valid(r.Context(), cookies[0].Value, *g.tokens.valid.Load())
+	return err
 }
 
 // refuseGuest returns the refusal that tells a guest what to do.
 func (g *guard) refuseGuest(c echo.Context) error {
-	if g.open {
+	if refusal, found := c.Get(refusalKey).(error); found {
+		return refusal
+	} else if g.open {
 		return errProxied
 	}
-	switch signedIn, err := g.hasSession(c.Request()); {
+	switch signedIn, err := g.sessionOf(c.Request()); {
 	case err != nil:
 		return err
-	case signedIn:
+	case handlers.CallerOf(c).Share.TaskID != 0:
+		return errOnlyReads
+	case !signedIn.IsGuest():
 		return errOtherOrigin
 	case len(sentTokens(c)) > 0:
 		return errWrongToken

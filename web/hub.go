@@ -10,8 +10,8 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"freshet/core/auth"
 	"freshet/core/fault"
-	"freshet/handlers"
 )
 
 const (
@@ -19,12 +19,17 @@ const (
 	maxSockets   = 2000
 	// Guests can take neither all the sockets nor all the time for rendering.
 	maxForGuests, maxViewsForGuests = 1000, 100
+	// Nor can one user, and all of them leave some for the admins.
+	maxForUsers, maxForOneUser = 1900, 50
 )
 
 var errTooManySockets = fault.New(fault.TooMany, "too many live pages are open already")
 
-// view is a page as one kind of caller sees it.
-type view struct{ page, role string }
+// view is a page as one caller sees it.
+type view struct {
+	page   string
+	caller auth.Caller
+}
 
 // hub keeps open pages up to date. It renders each view again and again from the
 // database, so it can miss no change, and what that costs does not depend on how
@@ -56,12 +61,27 @@ func (sub subscriber) replace(message *websocket.PreparedMessage) {
 	sub <- message
 }
 
+func (h *hub) isFullFor(v view) bool {
+	switch {
+	case v.caller.IsAdmin():
+		return h.sockets >= maxSockets
+	case v.caller.IsGuest():
+		return h.sockets >= maxForGuests || h.broadcasts[v] == nil && len(h.broadcasts) >= maxViewsForGuests
+	}
+	var theirs int
+	for other, b := range h.broadcasts {
+		if other.caller.UserID == v.caller.UserID {
+			theirs += len(b.subscribers)
+		}
+	}
+	return h.sockets >= maxForUsers || theirs >= maxForOneUser
+}
+
 // join returns a subscriber that starts with html, and the function that ends it.
 func (h *hub) join(v view, html []byte) (subscriber, func(), error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	fullForGuests := h.sockets >= maxForGuests || h.broadcasts[v] == nil && len(h.broadcasts) >= maxViewsForGuests
-	if h.sockets == maxSockets || fullForGuests && v.role == handlers.RoleGuest {
+	if h.isFullFor(v) {
 		return nil, nil, errTooManySockets
 	}
 	if h.broadcasts[v] == nil {

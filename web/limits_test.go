@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/labstack/echo/v4"
+	"freshet/core/auth"
 
-	"freshet/handlers"
+	"github.com/labstack/echo/v4"
 )
 
 func TestGuessingIsLimitedButRepeatingIsNot(t *testing.T) {
@@ -79,17 +79,18 @@ func TestStrangersShareRoomForLargeBodies(t *testing.T) {
 
 func TestGuestsLeaveSocketsForTheAdmin(t *testing.T) {
 	h := &hub{broadcasts: map[view]*broadcast{}, running: true}
-	fill := func(role string, page func(int) string) (joined int) {
+	fill := func(caller auth.Caller, page func(int) string) (joined int) {
 		for ; ; joined++ {
-			if _, _, err := h.join(view{page(joined), role}, nil); err != nil {
+			if _, _, err := h.join(view{page(joined), caller}, nil); err != nil {
 				return joined
 			}
 		}
 	}
 	same := func(int) string { return "0" }
-	different, alike, admins := fill(handlers.RoleGuest, strconv.Itoa), fill(handlers.RoleGuest, same), fill(handlers.RoleAdmin, same)
-	if different != maxViewsForGuests || different+alike != maxForGuests || admins != maxSockets-maxForGuests {
-		t.Errorf("guests got %d and %d, and admins %d", different, alike, admins)
+	different, alike := fill(auth.Caller{}, strconv.Itoa), fill(auth.Caller{}, same)
+	user, admins := fill(auth.Caller{Role: auth.RoleUser, UserID: 1}, strconv.Itoa), fill(auth.Caller{Role: auth.RoleAdmin}, same)
+	if different != maxViewsForGuests || different+alike != maxForGuests || user != maxForOneUser || admins != maxSockets-maxForGuests-user {
+		t.Errorf("guests got %d and %d, a user %d, and admins %d", different, alike, user, admins)
 	}
 }
 

@@ -36,7 +36,7 @@ func secureHeaders(tiles string) echo.MiddlewareFunc {
 	}
 }
 
-// logRequest leaves out the query, which may hold the token.
+// logRequest leaves out the query, which may hold a secret.
 func (s *Server) logRequest(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		start := time.Now()

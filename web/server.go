@@ -18,7 +18,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"freshet/core/auth"
 	"freshet/handlers"
 )
 
@@ -32,7 +31,8 @@ type Options struct {
 	TokenFile string // if set, later changes to it count
 	Log       *slog.Logger
 
-	Sessions *auth.Sessions
+	// Requests in a minute, for each address and for each key or signed-in user. 0 is no limit.
+	VisitorRate, UserRate int
 	// OpenTrigger lets Store Trigger's routes be called without the token.
 	OpenTrigger bool
 }
@@ -60,7 +60,9 @@ func New(opts Options) *Server {
 	site := opts.Features.Site
 	g := &guard{
 		publicURL: site.PublicURL, open: len(opts.Tokens) == 0, openTrigger: opts.OpenTrigger,
-		tokens: &tokens{}, sessions: opts.Sessions, largeBodies: make(chan struct{}, maxLargeBodies), uploads: make(chan struct{}, maxUploads),
+		tokens: &tokens{}, accounts: opts.Features.Accounts, extracts: opts.Features.Extracts,
+		rates:       newRates(opts.VisitorRate, opts.UserRate),
+		largeBodies: make(chan struct{}, maxLargeBodies), uploads: make(chan struct{}, maxUploads),
 	}
 	g.tokens.valid.Store(&opts.Tokens)
 	s := &Server{
@@ -70,13 +72,18 @@ func New(opts Options) *Server {
 	s.echo.IPExtractor = echo.ExtractIPFromXFFHeader() // believes only proxies on private networks
 	s.echo.Logger.SetOutput(io.Discard)
 	s.echo.HTTPErrorHandler = s.reportError
-	s.echo.Pre(s.logRequest, recoverPanic, secureHeaders(site.Tiles), trimTrailingSlash)
+	s.echo.Pre(s.logRequest, recoverPanic, secureHeaders(site.Tiles), cutSharePrefix, trimTrailingSlash)
 	if g.open {
 		s.echo.Pre(g.requireLocal)
+	} else {
+		s.echo.Pre(answerPreflight)
 	}
 
-	form, live := signIn{g, &s.pages, site}, sockets{g, &hub{render: s.renderView, broadcasts: map[view]*broadcast{}}}
-	for _, route := range handlers.Routes(opts.Features, handlers.ServerHandlers{SignInPage: form.page, SignIn: form.submit, SignOut: form.signOut, Socket: live.serve}) {
+	form := signIn{g, &s.pages, site, opts.Features.Users(), newAttempts()}
+	live := sockets{g, &hub{render: s.renderView, broadcasts: map[view]*broadcast{}}}
+	for _, route := range handlers.Routes(opts.Features, handlers.ServerHandlers{
+		SignInPage: form.page, SignIn: form.submit, SignOut: form.signOut, Accept: form.accept, ChangePassword: form.changePassword, Socket: live.serve,
+	}) {
 		s.add(route)
 	}
 	return s
@@ -84,11 +91,11 @@ func New(opts Options) *Server {
 
 // add puts a route behind the steps that each of its requests goes through, in this order.
 func (s *Server) add(route handlers.Route) {
-	steps := []echo.MiddlewareFunc{s.guard.readBody(route.Fields.MaxBody), s.guard.identify(route.Reply.Live), s.guard.enforce(route.Access)}
+	steps := []echo.MiddlewareFunc{s.guard.readBody(route.Fields.MaxBody), s.guard.identify(route), s.guard.enforce(route)}
 	if route.Method == http.MethodGet {
 		s.echo.Match([]string{http.MethodGet, http.MethodHead}, route.Path, route.Handler, steps...)
 	} else {
-		s.echo.Add(route.Method, route.Path, route.Handler, append(steps, route.Fields.RefuseOthers)...)
+		s.echo.Add(route.Method, route.Path, route.Handler, append(steps, route.Fields.RefuseOthers, s.record(route))...)
 	}
 }
 

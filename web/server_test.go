@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -43,11 +44,11 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 	}
 	f := &fixture{t: t}
 	log := slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	sessions := auth.NewSessions(dbtest.Open(t, "", t.TempDir()))
 	f.Server = New(Options{
-		Sessions: sessions, Tokens: strings.Fields(token), Log: log,
+		Tokens: strings.Fields(token), Log: log,
 		Features: handlers.Overview{
-			Site: handlers.Site{PublicURL: base, Demo: &handlers.Demo{}}, Ready: func(context.Context) error { return f.notReady },
+			Accounts: auth.New(dbtest.Open(t, "", t.TempDir())),
+			Site:     handlers.Site{PublicURL: base, Demo: &handlers.Demo{}}, Ready: func(context.Context) error { return f.notReady },
 		},
 	})
 	f.pages = pages{
@@ -57,7 +58,11 @@ func newFixture(t *testing.T, publicURL, token string) *fixture {
 		},
 	}
 	echoText := func(c echo.Context) error {
-		return c.String(200, fmt.Sprintf("%s:%s", c.Get(handlers.RoleKey), handlers.BodyText(c, "text")))
+		role := cmp.Or(string(handlers.CallerOf(c).Role), "guest")
+		if handlers.CallerOf(c).Via == auth.ViaLoopback {
+			role = "local"
+		}
+		return c.String(200, fmt.Sprintf("%s:%s", role, handlers.BodyText(c, "text")))
 	}
 	for _, method := range []string{"GET", "POST", "DELETE"} {
 		for path, rule := range map[string]handlers.Access{"/test/public": handlers.Public, "/test/guarded": handlers.Admin, "/test/unruled": 0} {

@@ -11,6 +11,7 @@ import (
 	"github.com/gorilla/websocket"
 	"github.com/labstack/echo/v4"
 
+	"freshet/core/auth"
 	"freshet/core/fault"
 	"freshet/handlers"
 )
@@ -45,11 +46,11 @@ type sockets struct {
 // changed. An empty message says that nothing has.
 func (s sockets) serve(c echo.Context) error {
 	r := c.Request()
-	v := view{localPage(c.QueryParam("page")), c.Get(handlers.RoleKey).(string)}
+	v := view{localPage(c.QueryParam("page")), handlers.CallerOf(c)}
 	if len(v.page) > maxPagePath || !websocket.IsWebSocketUpgrade(r) {
 		return fault.New(fault.Invalid, "this is a websocket, whose parameter page is a path such as /tasks")
 	}
-	if v.role == handlers.RoleGuest && c.QueryParam("signedIn") == "true" {
+	if v.caller.IsGuest() && c.QueryParam("signedIn") == "true" {
 		// The session ended while the page had no socket. A script cannot see why a handshake is refused.
 		if conn, err := upgrader.Upgrade(c.Response(), r, nil); err == nil {
 			defer conn.Close()
@@ -60,6 +61,9 @@ func (s sockets) serve(c echo.Context) error {
 	status, html := s.hub.render(r.Context(), v)
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
+		if !v.caller.IsGuest() {
+			return errNotAdmin
+		}
 		return s.guard.refuseGuest(c)
 	case http.StatusConflict:
 		return errNotLive
@@ -76,7 +80,7 @@ func (s sockets) serve(c echo.Context) error {
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(r.Context())
 	go func() { awaitClose(conn); cancel() }()
-	err = send(ctx, conn, pages, func() error { return s.checkRole(c, v.role) })
+	err = send(ctx, conn, pages, func() error { return s.checkCaller(c, v.caller) })
 	if errors.Is(err, errSignedOut) {
 		saySignedOut(conn)
 	}
@@ -89,14 +93,14 @@ func saySignedOut(conn *websocket.Conn) {
 	_ = conn.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.ClosePolicyViolation, errSignedOut.Error()))
 }
 
-// checkRole fails once the session or token with which a socket was opened has ended.
-// It asks the database, so a sign-out on any node counts.
-func (s sockets) checkRole(c echo.Context, opened string) error {
-	if opened != handlers.RoleAdmin {
+// checkCaller fails once the session, token, key or link with which a socket was opened has
+// ended, or has other rights. It asks the database, so a change on any node counts.
+func (s sockets) checkCaller(c echo.Context, opened auth.Caller) error {
+	if opened == (auth.Caller{}) || opened.Via == auth.ViaLoopback {
 		return nil
 	}
-	role, err := s.guard.roleOf(c)
-	if err == nil && role != opened {
+	caller, err := s.guard.callerOf(c)
+	if caller != opened && (err == nil || fault.CodeOf(err) == fault.NotFound) {
 		return errSignedOut
 	}
 	return err

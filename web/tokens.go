@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -50,37 +49,51 @@ func sentTokens(c echo.Context) []string {
 	return slices.DeleteFunc(sent, func(token string) bool { return token == "" })
 }
 
-// check returns the valid token that is among those sent, or "", and counts the wrong ones.
-func (t *tokens) check(c echo.Context, sent []string) (token string, err error) {
-	ip, _ := netip.ParseAddr(c.RealIP()) // callers with no address count as one
-	ip = ip.Unmap()
-	address, _ := ip.Prefix(min(ip.BitLen(), 64))
-	// A proxy that does not name its clients gives them all its own address, and one
-	// of them must not lock out the others.
-	shared := ip.IsLoopback() || ip.IsPrivate() && isProxied(c.Request())
-	for _, guess := range sent {
-		match := t.match(guess)
-		if match != "" && (shared || len(match) >= longToken) {
-			return match, nil
-		}
-		if err := t.guesses.check(address, guess, match != ""); err != nil {
-			return "", err
-		}
-		token = cmp.Or(token, match)
-	}
-	return token, nil
+// keyFinder returns the user whom a secret stands for, or a visitor.
+type keyFinder func(ctx context.Context, secret string) (auth.Caller, error)
+
+func noKeys(context.Context, string) (auth.Caller, error) { return auth.Caller{}, nil }
+
+// addressOf takes an IPv6 network for one caller. Callers with no address count as one.
+func addressOf(c echo.Context) netip.Prefix {
+	ip, _ := netip.ParseAddr(c.RealIP())
+	address, _ := ip.Unmap().Prefix(min(ip.Unmap().BitLen(), 64))
+	return address
 }
 
-// match returns the token that a guess stands for, or "". It allows for spaces
-// pasted around the token, and for a base64 token put in a URL unescaped, whose plus
-// signs arrive as spaces.
-func (t *tokens) match(guess string) string {
-	for _, token := range *t.valid.Load() {
-		if sameSecret(strings.TrimSpace(guess), token) || sameSecret(strings.ReplaceAll(guess, " ", "+"), token) {
-			return token
+// check returns the first of the secrets sent that is a token or a key, with whom it stands for. It counts the wrong ones.
+func (t *tokens) check(c echo.Context, sent []string, findKey keyFinder) (caller auth.Caller, secret string, err error) {
+	ip, _ := netip.ParseAddr(c.RealIP())
+	// A proxy that does not name its clients gives them all its own address, and one
+	// of them must not lock out the others.
+	shared := ip.Unmap().IsLoopback() || ip.Unmap().IsPrivate() && isProxied(c.Request())
+	for _, guess := range sent {
+		found, match, err := t.match(c.Request().Context(), guess, findKey)
+		if err != nil || match != "" && (shared || len(match) >= longToken) {
+			return found, match, err
+		}
+		if err := t.guesses.check(addressOf(c), guess, match != ""); err != nil {
+			setRetryAfter(c, guessWindow)
+			return auth.Caller{}, "", err
+		}
+		if secret == "" {
+			caller, secret = found, match
 		}
 	}
-	return ""
+	return caller, secret, nil
+}
+
+// match returns the secret that a guess stands for, or "". It allows for spaces pasted around
+// it, and for one in base64 put in a URL unescaped, whose plus signs arrive as spaces.
+func (t *tokens) match(ctx context.Context, guess string, findKey keyFinder) (auth.Caller, string, error) {
+	for _, secret := range slices.Compact([]string{strings.TrimSpace(guess), strings.ReplaceAll(guess, " ", "+")}) {
+		if slices.ContainsFunc(*t.valid.Load(), func(token string) bool { return sameSecret(secret, token) }) {
+			return auth.Caller{Role: auth.RoleAdmin, Via: auth.ViaToken}, secret, nil
+		} else if caller, err := findKey(ctx, secret); err != nil || !caller.IsGuest() {
+			return caller, secret, err
+		}
+	}
+	return auth.Caller{}, "", nil
 }
 
 // sameSecret compares digests, so that its time reveals not even a length.

@@ -17,19 +17,19 @@ func must[T any](value T, err error) T {
 
 func TestASessionEndsWithItsCredentialItsTimeOrASignOut(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
-		ctx, sessions := t.Context(), NewSessions(database)
-		kept, ended, expired := must(sessions.Start(ctx, "a")), must(sessions.Start(ctx, "a")), must(sessions.Start(ctx, "a"))
+		ctx, sessions := t.Context(), New(database).Sessions
+		kept, ended, expired := must(sessions.Start(ctx, TokenCredential("a"))), must(sessions.Start(ctx, TokenCredential("a"))), must(sessions.Start(ctx, TokenCredential("a")))
 		must(0, sessions.End(ctx, ended))
-		must(database.Exec(ctx, `UPDATE sessions SET expires_at = $2 WHERE id = $1`, sessionID(expired), time.Now()))
-		for secret, want := range map[string]bool{kept: true, ended: false, expired: false, sessionID(kept): false, "": false} {
-			if must(sessions.Valid(ctx, secret, []string{"b", "a"})) != want {
+		must(database.Exec(ctx, `UPDATE sessions SET expires_at = $2 WHERE id = $1`, hash(expired), time.Now()))
+		for secret, want := range map[string]bool{kept: true, ended: false, expired: false, hash(kept): false, "": false} {
+			if must(sessions.Find(ctx, secret, []string{"b", "a"})).IsAdmin() != want {
 				t.Errorf("%q should be valid: %v", secret, want)
 			}
 		}
-		if must(sessions.Valid(ctx, kept, []string{"b"})) {
+		if !must(sessions.Find(ctx, kept, []string{"b"})).IsGuest() {
 			t.Error("a session outlasts its credential")
 		}
-		must(sessions.Start(ctx, "a"))
+		must(sessions.Start(ctx, TokenCredential("a")))
 		if rows := must(db.One[int](ctx, database, `SELECT count(DISTINCT credential) FROM sessions`)); rows != 2 {
 			t.Errorf("want the two live sessions, with nothing in common; got %d", rows)
 		}

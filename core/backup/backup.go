@@ -54,35 +54,62 @@ func Take(ctx context.Context, install Install, folder string) error {
 	return nil
 }
 
-// Restore fills an unused install from a backup, and returns when that was taken.
-func Restore(ctx context.Context, folder string, to Install) (taken time.Time, err error) {
+// Restored says what a restore brought back.
+type Restored struct {
+	Taken     time.Time
+	Suspended auth.Suspended
+	HasToken  bool
+}
+
+func (r Restored) String() string {
+	text := "Restored the state of " + r.Taken.Format(time.RFC3339)
+	if r.Suspended.Any() {
+		text += "\n" + r.Suspended.String() + " are suspended, since some may have been revoked after that. Look them over at /users, and reinstate them there."
+	}
+	if r.HasToken {
+		text += "\nThe admin token is the one of that time. If it was replaced since, run rotate-token."
+	}
+	return text
+}
+
+// Restore fills an unused install from a backup.
+func Restore(ctx context.Context, folder string, to Install) (r Restored, err error) {
 	var m manifest
 	text, err := os.ReadFile(filepath.Join(folder, manifestFile))
 	if err != nil || json.Unmarshal(text, &m) != nil {
-		return taken, fmt.Errorf("%s is not a whole backup: it has no readable %s", folder, manifestFile)
+		return r, fmt.Errorf("%s is not a whole backup: it has no readable %s", folder, manifestFile)
 	} else if m.Version > formatVersion {
-		return taken, fmt.Errorf("%s was made by a newer Freshet; upgrade first", folder)
+		return r, fmt.Errorf("%s was made by a newer Freshet; upgrade first", folder)
 	}
 	// An older backup needs migrating, so a copy is opened and the backup stays as it is.
 	scratch, err := os.MkdirTemp("", "freshet-restore-")
 	if err != nil {
-		return taken, err
+		return r, err
 	}
 	defer os.RemoveAll(scratch)
 	from, err := db.OpenCopy(ctx, folder, scratch)
 	if err != nil {
-		return taken, err
+		return r, err
 	}
 	defer from.Close()
 	began := time.Now()
-	return m.Taken, transfer(ctx, from, folder, to, func(tx *db.Tx) error {
+	_, noToken := os.Stat(filepath.Join(folder, auth.TokenFile))
+	r = Restored{Taken: m.Taken, HasToken: noToken == nil}
+	err = transfer(ctx, from, folder, to, func(tx *db.Tx) (err error) {
 		if from.OpenedSchema() < ledger.JournalSchema {
 			if err := ledger.DistrustStore(ctx, tx, m.Taken, began); err != nil {
 				return err
 			}
 		}
+		if r.Suspended, err = auth.Suspend(ctx, tx); err != nil {
+			return err
+		}
+		if _, err := auth.AddEntry(ctx, tx, auth.Caller{Via: auth.ViaCommandLine}.Did("restore the state of "+m.Taken.Format(time.RFC3339), auth.Done)); err != nil {
+			return err
+		}
 		return extract.SkipLostNumbers(ctx, tx)
 	})
+	return r, err
 }
 
 // MoveToPostgres copies the SQLite database in the install's data folder to its empty Postgres

@@ -38,7 +38,7 @@ func OpenCopy(ctx context.Context, dataDir, copyDir string) (*DB, error) {
 	return Open(ctx, "", copyDir)
 }
 
-// OpenBeside opens a database that a server may be using, only to read it.
+// OpenBeside opens a database that a server may be using, and does not migrate it.
 func OpenBeside(ctx context.Context, databaseURL, dataDir string) (*DB, error) {
 	if err := MustExist(dataDir); databaseURL == "" && err != nil {
 		return nil, err
@@ -81,9 +81,9 @@ func (t *Tx) IsPostgres() bool { return t.db.postgres }
 // MustBeUnused fails if filling the database would lose anything.
 func MustBeUnused(ctx context.Context, tx *Tx) error {
 	used, err := One[bool](ctx, tx, `SELECT EXISTS (SELECT 1 FROM tasks) OR EXISTS (SELECT 1 FROM syncs)
-		OR EXISTS (SELECT 1 FROM deployments) OR EXISTS (SELECT 1 FROM outbox_deliveries)`)
+		OR EXISTS (SELECT 1 FROM deployments) OR EXISTS (SELECT 1 FROM outbox_deliveries) OR EXISTS (SELECT 1 FROM users)`)
 	if used {
-		return fault.New(fault.Conflict, "the database to fill already has tasks, syncs or deployments; give an empty one")
+		return fault.New(fault.Conflict, "the database to fill already has tasks, syncs, deployments or users; give an empty one")
 	}
 	return err
 }

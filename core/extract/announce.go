@@ -71,7 +71,7 @@ func (a *announcer) announces(e Extract) bool {
 // up behind an outage collapse.
 func (a *announcer) announceAll(ctx context.Context, store string) error {
 	ids, err := db.All[int64](ctx, a.node.DB, `SELECT id FROM tasks JOIN task_progress ON task_id = id 
-		WHERE store = $1 AND announced < counted AND ($2 OR formats <> '') ORDER BY id`, store, store != "" || a.outbox.Wants(Changed))
+		WHERE store = $1 AND announced < counted AND ($2 OR formats <> '' OR id IN (SELECT task_id FROM webhooks)) ORDER BY id`, store, store != "" || a.outbox.Wants(Changed))
 	if err != nil {
 		return err
 	}

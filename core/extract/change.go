@@ -10,6 +10,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/extract/internal/build"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/source"
 	"freshet/core/fault"
 )
 
@@ -17,14 +18,14 @@ import (
 // file until a new cut replaces it.
 func (s *Service) Change(ctx context.Context, id int64, r Request) (Extract, error) {
 	for {
-		if err := s.change(ctx, id, r); !errors.Is(err, errReshaped) {
+		if err := s.change(ctx, id, r); !errors.Is(err, errOvertaken) {
 			return s.changed(ctx, id, err)
 		}
 	}
 }
 
-// errReshaped means that edits were worked out from an outline or a margin that has changed since.
-var errReshaped = errors.New("the area changed meanwhile")
+// errOvertaken means that edits were worked out from an outline, a margin or an owner that has changed since.
+var errOvertaken = errors.New("the task changed meanwhile")
 
 func (s *Service) change(ctx context.Context, id int64, r Request) error {
 	old, err := s.Get(ctx, id)
@@ -38,16 +39,21 @@ func (s *Service) change(ctx context.Context, id int64, r Request) error {
 	if err := cmp.Or(err, s.checkStore(valueOf(r.Store))); err != nil {
 		return err
 	}
-	edits, err := s.coverageEdits(ctx, old, r)
+	edits, sources, err := s.coverageEdits(ctx, old, r)
 	if err != nil {
 		return err
 	}
-	return s.DB.Tx(ctx, func(tx *db.Tx) error {
+	return s.Budgets.spend(ctx, old, r, sources, func(tx *db.Tx) error {
 		before, err := lockSettings(ctx, tx, id)
+		switch {
+		case err != nil:
+		case len(edits) > 0 && before.Reshaped != old.Reshaped || before.OwnerID != old.OwnerID:
+			err = errOvertaken
+		case r.Owner != nil && *r.Owner != old.OwnerID:
+			err = endFormerAccess(ctx, tx, old)
+		}
 		if err != nil {
 			return err
-		} else if len(edits) > 0 && before.Reshaped != old.Reshaped {
-			return errReshaped
 		}
 		return applyEdits(ctx, tx, id, slices.Concat(r.contentEdits(contents), r.edits(), edits), before, r.Check)
 	})
@@ -114,6 +120,12 @@ func (r Request) edits() (edits []edit) {
 	if r.Paused != nil {
 		edits = append(edits, edit{"paused", sqlOf(`paused = $2 WHERE paused <> $2`, *r.Paused), sqlOf(catalog.Restart)})
 	}
+	if r.Private != nil {
+		edits = append(edits, edit{"private", sqlOf(`private = $2 WHERE private <> $2`, *r.Private), clause{}})
+	}
+	if r.Owner != nil { // a round that began under the former owner's budget is stopped
+		edits = append(edits, edit{"owner", sqlOf(`owner_id = $2 WHERE owner_id <> $2`, *r.Owner), sqlOf(catalog.Restart)})
+	}
 	if r.Store != nil {
 		edits = append(edits, edit{
 			"store", sqlOf(`store = $2 WHERE store <> $2`, *r.Store),
@@ -136,13 +148,14 @@ func (r Request) edits() (edits []edit) {
 }
 
 // coverageEdits checks the outline, the margin and the named sources together, whichever of them the request has.
-func (s *Service) coverageEdits(ctx context.Context, old Extract, r Request) (edits []edit, err error) {
+// It also returns the sources that follow from them, if those are known.
+func (s *Service) coverageEdits(ctx context.Context, old Extract, r Request) (edits []edit, sources source.Set, err error) {
 	if r.Coverage == nil && r.Margin == nil && r.Sources == nil {
-		return nil, nil
+		return nil, "", nil
 	}
 	c, err := s.changedCoverage(ctx, old, r)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if r.Margin != nil {
 		edits = append(edits, edit{"margin", sqlOf(`margin = $2 WHERE margin <> $2`, c.margin), clause{}})
@@ -155,7 +168,7 @@ func (s *Service) coverageEdits(ctx context.Context, old Extract, r Request) (ed
 	if r.Sources != nil {
 		edits = append(edits, edit{"sources", sqlOf(`named_sources = $2 WHERE named_sources <> $2`, c.named), sqlOf(`sources = '', ` + recut)})
 	}
-	return edits, nil
+	return edits, c.sources, nil
 }
 
 // changedCoverage takes from the extract whatever the request leaves out.

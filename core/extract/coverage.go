@@ -151,8 +151,8 @@ type Estimate struct {
 	Refusal    string // why the download would be refused, if it would
 }
 
-// Estimate says what a coverage needs, and downloads nothing.
-func (p *Planner) Estimate(ctx context.Context, r Request) (e Estimate, err error) {
+// estimate says what a coverage needs, and downloads nothing. Only a source that mayTell accepts counts as being on disk.
+func (p *Planner) estimate(ctx context.Context, r Request, mayTell func(id string) bool) (e Estimate, err error) {
 	c, err := p.resolve(ctx, r)
 	e.Area, e.Original, e.Simplified = c.area, c.original, c.simplified
 	if err != nil {
@@ -164,8 +164,8 @@ func (p *Planner) Estimate(ctx context.Context, r Request) (e Estimate, err erro
 	if e.Sources, err = p.budget.Needs(ctx, c.sources); err != nil {
 		return e, err
 	}
-	for _, need := range e.Sources {
-		if !need.OnDisk {
+	for i, need := range e.Sources {
+		if e.Sources[i].OnDisk = need.OnDisk && mayTell(need.ID); !e.Sources[i].OnDisk {
 			e.Download += max(0, need.Size)
 		}
 	}

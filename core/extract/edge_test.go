@@ -125,7 +125,7 @@ func TestAnAreaPastTheBudgetIsRefusedWithTheSize(t *testing.T) {
 		r.start()
 		request := extract.Request{Name: new("test"), Coverage: coverage(town)}
 		_, err := r.Create(r.Context(), request)
-		refusal := must(r.Planner.Estimate(r.Context(), request)).Refusal
+		refusal := must(r.Estimate(r.Context(), request)).Refusal
 		if fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), refusal) || !strings.Contains(refusal, "kB of sources (land)") {
 			r.Errorf("got %v, and the estimate says %q", err, refusal)
 		}

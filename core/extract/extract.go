@@ -10,10 +10,13 @@
 package extract
 
 import (
+	"context"
+
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/extract/internal/changes"
 	"freshet/core/extract/internal/gis"
+	"freshet/core/extract/internal/quota"
 	"freshet/core/extract/internal/source"
 )
 
@@ -50,6 +53,10 @@ type (
 	Period = changes.Period
 	// MassDeletion is a version that deleted an unusually large share of the data.
 	MassDeletion = artifact.MassDeletion
+	// Usage is what a user's extracts take.
+	Usage = quota.Usage
+	// Viewer is someone who may see only some extracts.
+	Viewer = catalog.Viewer
 	// SourceNeed is a source that an area needs.
 	SourceNeed = source.Need
 )
@@ -67,3 +74,6 @@ const (
 
 // Conditions is all that an extract's Condition can be.
 var Conditions = catalog.Conditions
+
+// WithViewer returns a context in which a Service knows only the extracts that the viewer may see.
+func WithViewer(ctx context.Context, v Viewer) context.Context { return catalog.WithViewer(ctx, v) }

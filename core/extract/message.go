@@ -38,7 +38,7 @@ func (a *announcer) changeMessage(ctx context.Context, e Extract, p *preparation
 	return outbox.Message{
 		Event: Changed, Subject: strconv.FormatInt(e.ID, 10), ID: id, Body: body(latest),
 		Collapse: true, Absorb: func(replaced []byte) []byte { return body(a.absorb(ctx, e, latest, replaced)) },
-		Task: []string{strconv.FormatInt(e.ID, 10), e.Name}, Themes: latest.themes(),
+		TaskID: e.ID, TaskName: e.Name, Private: e.Private, Themes: latest.themes(),
 		Attributes: map[string]string{"event": Changed, "name": e.Name},
 	}, nil
 }

@@ -42,6 +42,8 @@ type Request struct {
 	Strategy *cut.Strategy
 	Filter   *[]string // themes and expressions
 	Paused   *bool
+	Private  *bool
+	Owner    *int64 // a user's id, or 0 for none
 	Store    *string
 	Formats  *[]string // of GISFormats
 
@@ -60,17 +62,22 @@ func valueOf[T any](field *T) (value T) {
 // Settings is what a user asked for, with no default filled in.
 type Settings struct {
 	catalog.Spec
+	Owner    string // the name of that user
 	Coverage string // the region, or else the outline without its margin, to which Simplified refers
 }
 
 // Settings returns those of an extract.
 func (s *Service) Settings(ctx context.Context, id int64) (Settings, error) {
+	if _, err := s.Get(ctx, id); err != nil {
+		return Settings{}, err
+	}
 	return settingsOf(ctx, s.DB, id)
 }
 
 func settingsOf(ctx context.Context, q db.Querier, id int64) (Settings, error) {
 	settings, err := db.One[Settings](ctx, q, `
-		SELECT name, COALESCE(NULLIF(region, ''), `+originalText+`) AS coverage, named_sources, strategy, store, paused,
+		SELECT name, COALESCE(NULLIF(region, ''), `+originalText+`) AS coverage, named_sources, strategy, store, paused, private, owner_id,
+			COALESCE((SELECT name FROM users WHERE id = owner_id), '') AS owner,
 			filter, formats, margin, original_simplified AS simplified, reshaped,
 			updateInterval * 1000000000 AS "interval", expirationDate AS expires
 		FROM tasks WHERE id = $1`, id)

@@ -16,6 +16,7 @@ import (
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/extract/internal/changes"
 	"freshet/core/extract/internal/gis"
+	"freshet/core/extract/internal/quota"
 	"freshet/core/extract/internal/source"
 	"freshet/core/extract/internal/tiles"
 	"freshet/core/extract/internal/turns"
@@ -62,6 +63,7 @@ type Service struct {
 	Totals  changes.Totals
 	Planner *Planner
 	Disk    *DiskMeter
+	Budgets Budgets
 
 	outbox *outbox.Outbox
 	wake   func() // has the extracts that are due looked for at once
@@ -100,7 +102,8 @@ func New(ctx context.Context, cfg Config, database *db.DB, runner *jobs.Runner, 
 			Geocoder: geocoder.New(cfg.GeocoderURL, cfg.UserAgent, database),
 			regions:  sources.Regions, budget: sources.Budget, space: space, local: cfg.Source != "",
 		},
-		Disk: &DiskMeter{space: space},
+		Disk:    &DiskMeter{space: space},
+		Budgets: Budgets{quota.Sources{DB: database, Budget: sources.Budget}, log},
 	}
 	announcer := &announcer{node: node, catalog: s.Catalog, files: files, totals: s.Totals, gis: derived, stores: cfg.Stores, outbox: cfg.Outbox, log: log, describe: cfg.describe}
 	announcer.start(runner)
@@ -133,13 +136,4 @@ func (c Config) describe(err error) string {
 func followSourceSetting(ctx context.Context, database *db.DB, local bool) error {
 	_, err := database.Exec(ctx, `UPDATE task_progress SET sources = '', `+catalog.Restart+` WHERE sources <> '' AND (sources = $1) <> $2`, source.Local, local)
 	return err
-}
-
-// Newest returns an extract's current version, or the reason why it has none.
-func (s *Service) Newest(ctx context.Context, id int64) (Version, error) {
-	e, err := s.Get(ctx, id)
-	if err != nil {
-		return e.Current, err
-	}
-	return e.Current, e.CheckFile()
 }

@@ -246,20 +246,20 @@ func TestDownloadsOfOneFileAreCappedAcrossRestarts(t *testing.T) {
 func TestAnEstimateNamesTheDownloadAndTooLittleDiskRefusesIt(t *testing.T) {
 	eachInLand(t, func(r *rig) {
 		size := int64(len(r.planet.File(standin.SourcePath("land"))))
-		if e := must(r.Planner.Estimate(r.Context(), extract.Request{Coverage: coverage(town)})); e.Download != size || e.Sources[0].ID != "land" || e.Refusal != "" {
+		if e := must(r.Estimate(r.Context(), extract.Request{Coverage: coverage(town)})); e.Download != size || e.Sources[0].ID != "land" || e.Refusal != "" {
 			r.Errorf("got %+v, want %d bytes of land", e, size)
 		}
 		r.cfg.MinFreeDisk = 1 << 60
 		r.start()
 		id := r.create(extract.Request{Coverage: coverage(town)})
-		e, estimate := r.await(id, "a refusal", hasError), must(r.Planner.Estimate(r.Context(), extract.Request{Coverage: coverage(town)}))
+		e, estimate := r.await(id, "a refusal", hasError), must(r.Estimate(r.Context(), extract.Request{Coverage: coverage(town)}))
 		if e.State != extract.Failed || !strings.Contains(e.Error, "disk") || estimate.Refusal == "" || len(r.files("sources", "*")) > 0 {
 			r.Errorf("got %+v, %+v and files %v", e, estimate, r.files("sources", "*"))
 		}
 		r.cfg.MinFreeDisk = 0
 		r.start()
 		r.update(id)
-		if e := must(r.Planner.Estimate(r.Context(), extract.Request{Coverage: coverage(town)})); e.Download != 0 || !e.Sources[0].OnDisk {
+		if e := must(r.Estimate(r.Context(), extract.Request{Coverage: coverage(town)})); e.Download != 0 || !e.Sources[0].OnDisk {
 			r.Errorf("with the source on disk: %+v", e)
 		}
 	})

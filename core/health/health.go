@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"freshet/core/auth"
 	"freshet/core/cluster"
 	"freshet/core/extract"
 	"freshet/core/filesync"
@@ -22,6 +23,7 @@ type Features struct {
 	Ledger   *ledger.Service
 	Outbox   *outbox.Outbox
 	Node     *cluster.Node
+	Users    auth.Users
 }
 
 // State is all that decides the problems.
@@ -33,11 +35,12 @@ type State struct {
 	Deployments  ledger.Summary
 	Catalysts    []ledger.Catalyst
 	Destinations []outbox.Status
+	Suspended    auth.Suspended
 }
 
 // Read is quick enough for a live page: it touches no store, and counts no large table.
 func (f Features) Read(ctx context.Context) (s State, err error) {
-	var errs [6]error
+	var errs [7]error
 	s.Nodes = f.Node.Members()
 	s.Tasks, errs[0] = f.Extracts.List(ctx, extract.Filter{})
 	s.Disk, errs[1] = f.Extracts.Disk.Read()
@@ -45,6 +48,7 @@ func (f Features) Read(ctx context.Context) (s State, err error) {
 	s.Deployments, errs[3] = f.Ledger.Summary(ctx)
 	s.Catalysts, errs[4] = f.Ledger.Catalysts(ctx)
 	s.Destinations, errs[5] = f.Outbox.Statuses(ctx)
+	s.Suspended, errs[6] = f.Users.Suspended(ctx)
 	return s, cmp.Or(errs[:]...)
 }
 
@@ -59,7 +63,7 @@ type Problem struct {
 
 // Problems returns all of them, the errors first.
 func (s State) Problems() []Problem {
-	all := slices.Concat(s.serverProblems(), s.destinationProblems(), s.ledgerProblems(), s.syncProblems(), s.sourceProblems(), s.taskProblems())
+	all := slices.Concat(s.serverProblems(), s.accessProblems(), s.destinationProblems(), s.ledgerProblems(), s.syncProblems(), s.sourceProblems(), s.taskProblems())
 	slices.SortStableFunc(all, func(a, b Problem) int { return cmp.Compare(a.Kind.Severity, b.Kind.Severity) })
 	return all
 }
@@ -71,5 +75,5 @@ func ForVisitor(all []Problem) []Problem {
 	if len(shown) == len(all) {
 		return shown
 	}
-	return slices.Insert(shown, 0, Problem{Kind: Hidden, Title: "There is more for an operator to see", Reason: "sign in for the details", Page: "/signin"})
+	return slices.Insert(shown, 0, Problem{Kind: Hidden, Title: "There is more for an operator to see", Reason: "an admin can sign in for the details", Page: "/signin"})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"freshet/core/auth"
 	"freshet/core/cluster"
 	"freshet/core/extract"
 	"freshet/core/filesync"
@@ -55,6 +56,7 @@ func TestEachStateGivesItsProblems(t *testing.T) {
 		{"", tasks(func(e *extract.Extract) { e.State, e.Delays.Download = extract.Pending, "land" })},
 		{"daily_diffs_failing", tasks(noDiffs, noDiffs)},
 		{"sync_failed sync_failed", State{FailedSyncs: make([]filesync.Job, 2)}},
+		{"access_suspended", State{Suspended: auth.Suspended{Keys: 1}}},
 		{"catalyst_failing", State{Catalysts: []ledger.Catalyst{{}, {Error: "502"}}}},
 		{"", State{Deployments: ledger.Summary{Stranded: 2, Dismissed: 1, OldestMoving: time.Now()}}},
 		{"deployments_held", State{Deployments: ledger.Summary{Stranded: 1, Held: 1}}},

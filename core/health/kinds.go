@@ -38,8 +38,9 @@ var (
 	MessagesParked     = Kind{"messages_parked", Warning, false}
 	MessagesLate       = Kind{"messages_late", Warning, false}
 
-	DiskLow     = Kind{"disk_low", Error, false}
-	NodesDiffer = Kind{"nodes_differ", Warning, false}
+	AccessSuspended = Kind{"access_suspended", Error, false}
+	DiskLow         = Kind{"disk_low", Error, false}
+	NodesDiffer     = Kind{"nodes_differ", Warning, false}
 
 	// Hidden comes only from ForVisitor.
 	Hidden = Kind{"hidden", Warning, true}
@@ -49,5 +50,5 @@ var (
 var Kinds = []Kind{
 	TasksStopped, TaskFailed, TaskBehind, TaskUnbuilt, TaskQueued, TaskUnstored, DiffsFailing, SyncFailed,
 	CatalystFailing, DeploymentsParked, DeploymentsHeld, DeploymentsLate,
-	DestinationPaused, DestinationRemoved, MessagesParked, MessagesLate, DiskLow, NodesDiffer,
+	DestinationPaused, DestinationRemoved, MessagesParked, MessagesLate, AccessSuspended, DiskLow, NodesDiffer,
 }

@@ -88,3 +88,10 @@ func (s State) ledgerProblems() (all []Problem) {
 	}
 	return all
 }
+
+func (s State) accessProblems() []Problem {
+	if !s.Suspended.Any() {
+		return nil
+	}
+	return []Problem{{Kind: AccessSuspended, Title: "Access is suspended since a restore", Reason: s.Suspended.String() + " wait for an admin to reinstate them", Page: "/users"}}
+}

@@ -14,10 +14,17 @@ import (
 // Announce adds a delivery for each subscriber of the message's event. A nil
 // Outbox has none.
 func (o *Outbox) Announce(ctx context.Context, tx *db.Tx, m Message) error {
-	if !o.Wants(m.Event) {
+	if o == nil {
 		return nil
 	}
+	ids, err := db.All[int64](ctx, tx, `SELECT id FROM webhooks WHERE task_id = $1`, m.TaskID)
+	if err != nil {
+		return err
+	}
 	var deliveries []Delivery
+	for _, id := range ids {
+		deliveries = append(deliveries, Delivery{webhookName(id), m})
+	}
 	for _, s := range o.senders {
 		if s.to.wants(m) {
 			deliveries = append(deliveries, Delivery{s.to.Name, m})
@@ -37,11 +44,14 @@ func (o *Outbox) Add(ctx context.Context, tx *db.Tx, deliveries ...Delivery) err
 		changes.add(d.Destination, Waiting, 1)
 	}
 	for name := range changes {
-		s := o.sender(name)
-		if s == nil {
+		switch s := o.sender(name); {
+		case s != nil:
+			tx.AfterCommit(s.tick.Wake)
+		case isWebhookName(name):
+			tx.AfterCommit(o.Webhooks.tick.Wake)
+		default:
 			return fmt.Errorf("add a delivery: no destination is named %q", name)
 		}
-		tx.AfterCommit(s.tick.Wake)
 	}
 	if err := add(ctx, tx, deliveries, changes); err != nil {
 		return fmt.Errorf("add deliveries: %w", err)

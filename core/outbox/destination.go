@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"freshet/core/fault"
@@ -26,6 +27,8 @@ type Destination struct {
 	// MaxBytes limits a message with its attributes, and a request. If it is 0, the
 	// limit is 256 KiB for SNS, 1 MiB for SQS and none for a webhook.
 	MaxBytes int
+
+	publicOnly bool // a webhook may reach no internal address
 }
 
 var (
@@ -43,7 +46,9 @@ func (d Destination) Check() error {
 }
 
 func (d Destination) wants(m Message) bool {
-	return slices.Contains(d.Events, m.Event) && overlap(d.Tasks, m.Task) && overlap(d.Themes, m.Themes)
+	id := strconv.FormatInt(m.TaskID, 10)
+	wantsTask := m.TaskID == 0 || slices.Contains(d.Tasks, id) || !m.Private && overlap(d.Tasks, []string{m.TaskName})
+	return slices.Contains(d.Events, m.Event) && wantsTask && overlap(d.Themes, m.Themes)
 }
 
 // overlap takes an empty list for everything.

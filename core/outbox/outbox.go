@@ -55,8 +55,11 @@ type Message struct {
 	Absorb func(replaced []byte) []byte
 
 	// A destination may ask for certain tasks or themes only. A message with none of either passes that test.
-	Task   []string // the id and the name
-	Themes []string
+	TaskID   int64
+	TaskName string
+	Themes   []string
+	// Private keeps it to the task's own webhooks, and to the destinations that ask for the task by its id.
+	Private bool
 }
 
 // Delivery is a message for one destination.
@@ -93,6 +96,8 @@ type Listener func(context.Context, *db.Tx, Results) error
 
 // Outbox holds the deliveries and sends them. It is safe for concurrent use.
 type Outbox struct {
+	Webhooks *Webhooks
+
 	cfg       Config
 	db        *db.DB
 	senders   []*sender
@@ -120,6 +125,8 @@ func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*O
 	for _, s := range o.senders {
 		s.tick = runner.OnLeader("deliver to "+s.to.Name, min(cfg.Backoff, time.Second), s.run)
 	}
+	o.Webhooks = &Webhooks{cfg: cfg, db: database, log: log, senders: map[Webhook]*webhookSender{}}
+	o.Webhooks.tick = runner.OnLeader("deliver to the webhooks of tasks", min(cfg.Backoff, time.Second), o.Webhooks.deliver)
 	runner.OnLeader("prune deliveries", min(cfg.Keep, time.Minute), o.prune)
 	return o, nil
 }

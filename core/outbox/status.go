@@ -73,7 +73,7 @@ func (o *Outbox) Statuses(ctx context.Context) ([]Status, error) {
 		Status
 		OldestParked time.Time
 	}](ctx, o.db, `SELECT name, waiting, parked, paused_at AS paused_since, error, last_sent_at AS last_sent,
-		`+firstUnsent(Waiting)+` AS oldest, `+firstUnsent(Parked)+` AS oldest_parked FROM outbox_destinations ORDER BY name`)
+		`+firstUnsent(Waiting)+` AS oldest, `+firstUnsent(Parked)+` AS oldest_parked FROM outbox_destinations WHERE name NOT LIKE $1 ORDER BY name`, webhookPrefix+"%")
 	if err != nil {
 		return nil, fmt.Errorf("read the destinations: %w", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -30,8 +31,12 @@ type webhook struct {
 }
 
 func webhookTransport(d Destination, userAgent string) transport {
+	connections := fetch.NewTransport(webhookInFlight)
+	if d.publicOnly {
+		keepPublic(connections)
+	}
 	w := webhook{url: d.Webhook, userAgent: userAgent, signer: newSigner(d.Secret), client: &http.Client{
-		Transport:     fetch.NewTransport(webhookInFlight),
+		Transport:     connections,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	return transport{
@@ -66,7 +71,9 @@ func (w webhook) send(ctx context.Context, messages []*pendingMessage) result {
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", w.userAgent)
 	reply, err := w.client.Do(request)
-	if err != nil {
+	if errors.Is(err, errInternal) { // the whole error would tell which address a name has
+		return newResult(unavailable, "%v", errInternal)
+	} else if err != nil {
 		return unanswered(err)
 	}
 	defer reply.Body.Close()

@@ -13,11 +13,10 @@ import (
 	"log/slog"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"freshet/core/cluster"
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/quota"
 	"freshet/core/extract/internal/source"
 	"freshet/core/jobs"
 )
@@ -46,7 +45,8 @@ func Start(cfg Config, runner *jobs.Runner) (wake func()) {
 	d := &dispatcher{node: node, reader: sources.Reader, updaters: updaters, stages: map[catalog.Stage]*jobs.Kind[claim]{}}
 	dispatch := runner.Every("extract dispatch", dispatchEvery, d.run)
 
-	n := &neighbours{db: node.DB, catalog: cfg.Catalog, budget: sources.Budget, downloader: sources.Downloader, log: cfg.Log, describe: cfg.Describe, dispatch: dispatch}
+	limits := quota.Sources{DB: node.DB, Budget: sources.Budget}
+	n := &neighbours{quota: limits, db: node.DB, catalog: cfg.Catalog, budget: sources.Budget, downloader: sources.Downloader, log: cfg.Log, describe: cfg.Describe, dispatch: dispatch}
 	addNeighbours := runner.OnLeader("extract neighbours", neighboursEvery, n.addAll)
 
 	cache := &selections{catalog: cfg.Catalog, writer: writer}
@@ -62,7 +62,7 @@ func Start(cfg Config, runner *jobs.Runner) (wake func()) {
 
 	w := &worker{
 		db: node.DB, catalog: cfg.Catalog, sources: sources, writer: writer, selections: cache, running: &d.running,
-		slots: semaphore.NewWeighted(int64(cfg.Workers)), dispatch: dispatch,
+		slots: newSlots(cfg.Workers), quota: limits, dispatch: dispatch,
 		recorder: &recorder{
 			db: node.DB, writer: writer, selections: cache, log: cfg.Log, describe: cfg.Describe, published: cfg.Published,
 			dispatch: dispatch, addNeighbours: addNeighbours,

@@ -61,18 +61,23 @@ type group struct {
 
 // waiting is an extract that is due.
 type waiting struct {
-	ID      int64
-	Sources source.Set
-	Uncut   bool // it has no file that can be updated
+	ID              int64
+	Sources         source.Set
+	Owner           int64
+	MinInterval     time.Duration
+	Asked, CaughtUp time.Time
+	Uncut           bool // it has no file that can be updated
 }
 
 // dispatch starts a round for each group of extracts that are due.
 func (d *dispatcher) dispatch(ctx context.Context) error {
 	due, err := db.All[waiting](ctx, d.node.DB, `
-		SELECT task_id AS id, sources, fingerprint = '' OR NOT EXISTS (
+		SELECT task_id AS id, sources, owner_id AS owner, asked_at AS asked, caught_up_at AS caught_up,
+			COALESCE((SELECT min_interval FROM users WHERE users.id = owner_id), 0) * 1000000000 AS min_interval, fingerprint = '' OR NOT EXISTS (
 			SELECT 1 FROM task_versions v WHERE v.task_id = task_progress.task_id AND v.number = task_progress.version) AS uncut
-		FROM task_progress WHERE claim = '' AND (next_run_at IS NULL OR next_run_at <= $1) AND `+catalog.IsActive+` ORDER BY task_id`, time.Now())
-	if err != nil || len(due) == 0 {
+		FROM task_progress JOIN tasks ON tasks.id = task_id
+		WHERE claim = '' AND (next_run_at IS NULL OR next_run_at <= $1) AND `+catalog.Active+` ORDER BY next_run_at NULLS FIRST, task_id`, time.Now())
+	if due = slices.DeleteFunc(due, waiting.isTooSoon); err != nil || len(due) == 0 {
 		return err
 	}
 	groups, err := d.group(ctx, due)
@@ -105,6 +110,10 @@ func (d *dispatcher) group(ctx context.Context, due []waiting) (map[group][]int6
 			busy[group{l.Stage, l.Sources}] = true
 		}
 	}
+	owned, err := d.ownedRounds(ctx)
+	if err != nil {
+		return nil, err
+	}
 	groups, onDisk := map[group][]int64{}, map[source.Set]bool{}
 	for _, e := range due {
 		if _, known := onDisk[e.Sources]; !known {
@@ -113,7 +122,8 @@ func (d *dispatcher) group(ctx context.Context, due []waiting) (map[group][]int6
 			}
 		}
 		g := group{nextStage(e, onDisk[e.Sources]), e.Sources}
-		if mustWait := busy[g] || g.stage == catalog.UpdateStage && updates >= d.updaters; !mustWait && d.isOurs(e.ID, g.stage) {
+		mustWait := busy[g] || g.stage == catalog.UpdateStage && updates >= d.updaters
+		if !mustWait && d.isOurs(e.ID, g.stage) && owned.join(ownerStage{e.Owner, g.stage}, string(g.sources)) {
 			groups[g] = append(groups[g], e.ID)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/quota"
 	"freshet/core/extract/internal/source"
 	"freshet/core/jobs"
 	"freshet/core/retry"
@@ -25,6 +26,7 @@ type neighbours struct {
 	db         *db.DB
 	catalog    *catalog.Catalog
 	budget     *source.Budget
+	quota      quota.Sources
 	downloader *source.Downloader
 	log        *slog.Logger
 	describe   func(error) string
@@ -49,7 +51,7 @@ func (n *neighbours) add(ctx context.Context, e catalog.Extract) error {
 	for id := range strings.SplitSeq(e.Gaps.Neighbours, "\n") {
 		wider := e.Choice()
 		wider.All = wider.All.With(id)
-		err := n.budget.Afford(ctx, wider)
+		err := cmp.Or(n.budget.Afford(ctx, wider), n.quota.Check(ctx, e, wider.All))
 		if err == nil {
 			err = n.whileWanted(ctx, e, id, func(ctx context.Context) error { return n.downloader.Fetch(ctx, wider, e.Lease.Asked) })
 		}

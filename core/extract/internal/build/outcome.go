@@ -11,6 +11,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/quota"
 	"freshet/core/fault"
 	"freshet/core/fetch"
 	"freshet/core/jobs"
@@ -29,6 +30,7 @@ type outcome struct {
 	selection *cut.Selection    // if the extract was brought to the round's snapshot
 	found     foundGaps         // then too
 	version   *artifact.Pending // if its file changed
+	sizes     quota.Sizes       // if its sources were chosen, and its owner has a limit on those
 	again     bool              // it has more to do at once
 	took      time.Duration
 	err       error
@@ -62,6 +64,9 @@ func (r *recorder) record(ctx context.Context, outcomes <-chan outcome) (err err
 		// After a failed commit the files stay: it may yet have taken effect.
 		err = errors.Join(err, r.db.Tx(ctx, func(tx *db.Tx) (err error) {
 			defer fault.Recover(&err)
+			if err := lockOwners(ctx, tx, waiting); err != nil {
+				return err
+			}
 			for _, o := range waiting {
 				if err := r.recordOne(ctx, tx, o); err != nil {
 					return err
@@ -77,6 +82,9 @@ func (r *recorder) record(ctx context.Context, outcomes <-chan outcome) (err err
 }
 
 func (r *recorder) recordOne(ctx context.Context, tx *db.Tx, o outcome) error {
+	if err := r.holdToBudget(ctx, tx, &o); err != nil {
+		return err
+	}
 	held, err := r.release(ctx, tx, o)
 	switch {
 	case err != nil:
@@ -110,6 +118,8 @@ func (r *recorder) release(ctx context.Context, tx *db.Tx, o outcome) (bool, err
 		wait := backoff.After(failures)
 		if theirs {
 			wait = min(wait, o.Interval)
+		} else if fault.CodeOf(cause) == fault.Forbidden {
+			wait = overBudgetWait
 		}
 		if !o.again {
 			next = time.Now().Add(wait)

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"freshet/core/db"
 	"freshet/core/extract/internal/artifact"
@@ -28,7 +25,7 @@ type builder struct {
 	catalog    *catalog.Catalog
 	writer     *artifact.Writer
 	selections *selections
-	slots      *semaphore.Weighted
+	slots      *slots
 	report     func(context.Context, outcome)
 	shared     time.Duration // that the round has spent on the feed
 
@@ -40,27 +37,19 @@ type builder struct {
 // each works on the extracts side by side, and reports each as brought to the snapshot
 // unless that fails. spent is the time that they have shared before.
 func (b *builder) each(ctx context.Context, extracts []catalog.Extract, spent time.Duration, work func(i int, o *outcome) error) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	for i, e := range extracts {
-		if b.slots.Acquire(ctx, 1) != nil {
-			return
+	b.slots.each(ctx, extracts, func(i int) {
+		began, o := time.Now(), outcome{Extract: extracts[i]}
+		switch err := fault.Guard(func() error { return work(i, &o) })(); {
+		case err == nil:
+			o.Fingerprint, o.Sequence, o.DataTime = b.deltas.fingerprint, b.snapshot.Sequence, b.snapshot.Time
+		case errors.Is(err, errCutAgain):
+			o.selection, o.again = nil, true
+		default:
+			o.err = err
 		}
-		running.Go(func() {
-			defer b.slots.Release(1)
-			began, o := time.Now(), outcome{Extract: e}
-			switch err := fault.Guard(func() error { return work(i, &o) })(); {
-			case err == nil:
-				o.Fingerprint, o.Sequence, o.DataTime = b.deltas.fingerprint, b.snapshot.Sequence, b.snapshot.Time
-			case errors.Is(err, errCutAgain):
-				o.selection, o.again = nil, true
-			default:
-				o.err = err
-			}
-			o.took = spent + time.Since(began)
-			b.report(ctx, o)
-		})
-	}
+		o.took = spent + time.Since(began)
+		b.report(ctx, o)
+	})
 }
 
 // next describes the version that follows an extract's current one.

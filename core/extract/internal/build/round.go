@@ -8,11 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"freshet/core/db"
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/quota"
 	"freshet/core/extract/internal/source"
 	"freshet/core/fault"
 	"freshet/core/jobs"
@@ -30,8 +29,9 @@ type worker struct {
 	writer     *artifact.Writer
 	selections *selections
 	recorder   *recorder
-	running    *sync.Map           // the dispatcher's
-	slots      *semaphore.Weighted // for extracts being patched or published
+	running    *sync.Map // the dispatcher's
+	slots      *slots
+	quota      quota.Sources
 
 	dispatch *jobs.Tick
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"freshet/core/extract/internal/catalog"
+	"freshet/core/extract/internal/quota"
 	"freshet/core/extract/internal/source"
 	"freshet/core/osm/cut"
 	"freshet/core/retry"
@@ -19,7 +20,14 @@ func (r *round) plan(ctx context.Context) {
 		if err == nil {
 			e.Sources, err = r.sources.Regions.Choose(ctx, a, e.Choice().Named)
 		}
-		r.report(ctx, outcome{Extract: e, err: err})
+		var sizes quota.Sizes
+		if err == nil {
+			sizes, err = r.worker.quota.Sizes(ctx, e.OwnerID, e.Sources)
+		}
+		if err != nil {
+			e.Sources = ""
+		}
+		r.report(ctx, outcome{Extract: e, sizes: sizes, err: err})
 	}
 }
 
@@ -30,6 +38,11 @@ func (r *round) fetch(ctx context.Context) {
 	go r.showProgress(showing)
 	results := map[source.Choice]error{} // they differ in what their users named
 	for _, e := range r.extracts {
+		if err := r.worker.quota.Check(ctx, e, e.Sources); err != nil {
+			e.Sources = "" // so that they count against nobody
+			r.report(ctx, outcome{Extract: e, err: err})
+			continue
+		}
 		err, tried := results[e.Choice()]
 		if !tried {
 			err = r.sources.Downloader.Fetch(ctx, e.Choice(), r.asked())

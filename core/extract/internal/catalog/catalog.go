@@ -42,6 +42,7 @@ const (
 var selectExtracts = `
 	SELECT t.id, t.name, t.url, t.region, t.reshaped, t.named_sources, t.strategy, t.updateInterval * 1000000000 AS "interval",
 		t.paused, t.addedDate AS added, t.expirationDate AS expires, t.store, t.formats, t.filter, t.margin, t.simplified,
+		t.private, t.owner_id, COALESCE(u.name, '') AS owner, COALESCE(u.min_interval, 0) * 1000000000 AS min_interval,
 		p.sources, p.fingerprint, CASE WHEN p.version > p.version_floor THEN p.version ELSE p.version_floor END AS last_number,
 		p.sequence, p.data_time, p.checked_at AS checked, p.updated_at AS updated, COALESCE(p.runtime / NULLIF(p.runs, 0), 0) * 1000000 AS runtime,
 		p.fetched AS "download.have", p.fetch_size AS "download.size", p.missing_nodes, p.outside, p.superseded,
@@ -49,12 +50,13 @@ var selectExtracts = `
 		p.downloading AS "lease.downloading", p.advanced_at AS advanced, p.caught_up_at AS caught_up, ` + anyDiffsFail + ` AS any_diffs_fail,
 		p.uncovered AS "gaps.uncovered", COALESCE(g.summary, '') AS "gaps.summary", COALESCE(g.neighbours, '') AS "gaps.neighbours",
 		COALESCE(g.fetching, '') AS "gaps.fetching", COALESCE(g.obstacle, '') AS "gaps.obstacle", ` + artifact.Columns("current.") + `
-	FROM tasks t JOIN task_progress p ON p.task_id = t.id
+	FROM tasks t JOIN task_progress p ON p.task_id = t.id LEFT JOIN (SELECT id AS user_id, name, min_interval FROM users) u ON u.user_id = t.owner_id
 		LEFT JOIN task_versions v ON v.task_id = t.id AND v.number = p.version LEFT JOIN task_gaps g ON g.task_id = t.id`
 
 // Where returns the extracts that meet a condition, oldest first. It may name the
 // tables tasks t, task_progress p, task_gaps g, and task_versions v of the current version.
 func (c *Catalog) Where(ctx context.Context, condition string, args ...any) ([]Extract, error) {
+	condition, args = visible(ctx, condition, args...)
 	rows, err := db.All[struct {
 		Extract
 		AnyDiffsFail bool
@@ -65,7 +67,7 @@ func (c *Catalog) Where(ctx context.Context, condition string, args ...any) ([]E
 	extracts := make([]Extract, len(rows))
 	for i := range rows {
 		extracts[i] = rows[i].Extract
-		c.derive(&extracts[i])
+		c.derive(ctx, &extracts[i])
 	}
 	if len(rows) > 0 && rows[0].AnyDiffsFail {
 		err = c.addDiffsFailures(ctx, extracts)
@@ -77,9 +79,11 @@ func (c *Catalog) Where(ctx context.Context, condition string, args ...any) ([]E
 }
 
 // derive sets what no column holds.
-func (c *Catalog) derive(e *Extract) {
-	e.URL, e.FeedURL = c.PublicURL+e.URL, fmt.Sprintf("%s/replication/%d", c.PublicURL, e.ID)
-	e.Interval = cmp.Or(e.Interval, time.Minute)
+func (c *Catalog) derive(ctx context.Context, e *Extract) {
+	viewer, _ := ViewerOf(ctx)
+	base := c.PublicURL + viewer.Prefix
+	e.URL, e.FeedURL = base+e.URL, fmt.Sprintf("%s/replication/%d", base, e.ID)
+	e.Interval = max(cmp.Or(e.Interval, time.Minute), e.MinInterval)
 	e.State = e.state()
 	if e.Store != "" && !slices.Contains(c.Stores, e.Store) {
 		e.StoreError = "the store is no longer configured"
@@ -113,8 +117,13 @@ func (c *Catalog) Get(ctx context.Context, id int64) (Extract, error) {
 
 // Coverage returns the WKT of an extract's area.
 func (c *Catalog) Coverage(ctx context.Context, id int64) (string, error) {
-	wkt, err := db.One[string](ctx, c.DB, `SELECT coverage FROM tasks WHERE id = $1`, id)
-	return wkt, OrNoTask(err, id)
+	return c.text(ctx, "coverage", id)
+}
+
+func (c *Catalog) text(ctx context.Context, column string, id int64) (string, error) {
+	condition, args := visible(ctx, `id = $1`, id)
+	text, err := db.One[string](ctx, c.DB, `SELECT `+column+` FROM tasks t WHERE `+condition, args...)
+	return text, OrNoTask(err, id)
 }
 
 // AreaText selects the text from which area.Load gives the area back.
@@ -122,9 +131,9 @@ const AreaText = `COALESCE(NULLIF(box, ''), coverage)`
 
 // Area returns an extract's area.
 func (c *Catalog) Area(ctx context.Context, id int64) (*area.Area, error) {
-	text, err := db.One[string](ctx, c.DB, `SELECT `+AreaText+` FROM tasks WHERE id = $1`, id)
+	text, err := c.text(ctx, AreaText, id)
 	if err != nil {
-		return nil, OrNoTask(err, id)
+		return nil, err
 	}
 	return area.Load(text)
 }
@@ -153,6 +162,7 @@ func (c *Catalog) Runs(ctx context.Context, id int64, page db.Page) ([]Run, erro
 	if id == 0 {
 		where = `taskID <> $1`
 	}
+	where, args := visible(ctx, where, id, page.Limit, page.Offset)
 	return db.All[Run](ctx, c.DB, `SELECT timestamp AS ended, taskID AS extract_id, timing * 1000000 AS took
-		FROM taskstats WHERE `+where+` ORDER BY id DESC LIMIT $2 OFFSET $3`, id, page.Limit, page.Offset)
+		FROM taskstats s CROSS JOIN tasks t WHERE t.id = s.taskID AND `+where+` ORDER BY s.id DESC LIMIT $2 OFFSET $3`, args...)
 }

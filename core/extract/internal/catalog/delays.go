@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 // Delays is what holds an extract up, or will, although none of its own runs fails.
 type Delays struct {
 	Download source.Set // that is under way for other extracts, and must end first
+	Hidden   bool       // the viewer may not see those extracts, and so not what they download
 	Diffs    DiffsFailure
 }
 
@@ -53,12 +55,14 @@ func (c *Catalog) addDownloadAhead(ctx context.Context, extracts []Extract) erro
 		return nil
 	}
 	ahead, err := db.One[source.Set](ctx, c.DB, `SELECT COALESCE(MAX(sources), '') FROM task_progress WHERE stage = $1 AND downloading`, FetchStage)
+	condition, args := visible(ctx, `p.downloading AND p.sources = $1`, ahead)
+	shown, shownErr := db.One[bool](ctx, c.DB, `SELECT EXISTS (SELECT 1 FROM tasks t JOIN task_progress p ON p.task_id = t.id WHERE `+condition+`)`, args...)
 	for i, e := range extracts {
-		if e.mayAwaitDownload() && (e.Lease.Stage == FetchStage || e.Sources == ahead) {
-			extracts[i].Delays.Download = ahead
+		if e.mayAwaitDownload() && (e.Lease.Stage == FetchStage || e.Sources == ahead && shown) {
+			extracts[i].Delays.Download, extracts[i].Delays.Hidden = ahead, ahead != "" && !shown
 		}
 	}
-	return err
+	return cmp.Or(err, shownErr)
 }
 
 // IsQueued reports whether the extract waits behind the download of other sources than its own.
@@ -68,6 +72,8 @@ func (e Extract) IsQueued() bool { return e.Delays.Download != "" && e.Delays.Do
 func (e Extract) DownloadDelay() string {
 	names := strings.Join(e.Delays.Download.IDs(), ", ")
 	switch {
+	case e.Delays.Hidden:
+		return "it waits behind another download, since one runs at a time"
 	case e.IsQueued():
 		return "it waits behind the download of " + names + ", since one runs at a time"
 	case names != "" && e.Sources != source.Local:

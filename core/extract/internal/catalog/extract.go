@@ -20,8 +20,10 @@ type Extract struct {
 	ID int64
 	Spec
 	Progress
-	Lease   Lease
-	Current artifact.Version // Number is 0 while there is no file
+	Lease       Lease
+	Owner       string           // the name of that user
+	MinInterval time.Duration    // of their budget
+	Current     artifact.Version // Number is 0 while there is no file
 
 	State        State
 	Delays       Delays
@@ -40,6 +42,8 @@ type Spec struct {
 	Filter       string // as filter.Parse reads it; empty keeps everything
 	Interval     time.Duration
 	Paused       bool
+	OwnerID      int64 // 0 if only admins may change it
+	Private      bool
 	Added        time.Time
 	Expires      time.Time
 	Store        string // to which each version is copied before it is announced

@@ -62,15 +62,16 @@ type rowSize struct{ ID, Bytes int64 }
 // chunks reads a column of outlines a chunk at a time. use also gets the arguments of inChunk.
 func (c *Catalog) chunks(ctx context.Context, filter Filter, column string, use func([]outline, ...any) error) error {
 	for last := int64(0); ; {
-		sizes, err := db.All[rowSize](ctx, c.DB, `SELECT id, octet_length(`+column+`) AS bytes FROM tasks t
-			WHERE `+matchesFilter+` AND id > $3 ORDER BY id LIMIT $4`, filter.ID, filter.Name, last, chunkRows)
+		following, args := visible(ctx, matchesFilter+` AND id > $3`, filter.ID, filter.Name, last, chunkRows)
+		sizes, err := db.All[rowSize](ctx, c.DB, `SELECT id, octet_length(`+column+`) AS bytes FROM tasks t WHERE `+following+` ORDER BY id LIMIT $4`, args...)
 		if err != nil || len(sizes) == 0 {
 			return err
 		}
 		for len(sizes) > 0 {
 			n := chunkLength(sizes)
 			args := []any{filter.ID, filter.Name, sizes[0].ID, sizes[n-1].ID}
-			outlines, err := db.All[outline](ctx, c.DB, `SELECT id, name, `+column+` AS text FROM tasks t WHERE `+inChunk+` ORDER BY id`, args...)
+			condition, visibleArgs := visible(ctx, inChunk, args...)
+			outlines, err := db.All[outline](ctx, c.DB, `SELECT id, name, `+column+` AS text FROM tasks t WHERE `+condition+` ORDER BY id`, visibleArgs...)
 			if err == nil {
 				err = use(outlines, args...)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,6 +68,18 @@ func (b *Budget) Afford(ctx context.Context, c Choice) error {
 	return fault.New(fault.Invalid, "it takes %s of sources (%s), and Freshet downloads at most %s by its own choice; "+
 		"to have them on purpose give the task sources=%s, or raise osm-max-download",
 		humanize.Bytes(uint64(total)), strings.Join(ids, ", "), humanize.Bytes(uint64(b.limit)), strings.Join(c.All.IDs(), ","))
+}
+
+// DownloadSize returns the bytes of a region's file as its server has it, or 0 if they cannot be had.
+func (b *Budget) DownloadSize(ctx context.Context, id string) int64 {
+	if id == local {
+		return 0
+	} else if r, ready, _ := b.files.record(ctx, id); ready { // preparing has changed its size on disk
+		size, _ := strconv.ParseInt(r.Origin, 10, 64)
+		return size
+	}
+	need, _ := b.need(ctx, id)
+	return max(0, need.Size)
 }
 
 // Needs describes a set's sources, asking for the sizes of those not on disk.

@@ -182,6 +182,10 @@ func openInstall(t *testing.T, archive, databaseURL string) {
 	e.dataDir = dir
 	stored := filepath.Join(dir, "served.osm.pbf")
 	e.mustServeReadably(stored)
+	if filepath.Base(archive) != "first.tar.gz" { // which had no users
+		e.withKey(string(readFile(t, filepath.Join(dir, "key"))), http.StatusOK, http.MethodGet, "/api/users/team", nil)
+		get(t, e.url+string(readFile(t, filepath.Join(dir, "link"))))
+	}
 	mend()
 	e.mustCarryOn()
 	e.mustLeadOnFrom(stored)
@@ -189,7 +193,8 @@ func openInstall(t *testing.T, archive, databaseURL string) {
 
 func saveInstall(t *testing.T, archive string) {
 	e, databaseURL := newEstate(t), dbtest.PostgresURL(t)
-	tree{"served.osm.pbf": string(get(t, e.task.URL))}.write(t, e.dataDir)
+	link := decode[shareLink](t, call(t, http.MethodPost, e.taskURL(e.task)+"/share", nil))
+	tree{"served.osm.pbf": string(get(t, e.task.URL)), "key": e.addUser("team"), "link": strings.TrimPrefix(link.URL, e.url)}.write(t, e.dataDir)
 	e.stop()
 	e.mustRun("move-to-postgres", "--database-url", databaseURL)
 	dump := slices.DeleteFunc(strings.Split(testenv.Run(t, "pg_dump", "--no-owner", "--inserts", databaseURL), "\n"), func(line string) bool {
@@ -197,5 +202,5 @@ func saveInstall(t *testing.T, archive string) {
 	})
 	tree{"postgres.sql": strings.Join(dump, "\n")}.write(t, e.dataDir)
 	check(t, os.MkdirAll(filepath.Dir(archive), 0o755))
-	testenv.Run(t, "tar", "-czf", archive, "--owner=0", "--group=0", "-C", e.dataDir, ".")
+	testenv.Run(t, "tar", "-czf", archive, "--owner=0", "--group=0", "--exclude=freshet.reserve", "-C", e.dataDir, ".")
 }

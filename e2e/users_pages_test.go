@@ -71,6 +71,7 @@ func TestATeamFromInvitationToShareLinkInABrowser(t *testing.T) {
 	b.await(`performance.getEntriesByType('resource').some(r => r.name.endsWith('.mvt') && r.responseStatus === 200)`)
 	b.awaitText("#connection", "^Live")
 	b.inspect("shared")
+	b.expect("status of 404|Unimplemented type") // the map's library takes the refusal of a late tile for a tile
 	s.withKey(key, 200, "POST", "/api/tasks/1/share", nil)
 	b.awaitText("main", "does not work")
 	b.open("/audit?apikey=" + adminToken)

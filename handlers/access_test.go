@@ -156,7 +156,9 @@ func TestAShareLinkReadsOneTaskUntilItIsReplaced(t *testing.T) {
 		}
 
 		_, second := share()
-		r.expect(404, "does not work", "GET "+prefix+"/tasks/1", "")
+		if page := r.expect(404, "does not work", "GET "+prefix+"/tasks/1", "", asGuest...); strings.Contains(page.Body.String(), "data-socket") {
+			r.Error("the refusal is a live page")
+		}
 		r.expect(200, "hush", "GET "+second+"/tasks/1", "")
 		r.expect(200, `"owner":null,"private":true`, "PATCH /api/tasks/1", "owner=")
 		r.expect(404, "does not work", "GET "+second+"/tasks/1", "")

@@ -54,6 +54,7 @@ func (g *guard) identify(route handlers.Route) echo.MiddlewareFunc {
 				}
 			}
 			if setCaller(c, v.caller); err != nil {
+				c.Set(handlers.LiveKey, false) // its socket would be a visitor's, and replace the reason
 				return err
 			}
 			return next(c)

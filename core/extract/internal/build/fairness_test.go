@@ -16,6 +16,7 @@ func TestAUserWhoseWorkNeverEndsLeavesASlot(t *testing.T) {
 			return slices.Repeat([]catalog.Extract{{Spec: catalog.Spec{OwnerID: owner}}}, count)
 		}
 		go s.each(t.Context(), of(1, 3), func(int) { <-stuck })
+		synctest.Wait()
 		done := make(chan int, 20)
 		go s.each(t.Context(), append(of(1, 10), of(2, 2)...), func(i int) { done <- i })
 		if synctest.Wait(); len(done) != 2 || <-done != 10 || <-done != 11 {

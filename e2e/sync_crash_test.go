@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"freshet/core/db"
 	"freshet/core/db/dbtest"
@@ -77,8 +78,14 @@ func (s *site) killAmid(p phase, databaseURL string) syncJob {
 	s.tb.Helper()
 	request := object{"path": "m", "exclude": []string{"*.pad"}}
 	maps.Copy(request, p.request)
-	for range 10 {
-		job := s.awaitSync(s.startSync(request), "work in the stage", func(job syncJob) bool { return job.ended() || p.amid(s, job) })
+	for range 30 {
+		// A stage may last only milliseconds, so this asks without a pause.
+		job := s.startSync(request)
+		for began := time.Now(); !job.ended() && !p.amid(s, job); job = decode[syncJob](s.tb, get(s.tb, s.syncURL(job))) {
+			if time.Since(began) > 2*time.Minute {
+				s.tb.Fatalf("the job never reached the stage %s: %+v", p.stage, job)
+			}
+		}
 		s.kill()
 		if s.storedStage(job, databaseURL) == p.stage {
 			return job

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"freshet/core/cluster"
@@ -26,6 +27,9 @@ const Changed = "extract.changed"
 
 const announceRetry = 3 * time.Second
 
+// An announcement waits so long for the newest version's totals, and then tells of the last that has them.
+const countPatience = 10 * time.Second
+
 // announcer has the GIS files of each extract's newest version made, copies the version to
 // its store, and then tells of it.
 // The leader announces an extract whenever announced < counted, so that the message has the totals.
@@ -39,6 +43,8 @@ type announcer struct {
 	outbox   *outbox.Outbox
 	log      *slog.Logger
 	describe func(error) string
+
+	awaitingCount sync.Map // since when, by extract
 
 	// These are by store.
 	ticks     map[string]*jobs.Tick
@@ -92,9 +98,11 @@ func (a *announcer) announce(ctx context.Context, id int64, store string) error 
 	if err != nil || e.Store != store || !e.HasFile() {
 		return err
 	}
-	if e.Current, err = a.lastCounted(ctx, e); err != nil {
+	counted, err := a.lastCounted(ctx, e)
+	if err != nil || a.awaitsCount(e, counted) {
 		return err
 	}
+	e.Current = counted
 	p := a.preparationOf(ctx, e)
 	if p == nil {
 		return nil
@@ -110,6 +118,16 @@ func (a *announcer) announce(ctx context.Context, id int64, store string) error 
 		a.wake(e.Store)
 	}
 	return err
+}
+
+// awaitsCount keeps the end of an outage from announcing a version that is already replaced.
+func (a *announcer) awaitsCount(e Extract, counted Version) bool {
+	if counted.Number < e.Current.Number {
+		since, _ := a.awaitingCount.LoadOrStore(e.ID, time.Now())
+		return time.Since(since.(time.Time)) < countPatience
+	}
+	a.awaitingCount.Delete(e.ID)
+	return false
 }
 
 func (a *announcer) lastCounted(ctx context.Context, e Extract) (Version, error) {

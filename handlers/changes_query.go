@@ -71,8 +71,9 @@ func readChangeQuery(c echo.Context, service *extract.Service, begin func(*extra
 		return q, fault.Field("theme", "%w", err)
 	}
 	q.themes = change.ThemesOf(themes)
-	if q.box, err = parseBox(q.text("bbox")); cmp.Or(spanErr, err, q.task.CheckFile()) != nil {
-		return q, cmp.Or(spanErr, err, q.task.CheckFile())
+	q.box, err = parseBox(q.text("bbox"))
+	if err = cmp.Or(spanErr, err, q.task.CheckFile()); err != nil {
+		return q, err
 	}
 	if begin != nil && request.From == 0 && request.Since.IsZero() {
 		begin(&request)

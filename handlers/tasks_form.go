@@ -116,7 +116,7 @@ func (h ExtractPages) submitForm(c echo.Context, id int64, save func(context.Con
 		c.Set(UnchangedKey, true)
 		f["intent"], err = new("search"), cmp.Or(err, errNotPicked)
 	}
-	if err == nil && f.text("intent")+f.text("region") == "" {
+	if err == nil && !asksForPreview(f) {
 		var saved string
 		saved, err = h.once(c, f, func(ctx context.Context) (string, error) {
 			e, err := save(ctx, f)
@@ -139,10 +139,8 @@ func (h ExtractPages) drawForm(c echo.Context, id int64, f fields, refusal error
 	form, status := views.TaskForm{ID: id, Stores: h.Service.Stores, HasGeocoder: h.Service.Planner.Geocoder.On()}, http.StatusOK
 	if stale, is := errors.AsType[*staleError](refusal); is {
 		status, f[views.BaselineField] = http.StatusConflict, new(stale.baseline.Encode())
-	} else if refusal != nil && f.text("intent") == "" && c.Request().Method == http.MethodPost {
-		if status = http.StatusBadRequest; fault.CodeOf(refusal) == fault.Forbidden {
-			status = http.StatusForbidden
-		}
+	} else if f.text("intent") == "" && c.Request().Method == http.MethodPost {
+		status = refusedStatus(refusal)
 	}
 	if form.Users, err = h.userNames(c); err != nil {
 		return err
@@ -165,14 +163,15 @@ func (h ExtractPages) userNames(c echo.Context) ([]string, error) {
 }
 
 // IsPreview reports whether a request is the task form with another button than Save, which changes nothing.
-// It must agree with submitForm.
 func IsPreview(c echo.Context) bool {
 	if c.Path() != "/tasks" && c.Path() != "/tasks/:id/edit" {
 		return false
 	}
 	f, _ := bodyFields(c, taskFormFields...)
-	return f.text("intent")+f.text("region") != ""
+	return asksForPreview(f)
 }
+
+func asksForPreview(f fields) bool { return f.text("intent")+f.text("region") != "" }
 
 // addEstimate returns what is wrong with the area, if that is the user's to mend.
 func (h ExtractPages) addEstimate(ctx context.Context, form *views.TaskForm, f fields) (err error) {

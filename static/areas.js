@@ -4,11 +4,11 @@
 import { createMap, fetchJSON, fit } from './basemap.js'
 import { ChangeLayer } from './change-layer.js'
 import { DataLayer } from './data-layer.js'
+import { Loader } from './loader.js'
 import { followFragment } from './position.js'
 
 const DOT_PIXELS = 10 // a smaller area gets a dot
 const MOST_TAB_STOPS = 20 // with more areas, the table is the way for a keyboard
-const RETRY_MS = 3000
 
 /** @typedef {GeoJSON.Feature<GeoJSON.Polygon | GeoJSON.MultiPolygon, {name: string}>} Feature */
 
@@ -82,8 +82,7 @@ class AreaMap extends HTMLElement {
   #data
   /** @type {ChangeLayer | undefined} */
   #changes
-  #loaded = ''
-  #loading = false
+  #loader = new Loader(() => (this.#map && this.isConnected ? (this.dataset.source ?? '') : ''), (url) => this.#load(url))
   #fitted = false
 
   connectedCallback() {
@@ -93,7 +92,7 @@ class AreaMap extends HTMLElement {
 
   attributeChangedCallback() {
     this.#draw()
-    void this.#load()
+    void this.#loader.update()
     void this.#data?.show(this.dataset.tilejson ?? '', this.dataset.version ?? '')
     void this.#changes?.show(this.dataset.changes ?? '')
   }
@@ -110,20 +109,12 @@ class AreaMap extends HTMLElement {
     return map
   }
 
-  /** Fetches one version at a time, and then whichever is the newest. */
-  async #load() {
-    const wanted = this.dataset.source ?? ''
-    if (!this.#map || !this.isConnected || this.#loading || wanted === this.#loaded) return
-    this.#loading = true
-    const collection = /** @type {{features: Feature[]} | undefined} */ (await fetchJSON(wanted))
-    if (collection) {
-      this.#loaded = wanted
-      this.#replace(this.#map, collection.features)
-    } else {
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
-    }
-    this.#loading = false
-    await this.#load()
+  /** @param {string} url */
+  async #load(url) {
+    const collection = /** @type {{features: Feature[]} | undefined} */ (await fetchJSON(url))
+    if (!collection || !this.#map) return false
+    this.#replace(this.#map, collection.features)
+    return true
   }
 
   /**

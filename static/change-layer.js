@@ -1,12 +1,12 @@
 // The changes of a task on a map. It asks only for those in view, and again when the view moves.
 
 import { fetchJSON } from './basemap.js'
+import { Loader } from './loader.js'
 import { addStatus, describe } from './popup.js'
 
 const MOST_SHOWN = 2000
 const DOT_PIXELS = 7 // a smaller shape gets a dot
 const WIDE_PIXELS = 300 // a larger shape takes clicks only on its edge, and leaves the rest to what lies in it
-const RETRY_MS = 3000
 
 const TONES = { created: 'created', entered: 'created', modified: 'modified', deleted: 'deleted', left: 'deleted' }
 
@@ -17,8 +17,7 @@ const TONES = { created: 'created', entered: 'created', modified: 'modified', de
 export class ChangeLayer {
   #shapes = L.layerGroup()
   #url = ''
-  #loaded = ''
-  #loading = false
+  #loader = new Loader(() => this.#url && `${this.#url}&limit=${MOST_SHOWN}&bbox=${this.#box()}`, (url) => this.#load(url))
   #map
   #status
 
@@ -27,32 +26,26 @@ export class ChangeLayer {
     this.#map = map
     this.#status = addStatus(map)
     this.#shapes.addTo(map)
-    map.on('moveend', () => void this.#load())
+    map.on('moveend', () => void this.#loader.update())
   }
 
   /** @param {string} url of the list; empty for none */
   async show(url) {
     this.#url = url
-    await this.#load()
+    await this.#loader.update()
   }
 
-  /** Fetches one view at a time, and then whichever is the newest. */
-  async #load() {
-    const wanted = `${this.#url}&limit=${MOST_SHOWN}&bbox=${this.#box()}`
-    if (!this.#url || this.#loading || wanted === this.#loaded) return
-    this.#loading = true
-    const list = /** @type {{features: Change[], numberMatched: number} | undefined} */ (await fetchJSON(wanted))
-    if (list) {
-      const [shown, all] = [list.features.length, list.numberMatched].map((n) => n.toLocaleString('en'))
-      this.#loaded = wanted
-      this.#status.textContent = shown === all ? '' : `Showing ${shown} of the ${all} changes here. Zoom in for the rest.`
-      this.#draw(list.features)
-    } else {
+  /** @param {string} url of the changes in view */
+  async #load(url) {
+    const list = /** @type {{features: Change[], numberMatched: number} | undefined} */ (await fetchJSON(url))
+    if (!list) {
       this.#status.textContent = 'The changes could not be loaded. Trying again…'
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
+      return false
     }
-    this.#loading = false
-    await this.#load()
+    const [shown, all] = [list.features.length, list.numberMatched].map((n) => n.toLocaleString('en'))
+    this.#status.textContent = shown === all ? '' : `Showing ${shown} of the ${all} changes here. Zoom in for the rest.`
+    this.#draw(list.features)
+    return true
   }
 
   /** A view across the antimeridian takes in all longitudes. */

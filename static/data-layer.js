@@ -2,9 +2,9 @@
 
 import { fetchJSON } from './basemap.js'
 import { style } from './data-style.js'
+import { Loader } from './loader.js'
 import { addStatus, describe } from './popup.js'
 
-const RETRY_MS = 3000
 const PATIENCE_MS = 500 // before the map says that it is being prepared
 const REACH_PIXELS = 6 // of a click
 
@@ -18,9 +18,9 @@ export class DataLayer {
   #shown
   /** @type {TileLayer | undefined} a newer one, which replaces it once it is drawn */
   #next
-  #wanted = { url: '', version: '' }
-  #loaded = ''
-  #loading = false
+  #url = ''
+  #version = ''
+  #loader = new Loader(() => this.#url && `${this.#url} ${this.#version} ${dark.matches}`, () => this.#load(this.#url))
   #map
   #status
 
@@ -32,7 +32,7 @@ export class DataLayer {
     map.on('click', ({ latlng }) => this.#pick(latlng))
     // Enter stands for a click in the middle.
     map.on('keydown', ({ originalEvent: { key, target } }) => key === 'Enter' && target === map.getContainer() && this.#pick(map.getCenter()))
-    dark.addEventListener('change', () => void this.#load())
+    dark.addEventListener('change', () => void this.#loader.update())
   }
 
   /**
@@ -40,28 +40,23 @@ export class DataLayer {
    * @param {string} version
    */
   async show(url, version) {
-    this.#wanted = { url, version }
-    await this.#load()
+    this.#url = url
+    this.#version = version
+    await this.#loader.update()
   }
 
-  /** The TileJSON comes only once tiles can be made, so no request for one waits long. */
-  async #load() {
-    const { url, version } = this.#wanted
-    const key = `${url} ${version} ${dark.matches}`
-    if (!url || this.#loading || key === this.#loaded) return
-    this.#loading = true
+  /**
+   * The TileJSON comes only once tiles can be made, so no request for one waits long.
+   * @param {string} url
+   */
+  async #load(url) {
     const slow = setTimeout(() => (this.#status.textContent ||= 'Preparing the map…'), PATIENCE_MS)
     const tiles = /** @type {{maxzoom: number} | undefined} */ (await fetchJSON(url))
     clearTimeout(slow)
     this.#status.textContent = tiles ? '' : 'The map’s data could not be loaded. Trying again…'
-    if (tiles) {
-      this.#loaded = key
-      this.#replace(url.replace(/\.json$/, '/{z}/{x}/{y}.mvt'), tiles.maxzoom)
-    } else {
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
-    }
-    this.#loading = false
-    await this.#load()
+    if (!tiles) return false
+    this.#replace(url.replace(/\.json$/, '/{z}/{x}/{y}.mvt'), tiles.maxzoom)
+    return true
   }
 
   /**

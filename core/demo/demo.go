@@ -70,7 +70,7 @@ func (d Demo) Seed(ctx context.Context, extracts *extract.Service, syncs *filesy
 
 // editOnceCut waits for the first versions, since an edit before them would not show as a change.
 func (d Demo) editOnceCut(ctx context.Context, extracts *extract.Service) {
-	isUncut := func(e extract.Extract) bool { return e.Current.Number == 0 && e.Error == "" }
+	isUncut := func(e extract.Extract) bool { return !e.HasFile() && e.Error == "" }
 	for retry.Sleep(ctx, 100*time.Millisecond) {
 		if all, err := extracts.List(ctx, extract.Filter{}); err == nil && !slices.ContainsFunc(all, isUncut) {
 			d.EditTown(ctx)

@@ -110,7 +110,7 @@ func TestChangesAndTheirTotalsEqualThoseOfTheModel(t *testing.T) {
 				}
 				actions[c.Action] = true
 			}
-			sum.Add(list.Totals)
+			addTotals(sum, list.Totals)
 		}
 		r.start() // forgets the lists, which were all made from the newest file
 		for from := range int64(7) {
@@ -182,5 +182,15 @@ func TestTilesThatFollowedTheChangesEqualFreshOnes(t *testing.T) {
 	r.Tiles.Remove(id)
 	if fresh := r.tiles(id); !slices.EqualFunc(followed, fresh, bytes.Equal) || slices.EqualFunc(first, fresh, bytes.Equal) {
 		t.Error("the tiles differ from fresh ones, or have not changed")
+	}
+}
+
+func addTotals(sum, more change.Totals) {
+	for theme, b := range more {
+		a := sum[theme]
+		sum[theme] = change.Total{
+			Added: a.Added + b.Added, Changed: a.Changed + b.Changed, Removed: a.Removed + b.Removed, Entered: a.Entered + b.Entered, Left: a.Left + b.Left,
+			MetresAdded: a.MetresAdded + b.MetresAdded, MetresRemoved: a.MetresRemoved + b.MetresRemoved,
+		}
 	}
 }

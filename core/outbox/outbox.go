@@ -22,7 +22,6 @@ import (
 	"freshet/core/db"
 	"freshet/core/fault"
 	"freshet/core/jobs"
-	"freshet/core/retry"
 )
 
 const (
@@ -117,10 +116,9 @@ func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*O
 		if o.sender(d.Name) != nil {
 			return nil, fault.New(fault.Invalid, "two destinations are named %q", d.Name)
 		}
-		o.senders = append(o.senders, &sender{
-			to: d, transport: d.transport(cfg.UserAgent), db: database, listeners: o.listeners,
-			backoff: retry.Backoff{First: cfg.Backoff, Longest: maxBackoff}, log: log.With("destination", d.Name),
-		})
+		s := newSender(d, cfg, database, log)
+		s.listeners = o.listeners
+		o.senders = append(o.senders, s)
 	}
 	for _, s := range o.senders {
 		s.tick = runner.OnLeader("deliver to "+s.to.Name, min(cfg.Backoff, time.Second), s.run)

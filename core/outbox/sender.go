@@ -41,6 +41,13 @@ type sender struct {
 	unrecorded  *pass
 }
 
+func newSender(to Destination, cfg Config, database *db.DB, log *slog.Logger) *sender {
+	return &sender{
+		to: to, transport: to.transport(cfg.UserAgent), db: database,
+		backoff: retry.Backoff{First: cfg.Backoff, Longest: maxBackoff}, log: log.With("destination", to.Name),
+	}
+}
+
 // pass is the messages that were read and sent together.
 type pass struct {
 	began    time.Time

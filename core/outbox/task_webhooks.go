@@ -16,7 +16,6 @@ import (
 	"freshet/core/db"
 	"freshet/core/fault"
 	"freshet/core/jobs"
-	"freshet/core/retry"
 )
 
 const (
@@ -145,10 +144,9 @@ func (w *Webhooks) deliver(ctx context.Context) error {
 func (w *Webhooks) senderOf(hook Webhook) *webhookSender {
 	if w.senders[hook] == nil {
 		to := Destination{Name: webhookName(hook.ID), Webhook: hook.URL, Secret: hook.Secret, publicOnly: !hook.MayBeInside}
-		w.senders[hook] = &webhookSender{sender: &sender{
-			to: to, transport: to.transport(w.cfg.UserAgent), db: w.db, tick: w.tick,
-			backoff: retry.Backoff{First: w.cfg.Backoff, Longest: maxBackoff}, log: w.log.With("destination", to.Name),
-		}}
+		s := newSender(to, w.cfg, w.db, w.log)
+		s.tick = w.tick
+		w.senders[hook] = &webhookSender{sender: s}
 	}
 	return w.senders[hook]
 }

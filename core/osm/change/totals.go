@@ -26,26 +26,11 @@ type Total struct {
 	MetresRemoved int64 `json:"metresRemoved"`
 }
 
-// Plus returns the sum of two totals.
-func (t Total) Plus(more Total) Total {
-	return Total{
-		t.Added + more.Added, t.Changed + more.Changed, t.Removed + more.Removed, t.Entered + more.Entered, t.Left + more.Left,
-		t.MetresAdded + more.MetresAdded, t.MetresRemoved + more.MetresRemoved,
-	}
-}
-
 // Objects returns how many objects the total is of.
 func (t Total) Objects() int64 { return t.Added + t.Changed + t.Removed + t.Entered + t.Left }
 
 // Totals has All, and each theme in which something changed.
 type Totals map[string]Total
-
-// Add adds other totals to these.
-func (t Totals) Add(more Totals) {
-	for theme, total := range more {
-		t[theme] = t[theme].Plus(total)
-	}
-}
 
 func total(changes []Change) Totals {
 	totals := Totals{All: totalOf(changes, (*Object).Exists)}

@@ -77,12 +77,7 @@ func (l *Lists) Use(ctx context.Context, s Span, use func(*change.List) error) e
 
 // InTurn runs some brief work on a list when a CPU is to spare. The work must not wait for a client.
 func (l *Lists) InTurn(ctx context.Context, work func() error) error {
-	turn := l.cpus.For(1)
-	defer turn.Release()
-	if err := turn.Take(ctx); err != nil {
-		return err
-	}
-	return work()
+	return l.cpus.Run(ctx, work)
 }
 
 func (l *Lists) join(s Span) (*keptList, error) {

@@ -12,6 +12,7 @@ import (
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/extract/internal/source"
 	"freshet/core/fault"
+	"freshet/core/osm"
 )
 
 // Sources limits the size of the sources that a user's extracts are cut from.
@@ -93,6 +94,5 @@ func sourcesOf(ctx context.Context, q db.Querier, owner int64, condition string,
 	for _, set := range sets {
 		ids = append(ids, set.IDs()...)
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids), err
+	return osm.Distinct(ids), err
 }

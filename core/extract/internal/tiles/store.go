@@ -96,16 +96,13 @@ func (s *Store) Render(ctx context.Context, id, number int64, which tile.ID, use
 }
 
 func (s *Store) render(ctx context.Context, v *view, which tile.ID, use func([]byte, artifact.Version)) error {
-	turn := s.cfg.CPUs.For(1)
-	defer turn.Release()
-	if err := turn.Take(ctx); err != nil {
+	return s.cfg.CPUs.Run(ctx, func() error {
+		data, err := v.index.Render(which, v.patch)
+		if err == nil {
+			use(data, v.version)
+		}
 		return err
-	}
-	data, err := v.index.Render(which, v.patch)
-	if err == nil {
-		use(data, v.version)
-	}
-	return err
+	})
 }
 
 // Prepare waits until the tiles of a version can be rendered.

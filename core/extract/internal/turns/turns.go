@@ -35,6 +35,16 @@ type Turn struct {
 // For returns the share of work that uses so many of the CPUs. Release it afterwards.
 func (c *CPUs) For(workers int) *Turn { return &Turn{free: c.free, workers: int64(workers)} }
 
+// Run does brief work on one CPU, once it has its turn.
+func (c *CPUs) Run(ctx context.Context, work func() error) error {
+	turn := c.For(1)
+	defer turn.Release()
+	if err := turn.Take(ctx); err != nil {
+		return err
+	}
+	return work()
+}
+
 // Take waits for a turn, after those who are waiting already, unless the present one has time left.
 func (t *Turn) Take(ctx context.Context) error {
 	if time.Since(t.began) < Length {

@@ -29,6 +29,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/demo"
 	"freshet/core/demo/standin"
+	"freshet/core/filesync"
 	"freshet/core/oneshot"
 	"freshet/core/realtimeosm"
 	"freshet/core/settings"
@@ -37,8 +38,9 @@ import (
 )
 
 const (
-	exitFailure = 1
-	exitUsage   = 2
+	exitFailure    = 1
+	exitUsage      = 2
+	exitIncomplete = 3 // a sync copied all that the source has, and the model lacks files
 )
 
 // cli is the command line. Each command has a Run method, which may ask for a
@@ -49,6 +51,7 @@ type cli struct {
 	Serve serveCommand `cmd:"" default:"withargs" help:"Run the server. This is the default."`
 	Demo  demoCommand  `cmd:"" help:"Run the server on generated data, with no network."`
 	Cut   cutCommand   `cmd:"" help:"Cut an area out of a PBF file, with no server."`
+	Sync  syncCommand  `cmd:"" help:"Copy or mirror a folder or a bucket's prefix, with no server."`
 
 	Backup            backupCommand  `cmd:"" help:"Take a consistent backup, even while serving."`
 	Restore           restoreCommand `cmd:"" help:"Fill an unused database and data folder from a backup."`
@@ -72,6 +75,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(); err != nil {
+		if errors.Is(err, oneshot.ErrIncomplete) {
+			return fail(stderr, exitIncomplete, err)
+		}
 		return fail(stderr, exitFailure, err)
 	}
 	return 0
@@ -179,6 +185,32 @@ func (c *cutCommand) Run(ctx context.Context, command *kong.Context) error {
 		Source: c.Source, Coverage: c.Coverage, Output: c.Output, Format: c.Format,
 		Strategy: c.Strategy, Filter: c.Filter, Margin: c.Margin,
 		IndexURL: c.IndexURL, UserAgent: c.userAgent(), Stdout: command.Stdout, Warnings: command.Stderr,
+	}.Run(ctx)
+}
+
+type syncCommand struct {
+	From string `arg:"" help:"Folder, file or s3://bucket/prefix to copy."`
+	To   string `arg:"" help:"Folder or s3://bucket/prefix that gets what is in it."`
+
+	Mirror         bool     `help:"Also delete what the source no longer has."`
+	MaxDelete      string   `placeholder:"FILES_OR_SHARE" help:"Most that a mirror may delete, such as 500 or 25%. By default, 10%."`
+	DryRun         bool     `help:"Only list what would be copied and deleted."`
+	Verify         bool     `help:"Compare the content of files that seem unchanged."`
+	Include        []string `sep:"none" placeholder:"PATTERN" help:"Take only files that match, such as *.b3dm. May be repeated."`
+	Exclude        []string `sep:"none" placeholder:"PATTERN" help:"Neither copy nor delete files that match. May be repeated."`
+	BandwidthLimit string   `placeholder:"SIZE" help:"Bytes a second, such as 10MB."`
+}
+
+func (c *syncCommand) Run(ctx context.Context, command *kong.Context) error {
+	rate, err := settings.ParseRate(c.BandwidthLimit)
+	if err != nil {
+		return fmt.Errorf("--bandwidth-limit: %w", err)
+	}
+	return oneshot.Sync{
+		From: c.From, To: c.To, Stdout: command.Stdout, Stderr: command.Stderr, Backoff: firstBackoff,
+		Request: filesync.Request{
+			Mirror: c.Mirror, MaxDelete: c.MaxDelete, DryRun: c.DryRun, Verify: c.Verify, Include: c.Include, Exclude: c.Exclude, BandwidthLimit: rate,
+		},
 	}.Run(ctx)
 }
 

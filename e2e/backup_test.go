@@ -182,9 +182,14 @@ func openInstall(t *testing.T, archive, databaseURL string) {
 	e.dataDir = dir
 	stored := filepath.Join(dir, "served.osm.pbf")
 	e.mustServeReadably(stored)
-	if filepath.Base(archive) != "first.tar.gz" { // which had no users
+	if filepath.Base(archive) != "first.tar.gz" { // which had no users and no saved syncs
 		e.withKey(string(readFile(t, filepath.Join(dir, "key"))), http.StatusOK, http.MethodGet, "/api/users/team", nil)
 		get(t, e.url+string(readFile(t, filepath.Join(dir, "link"))))
+		dryRun := decode[[]syncJob](t, get(t, e.url+"/api/syncs?savedSync=1"))[0]
+		run := decode[syncJob](t, e.mustPost(http.StatusOK, "/api/saved-syncs/1/run", object{"wait": true}))
+		if listed := decode[[]object](t, get(t, e.syncURL(dryRun)+"/changes")); len(listed) != 2 || run.FilesCopied != 2 {
+			t.Errorf("the stored dry run lists %v, and the run is %+v", listed, run)
+		}
 	}
 	mend()
 	e.mustCarryOn()
@@ -194,6 +199,8 @@ func openInstall(t *testing.T, archive, databaseURL string) {
 func saveInstall(t *testing.T, archive string) {
 	e, databaseURL := newEstate(t), dbtest.PostgresURL(t)
 	link := decode[shareLink](t, call(t, http.MethodPost, e.taskURL(e.task)+"/share", nil))
+	e.mustPost(http.StatusOK, "/api/saved-syncs", object{"name": "kept", "path": "m", "destinationPath": "mirror", "mirror": true, "schedule": "@daily", "paused": true})
+	e.mustPost(http.StatusOK, "/api/saved-syncs/1/run", object{"dryRun": true, "wait": true})
 	tree{"served.osm.pbf": string(get(t, e.task.URL)), "key": e.addUser("team"), "link": strings.TrimPrefix(link.URL, e.url)}.write(t, e.dataDir)
 	e.stop()
 	e.mustRun("move-to-postgres", "--database-url", databaseURL)

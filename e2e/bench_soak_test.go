@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,11 +19,14 @@ import (
 	"freshet/core/demo/standin"
 	"freshet/core/osm"
 	"freshet/core/osm/pbf"
+	"freshet/core/testenv"
 )
 
 // BenchmarkSoak has 50 clients download from 100 tasks that are updated every five
 // seconds, and gives the server's use of each resource in each quarter of the run. Time
 // is squeezed: a source gets a daily diff, and a feed forgets one, every two minutes.
+// A fifth of the tasks are filtered. A user reads a private task's GIS files, tiles and
+// changes, and a saved sync mirrors a folder that keeps changing.
 func BenchmarkSoak(b *testing.B) {
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("FRESHET_BENCH_SOAK"), "20m"))
 	check(b, err)
@@ -32,6 +36,10 @@ func BenchmarkSoak(b *testing.B) {
 	defer clients.Wait()
 	defer cancel()
 	var downloads atomic.Int64
+	for _, t := range tasks[:20] {
+		call(b, http.MethodPatch, s.taskURL(t), url.Values{"filter": {"roads"}})
+	}
+	user, mirror := s.soakUser(), s.soakMirror()
 	for n := range 50 {
 		path := filepath.Join(b.TempDir(), "download.osm.pbf")
 		clients.Go(func() {
@@ -46,6 +54,8 @@ func BenchmarkSoak(b *testing.B) {
 	for quarter := 1; quarter <= 4; quarter++ {
 		peaks := map[string]float64{}
 		for end := time.Now().Add(length / 4); time.Now().Before(end); time.Sleep(5 * time.Second) {
+			user()
+			mirror.edit(20)
 			for name, value := range s.resources() {
 				peaks[name] = max(peaks[name], value)
 			}
@@ -59,6 +69,35 @@ func BenchmarkSoak(b *testing.B) {
 	for _, t := range decode[[]task](b, get(b, s.url+"/api/tasks")) {
 		if time.Since(t.DataTimestamp) > time.Minute {
 			b.Errorf("task %s has fallen behind: %s", t.Name, t.Error)
+		}
+	}
+	edited := time.Now()
+	testenv.Eventually(b, func() string {
+		last := decode[[]syncJob](b, get(b, s.url+"/api/syncs?status=Completed&limit=1"))[0]
+		return testenv.Unless(last.Created.After(edited), "no mirror has completed since the last edit")
+	})
+	testenv.Run(b, "diff", "-r", mirror.dir, filepath.Join(s.dataDir, "synced/m"))
+	b.ReportMetric(float64(len(decode[[]syncJob](b, get(b, s.url+"/api/syncs?status=Completed")))), "mirrors")
+	b.ReportMetric(float64(len(decode[[]syncJob](b, get(b, s.url+"/api/syncs?status=Failed")))), "mirrors-failed")
+}
+
+// soakMirror saves a mirror that runs every ten seconds, and returns the editor of its source.
+func (s *server) soakMirror() editor {
+	e := editor{s.tb, rand.New(rand.NewPCG(1, 0)), filepath.Join(s.dataDir, "inbox/m")}
+	e.edit(2000)
+	s.mustPost(http.StatusOK, "/api/saved-syncs", object{"name": "soak", "path": "m", "mirror": true, "maxDelete": "100%", "verify": true, "schedule": "@every 10s"})
+	return e
+}
+
+// soakUser adds a user with a private task, and returns one visit of theirs.
+func (s *server) soakUser() (visit func()) {
+	key := s.addUser("team")
+	form := url.Values{"name": {"town"}, "coverage": {standin.TownRegion}, "private": {"true"}, "updateInterval": {"5"}}
+	id := decode[task](s.tb, s.withKey(key, http.StatusOK, http.MethodPost, "/api/tasks", form)).ID
+	s.awaitVersion(key, id, 2)
+	return func() {
+		for _, path := range []string{"/data/%d_town.gpkg", "/data/%d_town.geojson", "/data/%d_town.parquet", "/tiles/%d/11/1108/646.mvt", "/api/tasks/%d/changes?period=hour", "/api/tasks/%d/totals"} {
+			s.withKey(key, http.StatusOK, http.MethodGet, fmt.Sprintf(path, id), nil)
 		}
 	}
 }

@@ -148,6 +148,49 @@ func TestASyncRunsToItsEndWithNoReload(t *testing.T) {
 	b.inspect("syncs")
 }
 
+func TestADryRunFromTheFormBecomesANightlyMirror(t *testing.T) {
+	t.Parallel()
+	other, elsewhere := t.TempDir(), t.TempDir()
+	s := openSite(t, nil, map[string]string{"other": folderURL(other), "elsewhere": folderURL(elsewhere)})
+	named("town/sibling", "town /meant", "town /a.bak").write(t, other)
+	named("town /extra").write(t, elsewhere)
+	b := browse(t, s.server)
+	choose := func(selector, value string) {
+		b.await(`(e => e && (e.value = %q, e.dispatchEvent(new Event('change'))))(%s)`, value, selected(selector))
+	}
+	b.open("/syncs/new")
+	choose("#destination", "elsewhere")
+	choose("#mirror", "true")
+	b.fill("#exclude", "*.bak")
+	b.fill("#maxDelete", "1")
+	choose("#source", "other")
+	b.press("town /")
+	b.awaitText(".folder", "meant")
+	b.press("Dry run")
+	b.awaitText("#progress", "Completed")
+	b.awaitText("#copy", "town /meant")
+	b.awaitText("#delete", "town /extra")
+	b.awaitText("#parts", `Exclude\s+\*\.bak`)
+	b.inspect("sync-dry-run")
+	b.press("Run for real")
+	b.awaitText("#delete", `Not in the source[^]*Yes`)
+	b.awaitText("#progress", "Completed")
+	readTree(t, elsewhere).mustEqual(t, named("town /meant"))
+
+	b.follow("Save or schedule")
+	b.fill("#name", markup)
+	b.fill("#schedule", "30 2 1 1 *")
+	b.inspect("saved-sync-form")
+	b.fill("#timeZone", "Europe/Berlin\r")
+	b.awaitText("#settings", `01-01 01:30:00 UTC[^]*\*\.bak`)
+	b.inspect("saved-sync")
+	b.press("Run now")
+	b.awaitText("#stats", `Unchanged\s+1`)
+	b.open("/syncs")
+	b.awaitText("#saved-syncs", "<img src=x[^]*Completed")
+	b.inspect("syncs-saved")
+}
+
 func TestAnOpenPageOutlastsARestart(t *testing.T) {
 	t.Parallel()
 	l := newLedger(t, 1)

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"freshet/core/demo/standin"
 	"freshet/core/testenv"
@@ -93,7 +94,9 @@ func eachMode(t *testing.T, test func(t *testing.T, manager *standin.JobManager)
 // syncJob has the fields of the API's job that the tests look at.
 type syncJob struct {
 	ID, Status, Stage, Reason, Warning, JobManagerID string
-	FilesListed                                      int
+	FilesListed, FilesDeleted, Progress              int
+	BytesPerSecond                                   int64
+	Created, Started, Ended                          time.Time
 	counters
 }
 

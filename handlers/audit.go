@@ -19,10 +19,13 @@ const UnchangedKey = "unchanged"
 
 const madeKey = "made"
 
+// Made reports whether a request has added something, whatever its reply.
+func Made(c echo.Context) bool { return c.Get(madeKey) != nil }
+
 // auditedFields are those whose values the audit log keeps. Any other could hold a secret, or be large.
 var auditedFields = slices.Concat(userFields, keyFields, []string{
 	"id", "name", "owner", "private", "paused", "updateInterval", "expirationDate", "strategy", "store", "sources", "margin", "filter", "themes", "formats",
-	"path", "source", "destination", "destinationPath", "dryRun", "modelId", "on",
+	"path", "source", "destination", "destinationPath", "dryRun", "mirror", "maxDelete", "verify", "bandwidthLimit", "schedule", "timeZone", "modelId", "on",
 })
 
 // noteMade tells the audit log the id of what a request has added.

@@ -29,9 +29,9 @@ var (
 // there. Both are empty if it comes from a mere button.
 func DraftOf(c echo.Context) (page, draft string) {
 	switch page = c.Request().URL.Path; c.Path() {
-	case "/tasks", "/syncs":
+	case "/tasks", "/syncs", "/saved-syncs":
 		page += "/new"
-	case "/tasks/:id/edit":
+	case "/tasks/:id/edit", "/saved-syncs/:id/edit":
 	default:
 		return "", ""
 	}

@@ -25,11 +25,14 @@ const maxFieldName = 100 // a longer name is like none of ours
 type fields map[string]*string
 
 // text returns a value without surrounding space, or "" if it was left out.
-func (f fields) text(name string) string {
+func (f fields) text(name string) string { return strings.TrimSpace(f.typed(name)) }
+
+// typed returns a value with its surrounding space, which may be part of a file's name.
+func (f fields) typed(name string) string {
 	if f[name] == nil {
 		return ""
 	}
-	return strings.TrimSpace(*f[name])
+	return *f[name]
 }
 
 func (f fields) texts() map[string]string {

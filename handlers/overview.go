@@ -43,7 +43,7 @@ func (h Overview) Page(c echo.Context) (err error) {
 	if err == nil && site.IsAdmin() {
 		var errs [2]error
 		status.Running, errs[0] = h.Syncs.Active(ctx)
-		status.Latest, errs[1] = h.Syncs.List(ctx, "", db.Page{Limit: views.OverviewRows})
+		status.Latest, errs[1] = h.Syncs.List(ctx, filesync.Query{}, db.Page{Limit: views.OverviewRows})
 		err = cmp.Or(errs[:]...)
 	}
 	if err != nil {

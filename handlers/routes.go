@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 )
@@ -48,10 +49,10 @@ const get, post, patch, del = http.MethodGet, http.MethodPost, http.MethodPatch,
 // Routes returns everything that the server answers.
 func Routes(all Overview, server ServerHandlers) []Route {
 	var (
-		extracts, syncs, ledger = Extracts{all.Site, all.Extracts, all.Accounts.Users}, Syncs{all.Site, all.Syncs}, all.Ledger
-		pages, downloads        = ExtractPages{all.Site, all.Extracts, all.Accounts.Users}, Downloads{all.Extracts}
-		changes, tiles          = Changes{all.Site, all.Extracts}, Tiles{all.Site, all.Extracts}
-		docs                    = &apiDocs{Site: all.Site}
+		extracts, ledger = Extracts{all.Site, all.Extracts, all.Accounts.Users}, all.Ledger
+		pages, downloads = ExtractPages{all.Site, all.Extracts, all.Accounts.Users}, Downloads{all.Extracts}
+		changes, tiles   = Changes{all.Site, all.Extracts}, Tiles{all.Site, all.Extracts}
+		docs             = &apiDocs{Site: all.Site}
 
 		none        = Known{}
 		plain, live = Reply{}, Reply{Live: true}
@@ -102,29 +103,6 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{get, "/tasks/:id/delete", Owner, pages.DeletePage, none, plain},
 		{post, "/tasks/:id/delete", Owner, pages.SubmitDelete, inQuery("list"), plain},
 
-		{post, "/api/syncs", Admin, syncs.Create, inBody(syncFields...).require("path"), api("Syncs", "Start a sync", syncJSON{})},
-		{get, "/api/syncs", Admin, syncs.List, inPagedQuery("status"), api("Syncs", "List the syncs, newest first", []syncJSON{})},
-		{get, "/api/syncs/:id", Admin, syncs.Get, none, api("Syncs", "Get a sync", syncJSON{})},
-		{get, "/api/syncs/:id/tasks", Admin, syncs.Tasks, inPagedQuery(), api("Syncs", "List a sync's tasks", []batchJSON{})},
-		{get, "/api/syncs/:id/failures", Admin, syncs.Failures, inPagedQuery(), api("Syncs", "List the files that did not arrive", []failureJSON{})},
-		{get, "/api/syncs/:id/failures.csv", Admin, syncs.FailuresCSV, none, api("Syncs", "Get that list for a spreadsheet", mediaType("text/csv"))},
-		{post, "/api/syncs/:id/cancel", Admin, syncs.Cancel, none, api("Syncs", "Abort a sync", syncJSON{})},
-		{post, "/api/syncs/:id/retry", Admin, syncs.Retry, none, api("Syncs", "Take up what is left of a sync", syncJSON{})},
-		{get, "/api/stores", Admin, syncs.Stores, none, api("Syncs", "List the stores", []storeJSON{})},
-		{get, "/api/stores/:name", Admin, syncs.Browse, inQuery("path"), api("Syncs", "List the first entries of a folder", folderJSON{})},
-
-		{post, "/ingestion", Trigger, syncs.Ingest, IngestionFields, api("Store Trigger", "Copy a model", triggeredJSON{}).created()},
-		{post, "/jobOperations/ingestion", Trigger, syncs.Ingest, IngestionFields, api("Store Trigger", "Copy a model", triggeredJSON{}).created()},
-		{post, "/jobOperations/delete", Trigger, syncs.DeleteModel, DeletionFields, api("Store Trigger", "Delete a model", triggeredJSON{}).created()},
-		{get, "/jobStatus/:id", Trigger, syncs.JobStatus, none, api("Store Trigger", "Say how far a job has come", progressJSON{})},
-
-		{get, "/syncs", Admin, syncs.ListPage, none, live},
-		{post, "/syncs", Admin, syncs.SubmitNew, inBody(syncFormFields...), plain},
-		{get, "/syncs/new", Admin, syncs.NewPage, none, plain},
-		{get, "/syncs/:id", Admin, syncs.Page, none, live},
-		{post, "/syncs/:id/cancel", Admin, syncs.SubmitCancel, none, plain},
-		{post, "/syncs/:id/retry", Admin, syncs.SubmitRetry, none, plain},
-
 		{get, "/api/deployments/summary", Admin, ledger.Summary, none, api("Ledger", "Count the ledger", summaryJSON{})},
 		{get, "/api/deployments", Admin, ledger.List, inPagedQuery("state", "type", "q", "before"), api("Ledger", "List deployments, newest first", []deploymentJSON{})},
 		{get, "/api/deployments/:id", Admin, ledger.Get, none, api("Ledger", "Get a deployment with its history", detailJSON{})},
@@ -172,7 +150,7 @@ func Routes(all Overview, server ServerHandlers) []Route {
 		{post, "/signin", SameOrigin, server.SignIn, inBody("name", "password", "token", "next", "draft"), Reply{OwnAudit: true}},
 		{post, "/signout", SameOrigin, server.SignOut, none, Reply{OwnAudit: true}},
 	}
-	routes = append(routes, accountRoutes(all, server)...)
+	routes = slices.Concat(routes, syncRoutes(all), accountRoutes(all, server))
 	if all.Demo != nil {
 		routes = append(routes, Route{post, "/demo/topic", Admin, ledger.SwitchTopic, inBody("on"), plain})
 	}
@@ -183,14 +161,6 @@ func Routes(all Overview, server ServerHandlers) []Route {
 const (
 	estimateSummary = "Say what an area would download"
 	changesSummary  = "Get a task's diffs after a version as one; the header " + versionHeader + " names the version that it leads to"
-)
-
-// The fields of Store Trigger's requests. It lets the rest of a catalog record come along with a deletion.
-var (
-	IngestionFields = inBody("modelId", "pathToTileset", "modelName", "tilesetFilename", "metadata").require("modelId", "tilesetFilename", "metadata")
-	DeletionFields  = Known{Body: deletionNames, Required: deletionNames, AnyInBody: true}
-
-	deletionNames = []string{"modelId", "productId", "productVersion", "productName", "productType", "producerName"}
 )
 
 func api(tag, summary string, example any) Reply {

@@ -4,98 +4,86 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/db"
-	"freshet/core/fault"
 	"freshet/core/filesync"
 	"freshet/views"
 )
 
-var syncFormFields = slices.Concat(syncFields, []string{formIDField})
+var syncFormFields = slices.Concat(syncSettings, []string{"dryRun", formIDField})
 
-// ListPage shows the syncs, newest first.
+// ListPage shows the saved syncs, and the syncs, newest first.
 func (h Syncs) ListPage(c echo.Context) error {
-	list, err := pageOf(c, h.Site, "offset", rowsOnPage, func(page db.Page) ([]filesync.Job, error) {
-		return h.Service.List(c.Request().Context(), c.QueryParam("status"), page)
-	})
+	query, err := queryFields(c, syncQueryFields...)
 	if err != nil {
 		return err
 	}
-	return render(c, http.StatusOK, views.Syncs(h.site(c), list))
+	q, err := readSyncQuery(query)
+	if err != nil {
+		return err
+	}
+	list, err := h.listed(c, q)
+	saved, savedErr := h.Service.Saved.List(c.Request().Context())
+	if err := cmp.Or(err, savedErr); err != nil {
+		return err
+	}
+	return render(c, http.StatusOK, views.Syncs(h.site(c), saved, list))
 }
 
-// Page shows one sync with its batches and failures.
+func (h Syncs) listed(c echo.Context, q filesync.Query) (views.Page[filesync.Job], error) {
+	return pageOf(c, h.Site, "offset", rowsOnPage, func(page db.Page) ([]filesync.Job, error) { return h.Service.List(c.Request().Context(), q, page) })
+}
+
+// Page shows one sync with its settings, batches, changes and failures.
 func (h Syncs) Page(c echo.Context) error {
 	ctx := c.Request().Context()
 	j, err := h.Service.Get(ctx, c.Param("id"))
 	if err != nil {
 		return err
 	}
-	batches, err := pageOf(c, h.Site, "tasks", rowsInPanel, func(page db.Page) ([]filesync.Batch, error) { return h.Service.Batches(ctx, j, page) })
-	if err != nil {
+	page := views.SyncPage{Job: j}
+	var errs [5]error
+	page.Request, errs[0] = h.Service.RequestOf(ctx, j)
+	page.BatchPage, errs[1] = pageOf(c, h.Site, "tasks", rowsInPanel, func(p db.Page) ([]filesync.Batch, error) { return h.Service.Batches(ctx, j, p) })
+	page.Failures, errs[2] = pageOf(c, h.Site, "failures", rowsInPanel, func(p db.Page) ([]filesync.Failure, error) { return h.Service.Failures(ctx, j, p) })
+	changes := func(action string) (views.Page[filesync.Change], error) {
+		return pageOf(c, h.Site, action, rowsInPanel, func(p db.Page) ([]filesync.Change, error) { return h.Service.Changes(ctx, j, action, p) })
+	}
+	page.Copies, errs[3] = changes(string(filesync.Copy))
+	page.Deletions, errs[4] = changes(string(filesync.Delete))
+	if err := cmp.Or(errs[:]...); err != nil {
 		return err
 	}
-	failures, err := pageOf(c, h.Site, "failures", rowsInPanel, func(page db.Page) ([]filesync.Failure, error) { return h.Service.Failures(ctx, j, page) })
-	if err != nil {
-		return err
-	}
-	return render(c, http.StatusOK, views.Sync(h.site(c), j, batches, failures))
+	return render(c, http.StatusOK, views.Sync(h.site(c), page))
 }
 
-// NewPage shows the form for a new sync, at the folder that the query names.
-func (h Syncs) NewPage(c echo.Context) error {
-	if f, err := h.draft(c, syncFormFields...); f != nil || err != nil {
-		return h.renderForm(c, http.StatusOK, f, cmp.Or(err, errNotSent))
-	}
-	query, err := queryFields(c, "source", "path")
-	if err != nil {
-		return err
-	}
-	return h.renderForm(c, http.StatusOK, query, nil)
+func (h Syncs) form() syncForm {
+	return syncForm{h, syncFormFields, views.SyncForm{Title: "New sync", Page: "/syncs/new", Action: "/syncs"}}
 }
+
+// NewPage shows the form for a new sync.
+func (h Syncs) NewPage(c echo.Context) error { return h.form().show(c, nil) }
 
 // SubmitNew takes that form.
 func (h Syncs) SubmitNew(c echo.Context) error {
-	f, err := bodyFields(c, syncFormFields...)
-	var id string
-	if err == nil {
-		id, err = h.once(c, f, func(ctx context.Context) (string, error) {
-			j, err := h.start(ctx, f)
-			return j.ID, err
-		})
-	}
-	if err != nil {
-		return h.renderForm(c, http.StatusBadRequest, f, err)
-	}
-	noteMade(c, "sync", id)
-	return h.redirect(c, "/syncs/%s", id)
+	return h.form().submit(c, func(ctx context.Context, f fields) (string, error) {
+		r, err := readSyncRequest(f)
+		if err != nil {
+			return "", err
+		}
+		j, err := h.Service.Start(ctx, r)
+		if err == nil {
+			noteMade(c, "sync", j.ID)
+		}
+		return "/syncs/" + j.ID, err
+	})
 }
 
-func (h Syncs) renderForm(c echo.Context, status int, f fields, refusal error) (err error) {
-	form := views.SyncForm{Stores: h.Service.Stores(), Folder: strings.Trim(path.Clean("/"+f.text("path")), "/")}
-	if form.Form, err = formOf(f, refusal); err != nil {
-		return err
-	}
-	for _, s := range form.Stores {
-		if s.Source {
-			form.Values["source"] = cmp.Or(strings.ToLower(f.text("source")), s.Name)
-		}
-		if s.Destination {
-			form.Values["destination"] = cmp.Or(strings.ToLower(f.text("destination")), s.Name)
-		}
-	}
-	ctx, cancel := context.WithTimeout(c.Request().Context(), lookupPatience)
-	defer cancel()
-	if form.Children, form.More, err = h.Service.Browse(ctx, form.Values["source"], cmp.Or(form.Folder, ".")); err != nil {
-		form.BrowseError = fault.Message(err)
-	}
-	return render(c, status, views.NewSync(h.site(c), form))
-}
+// SubmitAgain starts a sync with the settings of an earlier one.
+func (h Syncs) SubmitAgain(c echo.Context) error { return h.submit(c, h.again(c)) }
 
 // SubmitCancel aborts a sync.
 func (h Syncs) SubmitCancel(c echo.Context) error { return h.submit(c, h.Service.Cancel) }

@@ -39,7 +39,7 @@ func (h Syncs) Ingest(c echo.Context) error {
 		return err
 	}
 	in := remote.Ingestion{
-		ModelID: f.text("modelId"), Folder: f.text("pathToTileset"), Tileset: f.text("tilesetFilename"), Metadata: json.RawMessage(f.text("metadata")),
+		ModelID: f.text("modelId"), Folder: f.typed("pathToTileset"), Tileset: f.text("tilesetFilename"), Metadata: json.RawMessage(f.text("metadata")),
 	}
 	var catalog struct{ ProductName, ProductType, ProducerName string }
 	if json.Unmarshal(in.Metadata, &catalog) != nil {

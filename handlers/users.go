@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/auth"
 	"freshet/core/extract"
 	"freshet/core/fault"
+	"freshet/core/settings"
 	"freshet/views"
 )
 
@@ -55,9 +55,9 @@ func (f fields) limit(name string, into *int64, isSize bool) error {
 	case f[name] == nil:
 	case text == "", strings.EqualFold(text, "none"):
 		*into = auth.Unlimited
-	case isSize: // 1,5GB would be read as 15GB
-		bytes, err := humanize.ParseBytes(text)
-		if *into = int64(bytes); err != nil || bytes > 1<<53 || strings.Contains(text, ",") {
+	case isSize:
+		var err error
+		if *into, err = settings.ParseSize(text); err != nil {
 			return fault.Field(name, "must be a size such as 500MB, or empty for no limit, not %.40q", text)
 		}
 	default:

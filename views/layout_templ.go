@@ -440,7 +440,7 @@ func section(site Site, path, label string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if site.Page.Path == path || strings.HasPrefix(site.Page.Path, path+"/") {
+		if site.Page.Path == path || strings.HasPrefix(strings.Replace(site.Page.Path, "/saved-syncs", "/syncs", 1), path+"/") {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, " aria-current=\"page\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

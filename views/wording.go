@@ -12,11 +12,14 @@ var (
 		"coverage": "Area", "margin": "Margin", "sources": "Cut from", "filter": "Filter", "formats": "Formats", "q": "Search",
 		"updateInterval": "Update interval", "expirationDate": "Expires",
 		"path": "Folder", "destination": "To store", "destinationPath": "To folder",
+		"maxDelete": "Delete at most", "createdFrom": "From", "createdTo": "To",
 	}
 	pagePhrases = strings.NewReplacer(
 		"expirationDate is in the past", "the expiry date has passed",
 		"use the form's Search or /api/places", "use Search above",
 		"may differ from path only", "may differ from the folder only",
+		"set maxDelete to", "set “Delete at most” to",
+		"with the zone in timeZone", "with the zone in its own field",
 		"it is the request's tilesetFilename", "it is the model's main tileset",
 	)
 	sourcesAdvice = regexp.MustCompile(`give the task sources=(\S+), or`)

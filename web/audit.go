@@ -34,7 +34,7 @@ func (s *Server) record(route handlers.Route) echo.MiddlewareFunc {
 			// The entry is settled before the reply leaves, so that its caller finds it so.
 			c.Response().Before(func() {
 				var err error
-				if status := c.Response().Status; status < http.StatusBadRequest && c.Get(handlers.UnchangedKey) != true {
+				if status := c.Response().Status; (status < http.StatusBadRequest || handlers.Made(c)) && c.Get(handlers.UnchangedKey) != true {
 					err = audit.Confirm(ctx, id, handlers.AuditDetails(c))
 				} else if status < http.StatusInternalServerError {
 					err = audit.Discard(ctx, id)

@@ -80,7 +80,7 @@ func (t *Tx) IsPostgres() bool { return t.db.postgres }
 
 // MustBeUnused fails if filling the database would lose anything.
 func MustBeUnused(ctx context.Context, tx *Tx) error {
-	used, err := One[bool](ctx, tx, `SELECT EXISTS (SELECT 1 FROM tasks) OR EXISTS (SELECT 1 FROM syncs)
+	used, err := One[bool](ctx, tx, `SELECT EXISTS (SELECT 1 FROM tasks) OR EXISTS (SELECT 1 FROM syncs) OR EXISTS (SELECT 1 FROM saved_syncs)
 		OR EXISTS (SELECT 1 FROM deployments) OR EXISTS (SELECT 1 FROM outbox_deliveries) OR EXISTS (SELECT 1 FROM users)`)
 	if used {
 		return fault.New(fault.Conflict, "the database to fill already has tasks, syncs, deployments or users; give an empty one")

@@ -212,7 +212,7 @@ func TestOldJobsArePruned(t *testing.T) {
 		must(r.Cancel(ctx, old.ID))
 		r.keep = -time.Second
 		must(0, r.prune(ctx))
-		if _, err := r.Get(ctx, old.ID); fault.CodeOf(err) != fault.NotFound || must(r.List(ctx, "pending", db.Page{Limit: 9}))[0].ID != active.ID {
+		if _, err := r.Get(ctx, old.ID); fault.CodeOf(err) != fault.NotFound || must(r.List(ctx, Query{Status: "pending"}, db.Page{Limit: 9}))[0].ID != active.ID {
 			r.Errorf("after pruning: %v", err)
 		}
 	})

@@ -22,6 +22,20 @@ type group struct {
 	batches     []leasedBatch
 	interrupted bool  // so a file with an error has not had its chance
 	diskFull    error // what interrupted it, if that was a lack of space
+	finalErr    error // what interrupted the final batch
+
+	limit    *store.Limit
+	progress store.Progress
+	reported syncjob.Step // all of the progress so far, and when that was
+}
+
+func (g *group) isFinal() bool { return len(g.batches) == 1 && len(g.batches[0].files) == 0 }
+
+// step returns the progress since it was last asked for.
+func (g *group) step() syncjob.Step {
+	before := g.reported
+	g.reported = syncjob.Step{Since: time.Now(), Files: g.progress.Files.Load(), Bytes: g.progress.Bytes.Load(), Moved: g.progress.Moved.Load()}
+	return syncjob.Step{Since: before.Since, Files: g.reported.Files - before.Files, Bytes: g.reported.Bytes - before.Bytes, Moved: g.reported.Moved - before.Moved}
 }
 
 type leasedBatch struct {
@@ -48,8 +62,11 @@ func (w copyWorker) lease(ctx context.Context, id workerID, files int) (*group, 
 		}
 		// The last batches are shared out, so that the workers end together.
 		share := (j.Batches.Total - j.Batches.Done - j.Batches.Failed) / w.count()
+		if j.BandwidthLimit > 0 { // so that the first group is short too
+			files = min(files, 1+int(float64(j.BandwidthLimit)*float64(j.Files.Total)/float64(max(1, j.Bytes.Total))))
+		}
 		_, err = tx.Exec(ctx, `
-			UPDATE sync_batches SET status = $2, lane = $3, claim = $4 WHERE sync = $1 AND number IN (
+			UPDATE sync_batches SET status = $2, lane = $3, claim = $4, files_under_way = 0, bytes_under_way = 0 WHERE sync = $1 AND number IN (
 				SELECT number FROM sync_batches WHERE sync = $1 AND status = $5 AND (due_at IS NULL OR due_at <= $6) AND waits_for <= $8
 				ORDER BY number LIMIT $7)`,
 			j.Number, InProgress, id.ID, g.lease, Pending, time.Now(), max(1, min(int64(files/j.BatchSize), share)), ended)
@@ -105,10 +122,10 @@ type dueFile struct {
 	outcome *store.Outcome
 }
 
-// due returns the files to copy, by level. Those that the listing found fault with
+// due returns the files to copy, by rank. Those that the listing found fault with
 // get their outcomes at once.
 func (g *group) due() map[int64][]dueFile {
-	levels := map[int64][]dueFile{}
+	ranks := map[int64][]dueFile{}
 	for _, b := range g.batches {
 		for i, f := range b.files {
 			switch {
@@ -116,28 +133,33 @@ func (g *group) due() map[int64][]dueFile {
 			case f.Problem != "":
 				b.outcomes[i].Err = errors.New(f.Problem)
 			default:
-				// A tileset that has changed may name files that were never listed.
-				due := store.File{Path: f.Path, Target: g.job.Target(f.Path), Listed: f.Listed(), Exact: f.Level > 0}
-				levels[f.Level] = append(levels[f.Level], dueFile{due, &b.outcomes[i]})
+				due := store.File{
+					Path: f.Path, Target: g.job.Target(f.Path), Listed: f.Listed(), There: f.There.Info(), Absent: f.Absent, Blocked: f.Blocked,
+					Exact: f.Level > 0, // a tileset that has changed may name files that were never listed
+				}
+				ranks[f.Rank()] = append(ranks[f.Rank()], dueFile{due, &b.outcomes[i]})
 			}
 		}
 	}
-	return levels
+	return ranks
 }
 
-// copy has each level on disk before it begins the next.
-func (g *group) copy(ctx context.Context, q db.Querier, stores *syncjob.Stores) {
-	levels := g.due()
-	for _, level := range slices.Sorted(maps.Keys(levels)) {
-		files := levels[level]
+// copy has each rank on disk before it begins the next.
+func (g *group) copy(ctx context.Context, q db.Querier, stores *syncjob.Stores, changes changer) {
+	ranks := g.due()
+	for _, rank := range slices.Sorted(maps.Keys(ranks)) {
+		files := ranks[rank]
 		from, to, err := stores.Ends(g.job)
-		if err == nil && level > 0 {
+		if err == nil && files[0].Blocked {
+			err = g.makeWay(ctx, q, changes)
+		}
+		if err == nil && files[0].Exact {
 			files, err = g.withoutHeldBack(ctx, q, from, files)
 		}
 		if err == nil {
-			g.copyLevel(ctx, from, to, files)
+			g.copyRank(ctx, from, to, files)
 		} else {
-			for _, f := range levels[level] {
+			for _, f := range ranks[rank] {
 				f.outcome.Err = err
 			}
 		}
@@ -147,18 +169,49 @@ func (g *group) copy(ctx context.Context, q db.Querier, stores *syncjob.Stores) 
 	}
 }
 
-func (g *group) copyLevel(ctx context.Context, from, to store.Store, due []dueFile) {
+func (g *group) copyRank(ctx context.Context, from, to store.Store, due []dueFile) {
 	files := make([]store.File, len(due))
 	for i, f := range due {
 		files[i] = f.File
 	}
-	run := store.Copy{From: from, To: to, Tag: g.lease, DryRun: g.job.DryRun, Fresh: g.job.Fresh && g.job.Generation == 1}
+	run := store.Copy{
+		From: from, To: to, Tag: g.lease, DryRun: g.job.DryRun, Verify: g.job.Verify, Fresh: g.job.Fresh && g.job.Generation == 1,
+		Limit: g.limit, Progress: &g.progress,
+	}
 	for i, outcome := range run.Run(ctx, files) {
 		*due[i].outcome = outcome
 		if g.diskFull == nil && outcome.Err != nil && store.DiskFull(outcome.Err) {
 			g.diskFull = outcome.Err
 		}
 	}
+}
+
+// notMadeWay is why a blocked file was not copied. It is as transient as its cause.
+type notMadeWay struct{ error }
+
+func (notMadeWay) Error() string {
+	return "something else is in its place at the destination, and nothing is deleted while other files fail"
+}
+
+func (n notMadeWay) Unwrap() error { return n.error }
+
+// makeWay deletes what is in the way of blocked files, unless a file has failed. That cannot
+// wait for the end, as the other deletions do.
+func (g *group) makeWay(ctx context.Context, q db.Querier, changes changer) error {
+	failed, err := g.failedSoFar(ctx, q)
+	if err != nil {
+		return err
+	}
+	var cause error
+	for _, err := range failed {
+		if cause == nil || store.Transient(cause) {
+			cause = err
+		}
+	}
+	if cause != nil {
+		return notMadeWay{cause}
+	}
+	return changes.deleteInTheWay(ctx)
 }
 
 // withoutHeldBack gives an outcome to each tileset that names a failed file, and

@@ -88,8 +88,16 @@ func (r *rig) run() {
 	r.Cleanup(func() { must(0, <-done) })
 }
 
-func (r *rig) write(path, content string) {
-	path = filepath.Join(r.in, path)
+func (r *rig) write(path, content string) { writeFile(filepath.Join(r.in, path), content) }
+
+// plant writes files straight into the destination.
+func (r *rig) plant(paths ...string) {
+	for _, path := range paths {
+		writeFile(filepath.Join(r.out, path), "old")
+	}
+}
+
+func writeFile(path, content string) {
 	must(0, os.MkdirAll(filepath.Dir(path), 0o755))
 	must(0, os.WriteFile(path, []byte(content), 0o644))
 }

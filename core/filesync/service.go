@@ -5,7 +5,8 @@
 // listed and cut into batch rows. With the built-in copier, copy workers then lease
 // batches in groups, and count a group in the transaction that gives up its lease, once
 // its files are on disk. Package remote posts the rows to a Job Manager instead.
-// Tilesets come last, in batches that wait for those before them. A retry plans afresh.
+// Tilesets come last, in batches that wait for those before them. A mirror's
+// deletions follow in a final batch. A retry plans afresh.
 package filesync
 
 import (
@@ -13,11 +14,9 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
-	"strings"
 	"time"
 
 	"freshet/core/db"
-	"freshet/core/fault"
 	"freshet/core/filesync/internal/listing"
 	"freshet/core/filesync/internal/plan"
 	"freshet/core/filesync/internal/syncjob"
@@ -56,6 +55,8 @@ type ManagerConfig = remote.Config
 // Service takes requests for syncs, and answers questions about them.
 type Service struct {
 	Trigger remote.Trigger // takes Store Trigger's requests
+	Stores  Stores
+	Saved   SavedSyncs
 
 	rows            *syncjob.Rows
 	stores          *syncjob.Stores
@@ -70,7 +71,11 @@ type Service struct {
 func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*Service, error) {
 	node, minFree := runner.Node, store.MinFree{Dir: cfg.DataDir, MinFree: cfg.MinFreeDisk}
 	rows := &syncjob.Rows{DB: database, Log: log, Outbox: cfg.Outbox}
-	stores := &syncjob.Stores{ByName: map[string]store.Store{}, Ledger: cfg.Ledger}
+	data, err := store.OpenFolder(cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	stores := &syncjob.Stores{ByName: map[string]store.Store{}, Ledger: cfg.Ledger, Data: data}
 	for name, unguarded := range cfg.Stores {
 		stores.ByName[name] = minFree.Guard(unguarded)
 	}
@@ -85,7 +90,7 @@ func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*S
 	rows.Plans = jobs.Register(runner, jobs.Spec{Name: "sync_plan", Workers: planners, Local: true}, unlessPruned(s.planner.Plan))
 
 	workerCount := func() int64 { return int64(cfg.Workers * max(1, len(node.Members()))) }
-	s.worker = copyWorker{rows, stores, workerCount, batchBackoff, new(totals)}
+	s.worker = copyWorker{rows, stores, workerCount, batchBackoff, new(totals), callBackoff}
 	workers := jobs.Register(runner, jobs.Spec{Name: "sync_copy", Workers: cfg.Workers}, unlessPruned(s.worker.run))
 
 	manager := remote.NewManager(cfg.Manager, rows, cfg.Destination, callBackoff, 3*cfg.Backoff)
@@ -96,6 +101,8 @@ func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*S
 
 	s.copier, s.manager = copier{rows, stores, workers, workerCount}, manager
 	s.Trigger = remote.Trigger{Executor: s.executorOf(s.defaults), Rows: rows, Stores: stores, Defaults: s.defaults, Blacklist: cfg.Blacklist}
+	s.Stores, s.Saved = Stores{stores, cfg.Source, cfg.Destination}, SavedSyncs{rows, s.prepare}
+	runner.OnLeader("start saved syncs", time.Second, s.Saved.startDue)
 	runner.Every("prune old syncs", time.Hour, s.prune)
 	return s, nil
 }
@@ -126,9 +133,9 @@ func unlessPruned[T any](work func(context.Context, T) error) func(context.Conte
 	}
 }
 
-// prune removes old jobs, and then sweeps the spools.
+// prune removes old jobs, but for the last run of each saved sync, and then sweeps the spools.
 func (s *Service) prune(ctx context.Context) error {
-	if _, err := s.rows.DB.Exec(ctx, `DELETE FROM syncs WHERE ended_at < $1`, time.Now().Add(-s.keep)); err != nil {
+	if _, err := s.rows.DB.Exec(ctx, `DELETE FROM syncs WHERE ended_at < $1 AND number NOT IN (`+lastRuns+`)`, time.Now().Add(-s.keep)); err != nil {
 		return err
 	}
 	return s.planner.SweepSpools(ctx)
@@ -143,6 +150,8 @@ type (
 	Batch = syncjob.Batch
 	// Failure is a file that did not reach the destination.
 	Failure = listing.Failure
+	// Change is a file that a dry run would copy, or something that a mirror deletes.
+	Change = syncjob.Change
 )
 
 // The statuses, and the event of a job's end.
@@ -155,51 +164,12 @@ const (
 	Finished   = syncjob.Finished
 )
 
+// The actions of the changes that are listed, and a mirror's last stage.
+const (
+	Copy     = syncjob.Copy
+	Delete   = syncjob.Delete
+	Deleting = syncjob.Deleting
+)
+
 // Statuses is all of them.
 var Statuses = []Status{Pending, InProgress, Completed, Failed, Aborted}
-
-// Get returns the job with an id, ours or the Job Manager's.
-func (s *Service) Get(ctx context.Context, id string) (Job, error) { return s.rows.Get(ctx, id) }
-
-// List returns a page of jobs, newest first: all, or those with a status.
-func (s *Service) List(ctx context.Context, status string, page db.Page) ([]Job, error) {
-	if status == "" {
-		return syncjob.Select(ctx, s.rows.DB, `ORDER BY number DESC LIMIT $1 OFFSET $2`, page.Limit, page.Offset)
-	}
-	for _, known := range Statuses {
-		if strings.EqualFold(status, string(known)) {
-			return syncjob.Select(ctx, s.rows.DB, `WHERE status = $3 ORDER BY number DESC LIMIT $1 OFFSET $2`, page.Limit, page.Offset, known)
-		}
-	}
-	return nil, fault.Field("status", "must be Pending, In-Progress, Completed, Failed or Aborted, not %.40q", status)
-}
-
-// Active returns the jobs that have yet to end, newest first.
-func (s *Service) Active(ctx context.Context) ([]Job, error) {
-	return syncjob.Select(ctx, s.rows.DB, `WHERE status IN ($1, $2) ORDER BY number DESC`, Pending, InProgress)
-}
-
-// Unmended returns the jobs that failed in the last day, newest first, but for those whose
-// work later jobs have done.
-func (s *Service) Unmended(ctx context.Context) ([]Job, error) { return s.rows.Unmended(ctx) }
-
-// Batches returns a page of a job's batches, in order.
-func (s *Service) Batches(ctx context.Context, j Job, page db.Page) ([]Batch, error) {
-	batches, err := db.All[Batch](ctx, s.rows.DB, syncjob.SelectBatches+` AND number > $3 ORDER BY number LIMIT $2`, j.Number, page.Limit, page.Offset)
-	for i, b := range batches {
-		if b.Status == Pending && !j.Active() {
-			batches[i].Status = Aborted
-		}
-	}
-	return batches, err
-}
-
-// Failures returns a page of a job's failures. Bytes of a path that are not text are spelt as \xff.
-func (s *Service) Failures(ctx context.Context, j Job, page db.Page) ([]Failure, error) {
-	failures, err := db.All[Failure](ctx, s.rows.DB, `
-		SELECT path, reason FROM sync_failures WHERE sync = $1 ORDER BY batch, path LIMIT $2 OFFSET $3`, j.Number, page.Limit, page.Offset)
-	for i, f := range failures {
-		failures[i].Path = db.Text(f.Path)
-	}
-	return failures, err
-}

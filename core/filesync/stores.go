@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"freshet/core/fault"
-	"freshet/core/filesync/internal/listing"
+	"freshet/core/filesync/internal/syncjob"
 	"freshet/core/store"
 )
 
@@ -23,10 +23,16 @@ type StoreInfo struct {
 	Source, Destination bool   // whether it is the default one
 }
 
-// Stores returns the stores, by name.
-func (s *Service) Stores() (all []StoreInfo) {
+// Stores are those that requests may name.
+type Stores struct {
+	stores              *syncjob.Stores
+	source, destination string // the defaults
+}
+
+// List returns them by name.
+func (s Stores) List() (all []StoreInfo) {
 	for _, name := range slices.Sorted(maps.Keys(s.stores.ByName)) {
-		info := StoreInfo{name, s.stores.ByName[name].URL(""), "S3", name == s.defaults.Source, name == s.defaults.Destination}
+		info := StoreInfo{name, s.stores.ByName[name].URL(""), "S3", name == s.source, name == s.destination}
 		if s.stores.ByName[name].Kind() == store.Directory {
 			info.Kind = "NFS"
 		}
@@ -36,25 +42,25 @@ func (s *Service) Stores() (all []StoreInfo) {
 }
 
 // sourceOf picks a store by name, or else by kind.
-func (s *Service) sourceOf(name, kind string) (string, error) {
+func (s Stores) sourceOf(name, kind string) (string, error) {
 	name, kind = strings.ToLower(name), strings.ToUpper(kind)
 	if kind == "" {
-		return cmp.Or(name, s.defaults.Source), nil
+		return cmp.Or(name, s.source), nil
 	}
 	if kind != "NFS" && kind != "S3" {
 		return "", fault.Field("modelType", "must be NFS or S3, not %.40q", kind)
 	}
 	var ofKind []string
-	for _, info := range s.Stores() {
+	for _, info := range s.List() {
 		if info.Kind == kind {
 			ofKind = append(ofKind, info.Name)
 		}
 	}
-	if wanted := cmp.Or(name, s.defaults.Source); slices.Contains(ofKind, wanted) {
+	if wanted := cmp.Or(name, s.source); slices.Contains(ofKind, wanted) {
 		return wanted, nil
 	}
 	if len(ofKind) > 1 {
-		ofKind = slices.DeleteFunc(ofKind, func(name string) bool { return name == s.defaults.Destination })
+		ofKind = slices.DeleteFunc(ofKind, func(name string) bool { return name == s.destination })
 	}
 	switch {
 	case name != "":
@@ -67,20 +73,28 @@ func (s *Service) sourceOf(name, kind string) (string, error) {
 	return ofKind[0], nil
 }
 
-// Browse returns the first entries of a folder, and whether there are more.
-func (s *Service) Browse(ctx context.Context, name, folder string) (children []store.Child, more bool, err error) {
-	from, err := s.stores.Named("source", cmp.Or(strings.ToLower(name), s.defaults.Source))
+// Folder is the start of a folder's own entries.
+type Folder struct {
+	Path     string
+	Children []store.Child
+	More     bool
+}
+
+// Browse returns the folder's path even if it cannot be read.
+func (s Stores) Browse(ctx context.Context, name, path string) (folder Folder, err error) {
+	name = cmp.Or(strings.ToLower(name), s.source)
+	from, err := s.stores.Named("source", name)
 	if err != nil {
-		return nil, false, err
+		return folder, err
 	}
-	if folder, err = listing.ParsePath("path", folder); err != nil {
-		return nil, false, err
+	if folder.Path, err = s.stores.Resolve(ctx, "path", name, path); err != nil {
+		return folder, err
 	}
-	children, more, err = from.Browse(ctx, folder, maxChildren)
+	folder.Children, folder.More, err = from.Browse(ctx, folder.Path, maxChildren)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, false, fault.New(fault.NotFound, "%w", err)
+		return folder, fault.New(fault.NotFound, "%w", err)
 	} else if err != nil {
-		return nil, false, fault.New(fault.Unavailable, "%w", err)
+		return folder, fault.New(fault.Unavailable, "%w", err)
 	}
-	return children, more, nil
+	return folder, nil
 }

@@ -2,7 +2,6 @@ package filesync
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -22,16 +21,20 @@ type tally struct {
 	tx      *db.Tx
 	group   *group
 	job     Job // as it will be
+
+	wouldCopy []syncjob.Change // in a dry run
 }
 
 // record counts a group and gives up its lease, unless that was lost already.
 func (w copyWorker) record(ctx context.Context, g *group) error {
 	return w.rows.Change(ctx, g.job.Number, func(tx *db.Tx, j Job) error {
-		held, err := db.One[int](ctx, tx, `SELECT COUNT(*) FROM sync_batches WHERE `+underLease, j.Number, InProgress, g.lease)
-		if err != nil || held == 0 {
+		if held, err := holds(ctx, tx, j, g.lease); err != nil || !held {
 			return err
 		}
-		t := tally{w.rows, w.backoff, tx, g, j}
+		t := tally{rows: w.rows, backoff: w.backoff, tx: tx, group: g, job: j}
+		if g.isFinal() {
+			return t.finalBatch(ctx)
+		}
 		for _, b := range g.batches {
 			if err := t.batch(ctx, b); err != nil {
 				return err
@@ -58,6 +61,23 @@ func (t *totals) add(before, after Job) {
 }
 
 const underLease = `sync = $1 AND status = $2 AND claim = $3`
+
+func holds(ctx context.Context, tx *db.Tx, j Job, lease string) (bool, error) {
+	return db.One[bool](ctx, tx, `SELECT EXISTS (SELECT 1 FROM sync_batches WHERE `+underLease+`)`, j.Number, InProgress, lease)
+}
+
+// finalBatch gives up its lease, and ends the job unless it was interrupted.
+func (t *tally) finalBatch(ctx context.Context) error {
+	status := Completed
+	if t.group.interrupted {
+		status = Pending
+	}
+	_, err := t.tx.Exec(ctx, `UPDATE sync_batches SET status = $4, lane = '', claim = '' WHERE `+underLease, t.job.Number, InProgress, t.group.lease, status)
+	if err != nil || status == Pending || !t.job.Copying() {
+		return err
+	}
+	return t.rows.Conclude(ctx, t.tx, t.job)
+}
 
 // batch counts a batch's files, and updates its rows unless all of them arrived.
 func (t *tally) batch(ctx context.Context, b leasedBatch) error {
@@ -99,9 +119,12 @@ func (t *tally) count(f listing.File, outcome store.Outcome) {
 	if outcome.Skipped {
 		t.job.Files.Skipped++
 		t.job.Bytes.Skipped += outcome.Size
-	} else {
-		t.job.Files.Copied++
-		t.job.Bytes.Copied += outcome.Size
+		return
+	}
+	t.job.Files.Copied++
+	t.job.Bytes.Copied += outcome.Size
+	if t.job.DryRun {
+		t.wouldCopy = append(t.wouldCopy, syncjob.Change{Action: syncjob.Copy, Number: t.job.Files.Copied, Path: t.job.Target(f.Path), Size: outcome.Size})
 	}
 }
 
@@ -144,23 +167,27 @@ func (t *tally) save(ctx context.Context) error {
 	if j.StoredStage != syncjob.Copying {
 		return nil // a retry is planning afresh, and counts from zero
 	}
+	if err := syncjob.AddChanges(ctx, t.tx, j, t.wouldCopy); err != nil {
+		return err
+	}
+	if !t.group.interrupted {
+		j.Pace = j.Pace.Add(t.group.step(), time.Now())
+	}
 	err := syncjob.Update(ctx, t.tx, j, `batches_done = $2, batches_failed = $3, files_copied = $4, files_skipped = $5, files_failed = $6,
-		bytes_total = $7, bytes_copied = $8, bytes_skipped = $9`,
-		j.Batches.Done, j.Batches.Failed, j.Files.Copied, j.Files.Skipped, j.Files.Failed, j.Bytes.Total, j.Bytes.Copied, j.Bytes.Skipped)
+		bytes_total = $7, bytes_copied = $8, bytes_skipped = $9, pace = $10`,
+		j.Batches.Done, j.Batches.Failed, j.Files.Copied, j.Files.Skipped, j.Files.Failed, j.Bytes.Total, j.Bytes.Copied, j.Bytes.Skipped, j.Pace)
 	switch {
 	case err != nil || !j.Active():
 		return err
 	case t.group.diskFull != nil:
 		// Every other file would fail too, and each failure takes a row.
 		return t.rows.End(ctx, t.tx, j, Failed, syncjob.OutOfSpace(t.group.diskFull).Error())
-	case j.Batches.Done+j.Batches.Failed < j.Batches.Total:
+	case !j.BatchesEnded():
 		return nil
-	case j.Files.Failed == 0:
-		return t.rows.End(ctx, t.tx, j, Completed, "")
 	}
-	first, err := db.One[Failure](ctx, t.tx, `SELECT path, reason FROM sync_failures WHERE sync = $1 AND batch > 0 ORDER BY batch, path LIMIT 1`, j.Number)
-	if err != nil {
+	hasFinal, err := db.One[bool](ctx, t.tx, `SELECT EXISTS (SELECT 1 FROM sync_batches WHERE sync = $1 AND number = $2)`, j.Number, j.FinalBatch())
+	if err != nil || hasFinal {
 		return err
 	}
-	return t.rows.End(ctx, t.tx, j, Failed, fmt.Sprintf("%s could not be copied, such as %q: %s", listing.CountFiles(j.Files.Failed), first.Path, first.Reason))
+	return t.rows.Conclude(ctx, t.tx, j)
 }

@@ -1,5 +1,5 @@
-// Package oneshot does the work of "freshet cut": one file from another, with no server,
-// database or index.
+// Package oneshot does the work of the commands that need no server: "freshet cut" and
+// "freshet sync".
 package oneshot
 
 import (

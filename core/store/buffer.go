@@ -20,9 +20,22 @@ const (
 type block = [blockSize]byte
 
 var (
-	blocks = sync.Pool{New: func() any { return new(block) }}
-	budget = semaphore.NewWeighted(bufferBudget)
+	blocks        = sync.Pool{New: func() any { return new(block) }}
+	sharedBuffers = newBuffers(bufferBudget)
 )
+
+// buffers bounds the memory of some uploads.
+type buffers struct {
+	size  int64
+	bytes *semaphore.Weighted
+	// largeUploads keeps the sources of multipart uploads from lying open and idle
+	// while they wait for bytes.
+	largeUploads *semaphore.Weighted
+}
+
+func newBuffers(size int64) *buffers {
+	return &buffers{size, semaphore.NewWeighted(size), semaphore.NewWeighted(size / partSize)}
+}
 
 // copyExactly copies all of a body, which must have the given size.
 func copyExactly(ctx context.Context, to io.Writer, body io.Reader, size int64) error {
@@ -75,13 +88,14 @@ type part struct {
 	size    int64
 	charged int64
 	md5     []byte
+	meter   *meter
 }
 
-func readPart(ctx context.Context, body io.Reader, size int64) (*part, error) {
-	p := &part{size: size}
+func readPart(ctx context.Context, body io.Reader, size int64, m *meter) (*part, error) {
+	p := &part{size: size, meter: m}
 	if size > blockSize {
-		p.charged = min(size, bufferBudget)
-		if err := budget.Acquire(ctx, p.charged); err != nil {
+		p.charged = min(size, m.buffers().size)
+		if err := m.buffers().bytes.Acquire(ctx, p.charged); err != nil {
 			return nil, err
 		}
 	}
@@ -103,10 +117,16 @@ func (p *part) release() {
 	for _, b := range p.blocks {
 		blocks.Put(b)
 	}
-	budget.Release(p.charged)
+	p.meter.buffers().bytes.Release(p.charged)
 }
 
-func (p *part) reader() io.ReadSeeker { return io.NewSectionReader(p, 0, p.size) }
+func (p *part) reader() io.ReadSeeker {
+	content := io.NewSectionReader(p, 0, p.size)
+	return struct {
+		io.Reader
+		io.Seeker
+	}{p.meter.sending(content), content}
+}
 
 // ReadAt relies on the section reader to stay within the size.
 func (p *part) ReadAt(to []byte, offset int64) (n int, _ error) {

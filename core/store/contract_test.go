@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"freshet/core/store/storetest"
 )
@@ -50,6 +51,10 @@ func testContract(t *testing.T, newStore maker) {
 		"paths are refused, not cleaned":            testBadPaths,
 		"browsing is sorted and limited":            testBrowse,
 		"removal keeps to its folder":               testRemoveAll,
+		"what an inventory finds can be removed":    testRemove,
+		"verifying finds what a stamp hides":        testVerify,
+		"a check for writing leaves nothing":        testCheckPut,
+		"a limit holds and progress adds up":        testLimit,
 		"locations nest as paths do":                testLocations,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newStore(t)) })
@@ -211,4 +216,57 @@ func noise(size int) string {
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(data)
 	return string(bytes.ReplaceAll(data, []byte(gzipMagic), []byte("--")))
+}
+
+func testRemove(t *testing.T, s Store) {
+	equal(t, len(inventory(t, s, "m")), 0)
+	write(t, s, files{"m/a": "1", "m/d/e/b\x03": "2", "m/kept": "3", "m2/a": "4"})
+	found := inventory(t, s, "m")
+	delete(found, "m/kept")
+	entries := slices.SortedFunc(maps.Values(found), func(a, b Entry) int { return strings.Compare(b.Path, a.Path) })
+	for range 2 { // as after a crash
+		for _, outcome := range s.Remove(t.Context(), "m", entries) {
+			must(t, outcome.Err)
+			equal(t, outcome.Skipped, false)
+		}
+	}
+	expect(t, s, files{"m/kept": "3", "m2/a": "4"})
+	equal(t, len(inventory(t, s, "m")), 1)
+}
+
+func testVerify(t *testing.T, s Store) {
+	want := files{"damaged": "right", "whole": "right"}
+	from, _ := tree(t, want)
+	resync(t, from, s)
+	b := begin(t, s)
+	must(t, b.Put(t.Context(), "damaged", strings.NewReader("wrong"), stat(t, s, "damaged")))
+	equal(t, len(b.Commit(t.Context())), 0)
+	equal(t, resync(t, from, s), nil)
+
+	outcomes := Copy{From: from, To: s, Tag: "t", Verify: true}.Run(t.Context(), listed(t, from))
+	equal(t, outcomes, []Outcome{{Size: 5}, {Skipped: true, Size: 5}})
+	expect(t, s, want)
+}
+
+func testCheckPut(t *testing.T, s Store) {
+	must(t, begin(t, s).CheckPut(t.Context(), "new/folder/a"))
+	equal(t, len(inventory(t, s, "")), 0)
+	equal(t, leftovers(t, s), nil)
+}
+
+func testLimit(t *testing.T, s Store) {
+	const size, rate = 100_000, 1_000_000
+	want := files{"a": noise(size), "b": noise(size), "c": noise(size)}
+	from, _ := tree(t, want)
+	back := newDirectory(t)
+	for _, c := range []Copy{{From: from, To: s}, {From: s, To: back}} {
+		c.Tag, c.Limit, c.Progress = "t", NewLimit(rate), new(Progress)
+		all, began := listed(t, c.From), time.Now()
+		equal(t, c.Run(t.Context(), all), []Outcome{{Size: size}, {Size: size}, {Size: size}})
+		if least := time.Second * (3*size - rate/20) / rate; time.Since(began) < least {
+			t.Errorf("it took %v, and the limit allows no less than %v", time.Since(began), least)
+		}
+		equal(t, []int64{c.Progress.Files.Load(), c.Progress.Bytes.Load(), c.Progress.Moved.Load()}, []int64{3, 3 * size, 3 * size})
+	}
+	expect(t, back, want)
 }

@@ -3,15 +3,9 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"syscall"
-
-	"golang.org/x/sync/semaphore"
-
-	"freshet/core/fault"
 )
 
 const (
@@ -22,15 +16,14 @@ const (
 	maxStride = 64
 )
 
-// largeUploads keeps the sources of multipart uploads from lying open and idle
-// while they wait for the buffer budget.
-var largeUploads = semaphore.NewWeighted(4)
-
 // Copy copies files from one store to another, skipping those that are unchanged.
 type Copy struct {
 	From, To Store
 	Tag      string // of the file set
-	DryRun   bool
+	DryRun   bool   // writes nothing, and finds out what could not be read or written
+	Verify   bool   // a file is skipped only once its bytes have been compared
+	Limit    *Limit
+	Progress *Progress // may be nil
 	// Fresh says that the destination was empty when the job began, so that it
 	// need not be asked about each file.
 	Fresh bool
@@ -42,6 +35,14 @@ type File struct {
 	Listed       Info // zero if the file was named, not listed
 	// Exact refuses a version other than the listed one.
 	Exact bool
+
+	// What an inventory of the destination found at Target, which spares a lookup.
+	There  Info
+	Absent bool
+	// Blocked says that something is in the way, which would be removed first in a real run.
+	Blocked bool
+
+	meter *meter
 }
 
 // accepts takes the file as it was found on opening it.
@@ -55,11 +56,18 @@ func (f File) accepts(found Info) bool {
 	return found.Size == f.Listed.Size && found.Modified.Equal(f.Listed.Modified)
 }
 
-// Outcome is what became of a File. With no Err, it is in the destination for good.
+// Outcome is what became of a file that was to be copied or removed. With no Err, that holds for good.
 type Outcome struct {
 	Skipped bool
 	Size    int64
 	Err     error
+}
+
+func failAll(outcomes []Outcome, err error) []Outcome {
+	for i := range outcomes {
+		outcomes[i].Err = err
+	}
+	return outcomes
 }
 
 // Run copies the files as one file set and returns their outcomes in order. When ctx
@@ -68,10 +76,7 @@ func (c Copy) Run(ctx context.Context, files []File) []Outcome {
 	outcomes := make([]Outcome, len(files))
 	r, err := c.begin(ctx)
 	if err != nil {
-		for i := range outcomes {
-			outcomes[i].Err = err
-		}
-		return outcomes
+		return failAll(outcomes, err)
 	}
 	defer r.from.Close()
 	defer r.to.Close()
@@ -114,6 +119,7 @@ type run struct {
 }
 
 func (c Copy) begin(ctx context.Context) (r *run, err error) {
+	c.Progress = cmp.Or(c.Progress, new(Progress))
 	r = &run{Copy: c, origin: c.From.Location("")}
 	r.fromBucket, r.toBucket = c.From.Kind() == Bucket, c.To.Kind() == Bucket
 	if r.from, err = c.From.Begin(ctx, c.Tag); err != nil {
@@ -175,101 +181,4 @@ func (r *run) spread(count int, do func(i int)) {
 		})
 	}
 	group.Wait()
-}
-
-func (r *run) copyFile(ctx context.Context, file File) (outcome Outcome, err error) {
-	defer fault.Recover(&err)
-	if err := cmp.Or(ctx.Err(), check(r.From, "read", file.Path), check(r.To, "write", file.Target)); err != nil {
-		return Outcome{}, err
-	}
-	outcome, err = r.attempt(ctx, file)
-	if errors.Is(err, errChanged) || errors.Is(err, syscall.ESTALE) {
-		if !file.Exact {
-			file.Listed = Info{}
-		}
-		return r.attempt(ctx, file)
-	}
-	return outcome, err
-}
-
-// check finds a name that a store cannot hold before any work is done, and in a dry run.
-func check(s Store, op, path string) error {
-	if s, ok := s.(interface{ check(string) error }); ok {
-		return failed(op, path, s.check(path))
-	}
-	return failed(op, path, CheckPath(path))
-}
-
-func (r *run) attempt(ctx context.Context, file File) (_ Outcome, err error) {
-	if named := file.Listed.Modified.IsZero() && file.Listed.ETag == ""; named {
-		if file.Listed, err = r.from.Stat(ctx, file.Path); err != nil {
-			return Outcome{}, err
-		}
-	}
-	same, err := r.unchanged(ctx, file)
-	if err != nil || same || r.DryRun {
-		return Outcome{Skipped: same, Size: file.Listed.Size}, err
-	}
-	size, err := r.transfer(ctx, file)
-	return Outcome{Size: size}, err
-}
-
-func (r *run) transfer(ctx context.Context, file File) (int64, error) {
-	from, _ := r.from.(bucketFileSet)
-	to, _ := r.to.(bucketFileSet)
-	if from.bucket == nil || to.bucket == nil || !to.reaches(from.bucket) || r.mustStream.Load() {
-		return r.stream(ctx, file)
-	}
-	info, err := from.peek(ctx, file.Path, file.Target, file.Listed.Size)
-	if err != nil {
-		return 0, err
-	}
-	if info, err = r.stamped(file, info); err != nil {
-		return 0, err
-	}
-	target, err := to.object(file.Target)
-	if err == nil {
-		err = target.copyFrom(ctx, from.bucket, file.Path, info)
-	}
-	if !refused(err) {
-		return info.Size, failed("copy to", file.Target, err)
-	}
-	size, err := r.stream(ctx, file)
-	if err == nil {
-		r.mustStream.Store(true)
-	}
-	return size, err
-}
-
-// stamped marks an opened file's description with the version that is being copied.
-func (r *run) stamped(file File, info Info) (Info, error) {
-	if !file.accepts(info) {
-		return info, failed("read", file.Path, errNotAsListed)
-	}
-	info.stamp = r.stampOf(file.Path, info)
-	if r.fromBucket {
-		// The listing's time can be finer than the reply's. If it is out of date,
-		// the next sync compares the headers.
-		info.sourceTime = sourceTimeOf(file.Listed.Modified)
-	}
-	return info, nil
-}
-
-func (r *run) stream(ctx context.Context, file File) (int64, error) {
-	if r.toBucket && file.Listed.Size > partSize {
-		if err := largeUploads.Acquire(ctx, 1); err != nil {
-			return 0, err
-		}
-		defer largeUploads.Release(1)
-	}
-	body, info, err := r.from.Open(ctx, file.Path)
-	if err != nil {
-		return 0, err
-	}
-	defer body.Close()
-	if info, err = r.stamped(file, info); err != nil {
-		return 0, err
-	}
-	info.Modified = info.stamp.mtime(info.Modified)
-	return info.Size, r.to.Put(ctx, file.Target, body, info)
 }

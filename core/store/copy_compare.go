@@ -6,14 +6,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/md5"
-	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -22,30 +19,52 @@ func (r *run) stampOf(path string, info Info) stamp {
 	return stampOf(r.origin, path, info, r.fromBucket)
 }
 
-// unchanged reports whether the destination has the file already. A matching
-// stamp decides it with one lookup; files of equal size without one are compared.
-func (r *run) unchanged(ctx context.Context, file File) (bool, error) {
-	if r.Fresh {
+// cheapToHash is the size up to which reading a file costs less than a request to a bucket.
+const cheapToHash = 256 << 10
+
+// unchanged reports whether the destination has the file already.
+func (r *run) unchanged(ctx context.Context, file File) (same bool, err error) {
+	if r.Fresh || file.Absent {
 		return false, nil
 	}
-	there, err := r.to.Stat(ctx, file.Target)
-	if err != nil || there.Size != file.Listed.Size {
+	there, listed := file.There, !file.There.Modified.IsZero()
+	if !listed {
+		there, err = r.to.Stat(ctx, file.Target)
+	}
+	switch {
+	case err != nil || there.Size != file.Listed.Size:
 		return false, ignoreMissing(err)
+	case !r.toBucket && !r.Verify && r.stampOf(file.Path, file.Listed).inMtime(file.Listed.Modified, there.Modified):
+		return true, nil
+	case !r.toBucket:
+		return r.sameAsFile(ctx, file)
 	}
-	stamp := r.stampOf(file.Path, file.Listed)
-	if r.toBucket && r.fromBucket {
-		return r.sameObjects(ctx, file, there, there.stamp == stamp)
+	if same, err = r.objectUnchanged(ctx, file, there, listed); !same || !r.Verify {
+		return same, ignoreMissing(err)
 	}
-	if r.toBucket {
-		if there.stamp == stamp {
-			return true, nil
+	same, _, err = r.compare(ctx, file, true)
+	return same, err
+}
+
+// objectUnchanged goes by a matching stamp. Files of equal size without one are compared.
+func (r *run) objectUnchanged(ctx context.Context, file File, there Info, listed bool) (same bool, err error) {
+	if listed { // so it has an ETag, but no stamp and no headers
+		if !r.fromBucket && there.Size <= cheapToHash {
+			if same, err = r.sameAsObject(ctx, file, there); same || err != nil {
+				return same, err
+			}
 		}
-		return r.sameAsObject(ctx, file, there)
+		if there, err = r.to.Stat(ctx, file.Target); err != nil || there.Size != file.Listed.Size {
+			return false, err
+		}
 	}
-	if stamp.inMtime(file.Listed.Modified, there.Modified) {
+	stamped := there.stamp == r.stampOf(file.Path, file.Listed)
+	if r.fromBucket {
+		return r.sameObjects(ctx, file, there, stamped)
+	} else if stamped {
 		return true, nil
 	}
-	return r.sameAsFile(ctx, file)
+	return r.sameAsObject(ctx, file, there)
 }
 
 // sameObjects compares the headers too, unless the source has not been written
@@ -79,25 +98,35 @@ func (r *run) sameAsObject(ctx context.Context, file File, there Info) (bool, er
 }
 
 // sameAsFile stamps a file that proves equal, so that it is compared only once.
-func (r *run) sameAsFile(ctx context.Context, file File) (same bool, err error) {
+func (r *run) sameAsFile(ctx context.Context, file File) (bool, error) {
+	same, modified, err := r.compare(ctx, file, r.Verify || !r.fromBucket)
+	if to, ok := r.to.(*dirFileSet); ok && same && !r.DryRun && !modified.IsZero() {
+		_ = to.setModified(file.Target, modified) // only saves time
+	}
+	return same, err
+}
+
+// compare reads the copy, and holds it against the source's bytes or else its ETag. It also
+// returns the mtime that would stamp the copy, or zero if that must not or need not be set.
+func (r *run) compare(ctx context.Context, file File, byBytes bool) (same bool, modified time.Time, err error) {
 	copied, there, err := r.to.Open(ctx, file.Target)
-	if errors.Is(err, fs.ErrPermission) {
-		return false, nil // it can still be replaced
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+		return false, modified, nil // it can still be replaced
 	} else if err != nil {
-		return false, ignoreMissing(err)
+		return false, modified, err
 	}
 	defer copied.Close()
 	source := file.Listed
-	if r.fromBucket {
-		same, err = hashesTo(copied, there.Size, source)
+	if byBytes {
+		same, source, err = r.sameBytes(ctx, file.Path, meteredReader{copied, file.meter}, there.Size)
 	} else {
-		same, source, err = r.sameBytes(ctx, file.Path, copied, there.Size)
+		same, err = hashesTo(copied, there.Size, source)
 	}
 	hardLinked := there.Changed.Equal(source.Changed) // then the stamp would alter the source
-	if to, ok := r.to.(*dirFileSet); ok && same && !r.DryRun && !hardLinked {
-		_ = to.setModified(file.Target, r.stampOf(file.Path, source).mtime(source.Modified)) // only saves time
+	if stamp := r.stampOf(file.Path, source); !hardLinked && !stamp.inMtime(source.Modified, there.Modified) {
+		modified = stamp.mtime(source.Modified)
 	}
-	return same, err
+	return same, modified, err
 }
 
 func (r *run) sameBytes(ctx context.Context, path string, copied io.Reader, size int64) (bool, Info, error) {
@@ -146,51 +175,11 @@ func hashesTo(content io.Reader, size int64, object Info) (bool, error) {
 
 func md5Of(content io.Reader, size int64) ([]byte, error) {
 	hash := md5.New()
-	_, err := io.CopyN(hash, content, size)
-	return hash.Sum(nil), err
-}
-
-// stamp names one version of one source file, and is kept with its copy: in S3 as
-// metadata, and in a directory as the fraction of the mtime's second.
-//
-// Equal sizes and mtimes would not do. An mtime can be put back, and archives give
-// one to many versions. A ctime cannot be set, but comparing it with the copy's
-// would trust two clocks and miss a folder swapped for an older one.
-type stamp uint64
-
-// stampOf uses only what a listing gives, so that no source need be asked again.
-func stampOf(store, path string, info Info, fromBucket bool) stamp {
-	text := make([]byte, 0, 512)
-	text = append(append(append(text, store...), 0), path...)
-	text = binary.BigEndian.AppendUint64(append(text, 0), uint64(info.Size))
-	switch {
-	case !fromBucket:
-		text = binary.BigEndian.AppendUint64(text, uint64(info.Modified.UnixNano()))
-		text = binary.BigEndian.AppendUint64(text, uint64(info.Changed.UnixNano()))
-	case info.ETag != "":
-		text = append(text, info.ETag...)
-	default:
-		text = binary.BigEndian.AppendUint64(text, uint64(info.Modified.Unix()))
+	buf := blocks.Get().(*block)
+	defer blocks.Put(buf)
+	n, err := io.CopyBuffer(hash, io.LimitReader(content, size), buf[:])
+	if err == nil && n < size {
+		err = errCutShort
 	}
-	sum := sha256.Sum256(text)
-	return stamp(binary.BigEndian.Uint64(sum[:]))
-}
-
-func (s stamp) String() string { return strconv.FormatUint(uint64(s), 16) }
-
-func parseStamp(text string) stamp {
-	n, _ := strconv.ParseUint(text, 16, 64) // one that is not ours matches no source
-	return stamp(n)
-}
-
-// mtime returns the time for a copy of a file modified at t.
-func (s stamp) mtime(t time.Time) time.Time {
-	return time.Unix(t.Unix(), int64(s%stamp(time.Second)))
-}
-
-// inMtime allows for file systems that keep only 100 ns or microseconds. On coarser
-// ones nothing matches, and contents are compared.
-func (s stamp) inMtime(source, copied time.Time) bool {
-	want := s.mtime(source)
-	return copied.Equal(want) || copied.Equal(want.Truncate(100)) || copied.Equal(want.Truncate(time.Microsecond))
+	return hash.Sum(nil), err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -69,6 +70,103 @@ func (f folder) removeTree(ctx context.Context, name string) error {
 		return &failure{text: "a folder is still in use, and did not become empty", transient: true}
 	}
 	return err
+}
+
+func (d *directory) Remove(ctx context.Context, path string, entries []Entry) []Outcome {
+	outcomes := make([]Outcome, len(entries))
+	top, err := d.openFolder(path)
+	if err != nil {
+		return failAll(outcomes, failed("remove from", path, ignoreMissing(err)))
+	}
+	r := remover{top: path, open: []folder{top}}
+	defer r.close()
+	for i, e := range entries {
+		if outcomes[i].Err = ctx.Err(); outcomes[i].Err == nil {
+			kept, err := r.remove(e)
+			outcomes[i] = Outcome{Skipped: kept, Size: e.Size, Err: failed("remove", e.Path, plain(err))}
+		}
+	}
+	if err := cmp.Or(r.leave(0), flushOne(top.fd), flushAll(top)); err != nil {
+		return failAll(outcomes, failed("flush", path, err))
+	}
+	return outcomes
+}
+
+// remover reaches each entry from the top folder by names alone. It follows no link, so
+// nothing outside that folder can be removed, whatever has happened since the inventory.
+type remover struct {
+	top   string
+	names []string // of the folders below the top that are open
+	open  []folder // the top, and then those
+}
+
+func (r *remover) remove(e Entry) (kept bool, err error) {
+	below, inside := strings.CutPrefix(e.Path, withSlash(r.top))
+	if !inside || CheckPath(below) != nil {
+		return false, errors.New("it is not in the folder")
+	}
+	names := strings.Split(below, "/")
+	parent, err := r.enter(names[:len(names)-1])
+	if err == nil {
+		kept, err = parent.removeAsListed(names[len(names)-1], e)
+	}
+	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		return false, nil // something else has taken the place of a folder, so the entry has gone
+	}
+	return kept, ignoreMissing(err)
+}
+
+func (r *remover) enter(names []string) (folder, error) {
+	shared := 0
+	for shared < min(len(names), len(r.names)) && names[shared] == r.names[shared] {
+		shared++
+	}
+	if err := r.leave(shared); err != nil {
+		return folder{}, err
+	}
+	for _, name := range names[shared:] {
+		child, err := r.open[len(r.names)].openChild(name)
+		if err != nil {
+			return folder{}, err
+		}
+		r.names, r.open = append(r.names, name), append(r.open, child)
+	}
+	return r.open[len(r.names)], nil
+}
+
+// leave closes the folders below a depth.
+func (r *remover) leave(depth int) (err error) {
+	for _, dir := range r.open[depth+1:] {
+		err = cmp.Or(err, flushOne(dir.fd))
+		dir.Close()
+	}
+	r.names, r.open = r.names[:depth], r.open[:depth+1]
+	return err
+}
+
+func (r *remover) close() {
+	for _, dir := range r.open {
+		dir.Close()
+	}
+}
+
+// removeAsListed keeps a file that was written since the inventory. Where names ignore
+// letter case, that may be the very copy that has replaced it under another spelling.
+func (f folder) removeAsListed(name string, e Entry) (kept bool, err error) {
+	if e.Type == Folder {
+		if err = f.unlink(name, unix.AT_REMOVEDIR); errors.Is(err, fs.ErrExist) { // which ENOTEMPTY is too
+			return true, nil
+		}
+		return false, err
+	}
+	var st unix.Stat_t
+	if err := f.lstat(name, &st); err != nil || isFolder(&st) {
+		return false, err
+	}
+	if st.Size != e.Size || !infoOf(&st).Modified.Equal(e.Modified) {
+		return true, nil
+	}
+	return false, f.unlink(name, 0)
 }
 
 func (f folder) unlink(name string, flags int) error {

@@ -117,17 +117,68 @@ func TestWideAndDeepTreesAreListedWhole(t *testing.T) {
 	equal(t, more, true)
 }
 
-func TestAFolderThatCannotBeReadFailsTheListing(t *testing.T) {
-	s, root := tree(t, files{"m/a": "", "m/locked/b": ""})
-	must(t, os.Chmod(root+"/m/locked", 0))
-	t.Cleanup(func() { must(t, os.Chmod(root+"/m/locked", 0o700)) })
+// asNobody gives up root's rights, which pass every check, for the rest of a test.
+func asNobody(t *testing.T, root string) {
 	if os.Geteuid() == 0 {
 		const nobody = 65534
 		must(t, os.Chmod(filepath.Dir(root), 0o755))
 		must(t, unix.Setreuid(-1, nobody))
-		defer func() { must(t, unix.Setreuid(-1, 0)) }()
+		t.Cleanup(func() { must(t, unix.Setreuid(-1, 0)) })
 	}
-	says(t, s.List(t.Context(), "m", func(Entry) error { return nil }), "list m/locked: permission denied")
+}
+
+func chmod(t *testing.T, path string, mode os.FileMode) {
+	must(t, os.Chmod(path, mode))
+	t.Cleanup(func() { must(t, os.Chmod(path, 0o700)) })
+}
+
+func TestAFolderThatCannotBeReadIsReportedAndTheRestListed(t *testing.T) {
+	s, root := tree(t, files{"m/a": "", "m/locked/b": "", "m/unsearchable/c": ""})
+	chmod(t, root+"/m/locked", 0)
+	chmod(t, root+"/m/unsearchable", 0o444)
+	asNobody(t, root)
+	const denied = "the folder cannot be read: permission denied"
+	equal(t, problems(t, s, "m"), map[string]string{"m/a": "", "m/locked": denied, "m/unsearchable": denied})
+	says(t, s.List(t.Context(), "m/locked", func(Entry) error { return nil }), "list m/locked: permission denied")
+}
+
+func TestADryRunMeetsWhatARealOneWould(t *testing.T) {
+	from, root := tree(t, files{"fine": "", "secret": "", "closed/new/a": "", "file/a": ""})
+	to, target := tree(t, files{"closed/old": "", "file": ""})
+	chmod(t, root+"/secret", 0)
+	chmod(t, target, 0o777)
+	chmod(t, target+"/closed", 0o555)
+	asNobody(t, root)
+	for _, dryRun := range []bool{true, false} {
+		outcomes := Copy{From: from, To: to, Tag: "t", DryRun: dryRun}.Run(t.Context(), named("fine", "secret", "closed/new/a", "file/a"))
+		must(t, outcomes[0].Err)
+		says(t, outcomes[1].Err, "read secret: permission denied")
+		says(t, outcomes[2].Err, "write closed/new/a: permission denied")
+		says(t, outcomes[3].Err, "a file is in the place")
+		if _, err := os.Stat(target + "/fine"); dryRun == (err == nil) {
+			t.Errorf("with dryRun %v the copy is: %v", dryRun, err)
+		}
+	}
+}
+
+func TestRemoveFollowsNoLinkAndKeepsWhatHasChanged(t *testing.T) {
+	s, root := tree(t, files{"m/swapped/a": "1", "m/rewritten": "1", "m/full/a": "1", "outside/a": "1"})
+	must(t, os.Symlink("../outside", root+"/m/link"))
+	found := inventory(t, s, "m")
+	equal(t, found["m/link"].Type, SpecialFile)
+	equal(t, found["m/link/a"].Path, "")
+
+	must(t, os.RemoveAll(root+"/m/swapped"))
+	must(t, os.Symlink("../outside", root+"/m/swapped"))
+	must(t, os.Chtimes(root+"/outside/a", time.Time{}, found["m/swapped/a"].Modified))
+	must(t, os.WriteFile(root+"/m/rewritten", []byte("22"), 0o644))
+	outcomes := s.Remove(t.Context(), "m", []Entry{found["m/link"], found["m/swapped/a"], found["m/rewritten"], found["m/full"], list(t, s, "outside")["outside/a"]})
+	for i, kept := range []bool{false, false, true, true} {
+		must(t, outcomes[i].Err)
+		equal(t, outcomes[i].Skipped, kept)
+	}
+	says(t, outcomes[4].Err, "not in the folder")
+	expect(t, s, files{"m/swapped/a": "1", "m/rewritten": "22", "m/full/a": "1", "outside/a": "1"})
 }
 
 func TestAFileThatChangesWhileReadGivesAnErrorAndNoEnd(t *testing.T) {

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +23,8 @@ type dirFileSet struct {
 	store   *directory
 	tag     string
 	folders folderCache
+
+	madeFolder atomic.Bool
 
 	mu      sync.Mutex
 	staged  []stagedFile
@@ -71,6 +75,30 @@ func (b *dirFileSet) Put(ctx context.Context, path string, body io.Reader, info 
 	}
 	b.staged = append(b.staged, file)
 	return nil
+}
+
+// CheckPut asks the system about the nearest folder that exists.
+func (b *dirFileSet) CheckPut(_ context.Context, path string) error {
+	const mayAdd = unix.W_OK | unix.X_OK
+	for below := path; below != ""; below, _ = split(below) {
+		err := b.folders.within(below, false, func(dir *sharedFolder, _ string) error { return unix.Faccessat(dir.fd, ".", mayAdd, unix.AT_EACCESS) })
+		if !errors.Is(err, fs.ErrNotExist) {
+			return failed("write", path, err)
+		}
+	}
+	for above := filepath.Dir(b.store.root); ; above = filepath.Dir(above) {
+		if err := unix.Faccessat(unix.AT_FDCWD, above, mayAdd, unix.AT_EACCESS); !errors.Is(err, fs.ErrNotExist) {
+			return failed("write", path, plain(err))
+		}
+	}
+}
+
+func (b *dirFileSet) MakeFolder(_ context.Context, path string) error {
+	return failed("make the folder", path, b.folders.within(join(path, "-"), true, func(dir *sharedFolder, _ string) error {
+		_, err := b.watch(dir)
+		b.madeFolder.Store(true)
+		return err
+	}))
 }
 
 func (b *dirFileSet) write(ctx context.Context, dir *sharedFolder, file stagedFile, body io.Reader) error {
@@ -153,6 +181,9 @@ func (d descriptor) Write(p []byte) (written int, err error) {
 func (b *dirFileSet) Commit(ctx context.Context) map[string]error {
 	files := b.take()
 	if len(files) == 0 {
+		if b.madeFolder.Swap(false) {
+			_ = b.flush() // at worst a power cut takes back an empty folder, which the next sync makes again
+		}
 		return nil
 	}
 	failures := map[string]error{}

@@ -15,6 +15,7 @@ type failure struct {
 	transient   bool
 	refused     bool // the service does not allow the request, or does not know it
 	unreachable bool // no connection could be made
+	silent      bool // the server has had all the time that it could need
 	full        bool // the write would leave less than MinFree
 }
 
@@ -53,6 +54,12 @@ func Transient(err error) bool {
 		return slices.Contains(transientErrnos, errno)
 	}
 	return errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// WorthRepeating reports whether a call is worth another try at once, while somebody waits.
+func WorthRepeating(err error) bool {
+	f, ok := errors.AsType[*failure](err)
+	return Transient(err) && (!ok || !f.silent)
 }
 
 func refused(err error) bool {

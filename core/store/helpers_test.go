@@ -76,10 +76,23 @@ func stat(t *testing.T, s Store, path string) Info {
 	return info
 }
 
+// list leaves out empty folders.
 func list(t *testing.T, s Store, folder string) map[string]Entry {
 	t.Helper()
+	entries := entriesOf(t, s.List, folder)
+	maps.DeleteFunc(entries, func(_ string, e Entry) bool { return e.Type == Folder && e.Problem == "" })
+	return entries
+}
+
+func inventory(t *testing.T, s Store, folder string) map[string]Entry {
+	t.Helper()
+	return entriesOf(t, s.Inventory, folder)
+}
+
+func entriesOf(t *testing.T, list func(context.Context, string, func(Entry) error) error, folder string) map[string]Entry {
+	t.Helper()
 	entries := map[string]Entry{}
-	must(t, s.List(t.Context(), folder, func(entry Entry) error {
+	must(t, list(t.Context(), folder, func(entry Entry) error {
 		if _, twice := entries[entry.Path]; twice {
 			t.Errorf("%q is listed twice", entry.Path)
 		}

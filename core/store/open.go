@@ -43,7 +43,7 @@ var (
 func Open(spec Spec) (Store, error) {
 	text := trim(spec.URL)
 	if !urlPattern.MatchString(text) {
-		return openDirectory(text)
+		return OpenFolder(text)
 	}
 	u, err := url.Parse(text)
 	switch {
@@ -62,12 +62,32 @@ func Open(spec Spec) (Store, error) {
 	case u.RawQuery != "" || u.ForceQuery:
 		return nil, errors.New("a file URL takes no parameters: write a ? in a name as %3F")
 	}
-	return openDirectory(u.Path)
+	return OpenFolder(u.Path)
+}
+
+// OpenTyped takes a path or a URL from a command line, where space is part of a name. It returns
+// the store and the path in it. A folder is a store of its own, so no link may lead out of it.
+func OpenTyped(text string) (s Store, path string, err error) {
+	if urlPattern.MatchString(text) {
+		s, err = Open(Spec{URL: text})
+	} else {
+		s, err = OpenFolder(text)
+	}
+	switch s := s.(type) {
+	case *bucket:
+		path, s.prefix = s.prefix, ""
+	case *directory:
+		if info, err := os.Stat(s.root); err == nil && !info.IsDir() {
+			s.root, path = filepath.Dir(s.root), filepath.Base(s.root)
+		}
+	}
+	return s, path, err
 }
 
 func trim(s string) string { return strings.Trim(string(textio.Decode([]byte(s))), " \t\r\n") }
 
-func openDirectory(path string) (Store, error) {
+// OpenFolder takes a path as it is: it is not trimmed, and never read as a URL.
+func OpenFolder(path string) (Store, error) {
 	if path == "" || strings.Contains(path, "\x00") {
 		return nil, errors.New("the store needs a path or a URL, with no NUL byte")
 	}

@@ -157,14 +157,25 @@ func (b *bucket) URL(path string) string {
 var readableQuery = strings.NewReplacer("%3A", ":", "%2F", "/")
 
 // bucketFileSet has nothing to commit: an object is whole and durable once it is put.
-type bucketFileSet struct{ *bucket }
+type bucketFileSet struct {
+	*bucket
+	trial *trial
+}
+
+// trial is the one request with which a file set finds out whether it may write.
+type trial struct {
+	once sync.Once
+	err  error
+}
 
 func (b *bucket) Begin(_ context.Context, tag string) (FileSet, error) {
 	if err := checkTag(tag); err != nil {
 		return nil, err
 	}
-	return bucketFileSet{b}, nil
+	return bucketFileSet{b, new(trial)}, nil
 }
+
+func (bucketFileSet) MakeFolder(context.Context, string) error { return nil }
 
 func (bucketFileSet) Commit(context.Context) map[string]error { return nil }
 

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -24,6 +25,7 @@ const (
 type listing struct {
 	folder   string
 	shallow  bool // folders then come as paths that end in a slash
+	all      bool // the markers of folders that are not empty are visited too
 	pageSize int32
 }
 
@@ -36,9 +38,9 @@ func (b *bucket) eachPage(ctx context.Context, l listing, visit func([]Entry) er
 	}
 	var tokens tokenTrail
 	for {
-		page, err := client.ListObjectsV2(ctx, input)
+		page, err := b.page(ctx, client, input)
 		if err != nil {
-			return failed("list", l.folder, b.explainListing(ctx, err))
+			return failed("list", l.folder, err)
 		}
 		entries, err := b.entries(page, *input.Prefix)
 		if err == nil && aws.ToBool(page.IsTruncated) {
@@ -52,6 +54,32 @@ func (b *bucket) eachPage(ctx context.Context, l listing, visit func([]Entry) er
 		}
 		input.ContinuationToken = page.NextContinuationToken
 	}
+}
+
+// page gives up on a server that does not answer, which the SDK would ask again and again.
+// A large folder can take a live server a while, so a slow one is first asked something easy.
+func (b *bucket) page(ctx context.Context, client *s3.Client, input *s3.ListObjectsV2Input) (*s3.ListObjectsV2Output, error) {
+	limit, patience := b.connector.stallAfter, b.connector.stallAfter/6
+	asking, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	defer time.AfterFunc(limit, func() { giveUp(silence(limit)) }).Stop()
+	defer time.AfterFunc(patience, func() {
+		brief, cancel := context.WithTimeout(asking, patience)
+		defer cancel()
+		_, _ = client.HeadBucket(brief, &s3.HeadBucketInput{Bucket: &b.name}, func(o *s3.Options) { o.RetryMaxAttempts = 1 }) // a refusal is an answer too
+		if errors.Is(brief.Err(), context.DeadlineExceeded) {
+			giveUp(silence(2 * patience))
+		}
+	}).Stop()
+	page, err := client.ListObjectsV2(asking, input)
+	if err != nil && ctx.Err() == nil && asking.Err() != nil {
+		return nil, context.Cause(asking)
+	}
+	return page, b.explainListing(ctx, err)
+}
+
+func silence(d time.Duration) error {
+	return &failure{text: fmt.Sprintf("the S3 server has not answered for %.0f seconds", d.Seconds()), transient: true, silent: true}
 }
 
 // explainListing does not take a 404 for an empty folder, which is a 200.
@@ -145,31 +173,54 @@ func (b *bucket) List(ctx context.Context, folder string, visit func(Entry) erro
 	return visit(Entry{Path: folder, Info: Info{Size: info.Size, Modified: info.Modified, ETag: info.ETag}})
 }
 
+func (b *bucket) Inventory(ctx context.Context, folder string, visit func(Entry) error) error {
+	_, err := b.listBelow(ctx, listing{folder: folder, pageSize: pageSize, all: true}, visit)
+	return err
+}
+
 // listBelow also reports whether there was any key, if only a marker.
 func (b *bucket) listBelow(ctx context.Context, l listing, visit func(Entry) error) (found bool, err error) {
+	var marked string // the folder of the last key, if that was a marker; it is empty unless the next key is in it
+	visitMarked := func(next string) error {
+		path := marked
+		if marked = ""; path == "" || !l.all && strings.HasPrefix(next, path+"/") {
+			return nil
+		}
+		return visit(Entry{Path: path, Type: Folder})
+	}
 	err = b.eachPage(ctx, l, func(entries []Entry) error {
 		for _, entry := range entries {
 			found = true
-			marker := entry.Path == "" || strings.HasSuffix(entry.Path, "/")
-			if marker && entry.Size == 0 {
-				continue
-			}
-			if marker {
-				entry.Path, entry.Problem = cmp.Or(entry.Path, "/"), "the key ends in a slash like a folder, but has content"
-			} else if err := CheckPath(entry.Path); err != nil {
-				entry.Problem = err.Error()
-			}
-			if err := visit(entry); err != nil {
+			if err := visitMarked(entry.Path); err != nil {
 				return err
+			}
+			if folder, isMarker := strings.CutSuffix(cmp.Or(entry.Path, "/"), "/"); !isMarker || entry.Size > 0 {
+				if err := visit(withKeyProblem(entry)); err != nil {
+					return err
+				}
+			} else if folder != l.folder && CheckPath(folder) == nil {
+				marked = folder
 			}
 		}
 		return nil
 	})
-	return found, err
+	if err != nil {
+		return found, err
+	}
+	return found, visitMarked("")
+}
+
+func withKeyProblem(e Entry) Entry {
+	if e.Path == "" || strings.HasSuffix(e.Path, "/") {
+		e.Path, e.Problem = cmp.Or(e.Path, "/"), "the key ends in a slash like a folder, but has content"
+	} else if err := CheckPath(e.Path); err != nil {
+		e.Problem = err.Error()
+	}
+	return e
 }
 
 func (b *bucket) Probe(ctx context.Context, folder string) (bool, error) {
-	_, err := b.listBelow(ctx, listing{folder: folder, pageSize: probePageSize}, func(Entry) error { return errEnough })
+	_, err := b.listBelow(ctx, listing{folder: folder, pageSize: probePageSize}, stopAtFile)
 	if errors.Is(err, errEnough) {
 		return true, nil
 	} else if err != nil || folder == "" {
@@ -186,7 +237,7 @@ func (b *bucket) Probe(ctx context.Context, folder string) (bool, error) {
 func (b *bucket) Browse(ctx context.Context, folder string, limit int) (children []Child, more bool, err error) {
 	limit = max(limit, 0)
 	found := folder == ""
-	err = b.eachPage(ctx, listing{folder, true, pageSize}, func(entries []Entry) error {
+	err = b.eachPage(ctx, listing{folder: folder, shallow: true, pageSize: pageSize}, func(entries []Entry) error {
 		for _, entry := range entries {
 			found = true
 			name, isFolder := strings.CutSuffix(entry.Path[len(withSlash(folder)):], "/")

@@ -4,11 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func ignore(Entry) error { return nil }
@@ -42,6 +47,43 @@ func TestAListingThatIsNotWholeFails(t *testing.T) {
 		"server's reply":    {"": strings.TrimSuffix(page("", "m/a"), "</ListBucketResult>")},
 	} {
 		says(t, paged(t, pages).List(t.Context(), "m", ignore), words)
+	}
+}
+
+func TestOnlyAMarkerWithNothingInItIsAnEmptyFolder(t *testing.T) {
+	b := paged(t, map[string]string{"": page(next("2"), "m/", "m/empty/", "m/full/"), "2": page("", "m/full/a", "m/last/")})
+	equal(t, slices.Sorted(maps.Keys(entriesOf(t, b.List, "m"))), []string{"m/empty", "m/full/a", "m/last"})
+	equal(t, slices.Sorted(maps.Keys(inventory(t, b, "m"))), []string{"m/empty", "m/full", "m/full/a", "m/last"})
+}
+
+func TestAListingGivesUpOnASilentServerAndNotOnASlowOne(t *testing.T) {
+	for _, alive := range []bool{false, true} {
+		var listings atomic.Int64
+		asked := make(chan struct{})
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case !alive:
+				listings.Add(int64(len(r.URL.Query()["list-type"])))
+				<-r.Context().Done()
+			case r.Method == http.MethodHead:
+				close(asked)
+				w.WriteHeader(http.StatusForbidden)
+			default:
+				<-asked
+				fmt.Fprint(w, page("", "m/a"))
+			}
+		}))
+		t.Cleanup(server.Close)
+		b := bucketAt(t, server.URL)
+		b.connector.stallAfter = 6 * time.Second
+		err := b.List(t.Context(), "m", func(Entry) error { return nil })
+		if alive {
+			must(t, err)
+			continue
+		}
+		says(t, err, "has not answered for 2 seconds")
+		equal(t, listings.Load(), 1)
+		equal(t, WorthRepeating(err), false)
 	}
 }
 

@@ -19,52 +19,91 @@ func (b *bucket) RemoveAll(ctx context.Context, folder string) error {
 	if folder == "" {
 		return errWholeStore
 	}
-	o, err := b.object(folder)
-	if err != nil {
+	if err := b.check(folder); err != nil {
 		return failed("remove", folder, err)
 	}
 	var first error
-	err = b.eachPage(ctx, listing{folder: folder, pageSize: pageSize}, func(entries []Entry) error {
-		first = cmp.Or(first, b.remove(ctx, o.client, entries))
+	err := b.eachPage(ctx, listing{folder: folder, pageSize: pageSize}, func(entries []Entry) error {
+		for _, outcome := range b.Remove(ctx, folder, entries) {
+			first = cmp.Or(first, outcome.Err)
+		}
 		return nil
 	})
-	return cmp.Or(err, failed("remove", folder, first))
+	return cmp.Or(err, first)
 }
 
-func (b *bucket) remove(ctx context.Context, client *s3.Client, entries []Entry) (first error) {
-	var objects []types.ObjectIdentifier
-	for _, entry := range entries {
-		key := aws.String(b.key(entry.Path))
-		if !strings.ContainsFunc(*key, unfitForXML) {
-			objects = append(objects, types.ObjectIdentifier{Key: key})
+func (b *bucket) Remove(ctx context.Context, _ string, entries []Entry) []Outcome {
+	keys := make([]string, len(entries))
+	for i, e := range entries {
+		if keys[i] = b.key(e.Path); e.Type == Folder {
+			keys[i] += "/"
+		}
+	}
+	failures := b.remove(ctx, keys)
+	outcomes := make([]Outcome, len(entries))
+	for i, e := range entries {
+		outcomes[i] = Outcome{Size: e.Size, Err: failed("remove", e.Path, failures[keys[i]])}
+	}
+	return outcomes
+}
+
+// remove returns why objects were kept, by key.
+func (b *bucket) remove(ctx context.Context, keys []string) map[string]error {
+	failures := map[string]error{}
+	for some := range slices.Chunk(keys, pageSize) {
+		if err := b.removeTogether(ctx, slices.DeleteFunc(slices.Clone(some), unfitForXML), failures); err != nil {
+			for _, key := range some {
+				failures[key] = err
+			}
 			continue
 		}
-		_, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: key})
-		first = cmp.Or(first, ignoreMissing(b.explain(ctx, err)))
+		for _, key := range some {
+			if unfitForXML(key) {
+				failures[key] = b.removeOne(ctx, key)
+			}
+		}
 	}
-	for some := range slices.Chunk(objects, pageSize) {
-		first = cmp.Or(first, b.removeTogether(ctx, client, some))
-	}
-	return first
+	return failures
 }
 
-func unfitForXML(r rune) bool { return r < ' ' || r >= 0xfffd && r <= 0xffff }
+func unfitForXML(key string) bool {
+	return strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r >= 0xfffd && r <= 0xffff })
+}
 
-func (b *bucket) removeTogether(ctx context.Context, client *s3.Client, objects []types.ObjectIdentifier) error {
+func (b *bucket) removeOne(ctx context.Context, key string) error {
+	client, err := b.client()
+	if err == nil {
+		_, err = client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key})
+	}
+	return ignoreMissing(b.explain(ctx, err))
+}
+
+// removeTogether makes one request, and adds to failures the objects that its reply names.
+func (b *bucket) removeTogether(ctx context.Context, keys []string, failures map[string]error) error {
+	client, err := b.client()
+	if err != nil || len(keys) == 0 {
+		return err
+	}
+	objects := make([]types.ObjectIdentifier, len(keys))
+	for i := range keys {
+		objects[i].Key = &keys[i]
+	}
 	input := &s3.DeleteObjectsInput{Bucket: &b.name, Delete: &types.Delete{Objects: objects, Quiet: aws.Bool(true)}}
 	reply, err := client.DeleteObjects(ctx, input, s3.WithAPIOptions(useContentMD5))
 	if err != nil {
 		return b.explain(ctx, err)
 	}
-	kept := slices.DeleteFunc(reply.Errors, func(e types.Error) bool { return aws.ToString(e.Code) == "NoSuchKey" })
-	if len(kept) == 0 {
-		return nil
+	for _, kept := range reply.Errors {
+		key, code := aws.ToString(kept.Key), aws.ToString(kept.Code)
+		if code == "NoSuchKey" {
+			continue
+		}
+		failures[key] = &failure{text: fmt.Sprintf("S3 kept the object %q: %s", key, code), transient: slices.Contains(transientCodes, code)}
+		if !slices.Contains(keys, key) {
+			return failures[key] // it could be any of them
+		}
 	}
-	code := aws.ToString(kept[0].Code)
-	return &failure{
-		text:      fmt.Sprintf("S3 kept %d of %d objects, such as %q: %s", len(kept), len(objects), aws.ToString(kept[0].Key), code),
-		transient: slices.Contains(transientCodes, code),
-	}
+	return nil
 }
 
 // useContentMD5 replaces the CRC32 that the SDK insists on and older servers refuse.

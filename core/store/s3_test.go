@@ -78,7 +78,7 @@ func TestKeysThatADeleteKeptAreReported(t *testing.T) {
 			fmt.Fprint(w, "<DeleteResult><Error><Key>m/b</Key><Code>AccessDenied</Code></Error></DeleteResult>")
 		}
 	})
-	says(t, b.RemoveAll(t.Context(), "m"), `kept 1 of 2 objects, such as "m/b": AccessDenied`)
+	says(t, b.RemoveAll(t.Context(), "m"), `S3 kept the object "m/b": AccessDenied`)
 }
 
 func TestThrottledUploadsAreSentAgainWhole(t *testing.T) {
@@ -199,8 +199,8 @@ func TestAFailedPartAbortsItsUploadAndFreesItsBuffers(t *testing.T) {
 	b.partSize = 2 * blockSize
 	says(t, begin(t, b).Put(t.Context(), "a", strings.NewReader(noise(20*blockSize)), Info{Size: 20 * blockSize}), "BadDigest")
 	equal(t, aborted, 1)
-	if !budget.TryAcquire(bufferBudget) {
+	if !sharedBuffers.bytes.TryAcquire(bufferBudget) {
 		t.Fatal("some of the buffer budget is still held")
 	}
-	budget.Release(bufferBudget)
+	sharedBuffers.bytes.Release(bufferBudget)
 }

@@ -34,6 +34,21 @@ func (b bucketFileSet) Put(ctx context.Context, path string, body io.Reader, inf
 	return failed("write", path, err)
 }
 
+// CheckPut starts an upload and aborts it. That takes the right to write, and makes no object.
+func (b bucketFileSet) CheckPut(ctx context.Context, path string) error {
+	o, err := b.object(path)
+	if err != nil {
+		return failed("write", path, err)
+	}
+	b.trial.once.Do(func() {
+		var u upload
+		if u, b.trial.err = o.startUpload(ctx, Info{}.withHeaders(path, nil)); b.trial.err == nil {
+			u.abandon(ctx)
+		}
+	})
+	return failed("write", path, b.trial.err)
+}
+
 func (o object) put(ctx context.Context, body io.Reader, info Info) error {
 	if info.Size < 0 {
 		return errors.New("the size is negative")
@@ -41,7 +56,7 @@ func (o object) put(ctx context.Context, body io.Reader, info Info) error {
 	if info.Size > o.bucket.partSize {
 		return o.putParts(ctx, body, info)
 	}
-	whole, err := readPart(ctx, body, info.Size)
+	whole, err := readPart(ctx, body, info.Size, info.meter)
 	if err != nil {
 		return err
 	}
@@ -73,7 +88,7 @@ func (o object) putParts(ctx context.Context, body io.Reader, info Info) error {
 		return err
 	}
 	return u.run(ctx, info.Size, o.bucket.partSize, func(ctx context.Context, s span) (sender, error) {
-		p, err := readPart(ctx, body, s.size)
+		p, err := readPart(ctx, body, s.size, info.meter)
 		if err != nil {
 			return nil, err
 		}
@@ -115,6 +130,9 @@ func (o object) copyFrom(ctx context.Context, from *bucket, path string, info In
 	if info.Size > o.bucket.copyPartSize {
 		return o.copyParts(ctx, s3.UploadPartCopyInput{CopySource: source, CopySourceIfMatch: etag}, info)
 	}
+	if err := info.meter.pass(info.Size); err != nil {
+		return err
+	}
 	_, err := o.client.CopyObject(ctx, &s3.CopyObjectInput{
 		Bucket: &o.bucket.name, Key: o.key, CopySource: source, CopySourceIfMatch: etag,
 		ContentType: &info.ContentType, ContentEncoding: optional(info.ContentEncoding),
@@ -131,7 +149,7 @@ func (o object) copyParts(ctx context.Context, source s3.UploadPartCopyInput, in
 		return err
 	}
 	return u.run(ctx, info.Size, o.bucket.copyPartSize, func(ctx context.Context, s span) (sender, error) {
-		return func() (*string, error) { return u.copyPart(ctx, s, source) }, nil
+		return func() (*string, error) { return u.copyPart(ctx, s, source) }, info.meter.pass(s.size)
 	})
 }
 
@@ -203,11 +221,16 @@ func (u upload) run(ctx context.Context, size, partSize int64, prepare func(cont
 		})
 	}
 	if err != nil {
-		late, cancel := deadline.WithGrace(ctx, cleanUpTime)
-		defer cancel()
-		_ = u.abort(late) // the first error says more
+		u.abandon(ctx)
 	}
 	return u.bucket.explain(ctx, err)
+}
+
+// abandon aborts the upload even if ctx has ended. One that stays is left to the bucket's lifecycle rule.
+func (u upload) abandon(ctx context.Context) {
+	late, cancel := deadline.WithGrace(ctx, cleanUpTime)
+	defer cancel()
+	_ = u.abort(late)
 }
 
 func sendParts(ctx context.Context, all []span, prepare func(context.Context, span) (sender, error)) ([]types.CompletedPart, error) {

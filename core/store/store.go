@@ -38,10 +38,13 @@ const (
 type Store interface {
 	Kind() Kind
 
-	// List visits every file below a folder, or "" for the whole store, in no
-	// order, one call at a time and in constant memory. A path that names a file
-	// visits that file. It returns nil only if the listing was whole.
+	// List visits every file and empty folder below a folder, or "" for the whole store,
+	// in no order, one call at a time and in constant memory. A path that names a file
+	// visits that file. It returns nil only if nothing was passed over without an Entry.
 	List(ctx context.Context, folder string, visit func(Entry) error) error
+	// Inventory is List for what is to be removed. It follows no link below the folder,
+	// and also visits temporary files and every folder. A missing folder holds nothing.
+	Inventory(ctx context.Context, folder string, visit func(Entry) error) error
 	// Browse returns up to limit of a folder's own entries, sorted by name, and
 	// whether there are more.
 	Browse(ctx context.Context, folder string, limit int) (children []Child, more bool, err error)
@@ -50,6 +53,9 @@ type Store interface {
 	Probe(ctx context.Context, folder string) (occupied bool, err error)
 	// RemoveAll removes a folder, which may be missing but may not be "".
 	RemoveAll(ctx context.Context, folder string) error
+	// Remove removes entries of a folder's Inventory for good, in order, and returns their
+	// outcomes. A directory skips a folder that is not empty, and a file that has changed.
+	Remove(ctx context.Context, folder string, entries []Entry) []Outcome
 
 	// Begin starts a file set. The tag, of up to 64 letters, digits and dashes, names
 	// its temporary files, so no two file sets may share one.
@@ -64,8 +70,8 @@ type Store interface {
 	Location(path string) string
 }
 
-// FileSet reads and writes files that are made durable together. Stat, Open and
-// Put are safe for concurrent use.
+// FileSet reads and writes files that are made durable together. All but Commit
+// and Close are safe for concurrent use.
 type FileSet interface {
 	Stat(ctx context.Context, path string) (Info, error)
 	// Open returns a regular file's bytes as they are stored. Reading fails
@@ -73,6 +79,10 @@ type FileSet interface {
 	Open(ctx context.Context, path string) (io.ReadCloser, Info, error)
 	// Put writes info.Size bytes. The file may stay unseen until Commit.
 	Put(ctx context.Context, path string, body io.Reader, info Info) error
+	// CheckPut finds out whether Put would be allowed, and leaves nothing behind.
+	CheckPut(ctx context.Context, path string) error
+	// MakeFolder makes a folder and those above it. A bucket holds only files, and does nothing.
+	MakeFolder(ctx context.Context, path string) error
 	// Commit makes the files put so far visible and durable, but for those that
 	// it returns with their errors.
 	Commit(ctx context.Context) (failed map[string]error)
@@ -95,16 +105,29 @@ type Info struct {
 	stamp      stamp  // what the object was copied from, if we copied it
 	sourceTime string // when that was last written, if it was an object too
 	md5        string // of the content, in hex, if we wrote it in one part
+	meter      *meter // of an upload, if it is measured as it is sent
 }
 
-// Entry is a file in a listing.
+// Entry is a file or a folder in a listing.
 type Entry struct {
 	Path string
+	Type EntryType
 	Info
-	// Problem says why what is at Path cannot be copied, as for a FIFO or a link
-	// that loops, dangles or leaves the store.
+	// Problem says why what is at Path cannot be copied, as for a FIFO, a link that
+	// loops, dangles or leaves the store, or a folder that may not be read.
 	Problem string
 }
+
+// EntryType says what an Entry is. The numbers are stored.
+type EntryType int64
+
+// The types of entry. Only Inventory gives the last two.
+const (
+	RegularFile EntryType = iota
+	Folder
+	SpecialFile // such as a link or a FIFO
+	TempFile    // of a file set, which may have been killed
+)
 
 // Child is a file or a folder directly inside a folder.
 type Child struct {

@@ -41,7 +41,7 @@ type Ingestion struct {
 // Ingest starts a copy whose destination is the folder with its first segment
 // replaced by the model's id.
 func (t Trigger) Ingest(ctx context.Context, in Ingestion) (syncjob.Job, error) {
-	folder, folderErr := listing.ParsePath("pathToTileset", in.Folder)
+	folder, folderErr := t.Stores.Resolve(ctx, "pathToTileset", t.Defaults.Source, in.Folder)
 	tileset, tilesetErr := listing.ParsePath("tilesetFilename", in.Tileset)
 	if err := cmp.Or(checkModelID(in.ModelID), folderErr, tilesetErr, checkProduct(in.Product)); err != nil {
 		return syncjob.Job{}, err

@@ -32,6 +32,7 @@ type crawl struct {
 	folder string // all of whose files are in listed
 	seed   maphash.Seed
 	listed []uint64 // the sorted hashes of paths: 8 bytes a file
+	unread []string // folders whose files could not be listed
 	retry  func(context.Context, func() error) error
 
 	mu       sync.Mutex
@@ -68,6 +69,12 @@ func (s Source) Crawl(ctx context.Context, spool Spool, model Model, retry func(
 	top := c.folder + model.Tileset
 	var hasTop, hasModel bool
 	err = spool.Read(func(f File) error {
+		if f.Type == store.Folder {
+			if f.Problem != "" {
+				c.unread = append(c.unread, f.Path)
+			}
+			return nil
+		}
 		c.listed = append(c.listed, c.hash(f.Path))
 		hasTop = hasTop || f.Path == top
 		hasModel = hasModel || hasTop || tileset.SuggestsModel(f.Path)
@@ -93,7 +100,7 @@ func (s Source) Crawl(ctx context.Context, spool Spool, model Model, retry func(
 // folder of many.
 func (c *crawl) readOthers(ctx context.Context, spool Spool, wanted func(File) bool) error {
 	err := spool.Read(func(f File) error {
-		if tileset.IsJSON(f.Path) && f.Problem == "" && wanted(f) {
+		if tileset.IsJSON(f.Path) && f.Problem == "" && f.Type == store.RegularFile && wanted(f) {
 			c.enqueue(f.Path)
 		}
 		if len(c.queue) >= chunkFiles {
@@ -182,7 +189,7 @@ func (c *crawl) checkUnlisted(ctx context.Context, referrer, name string) {
 	c.mu.Lock()
 	enough := len(c.missing) >= maxMissing
 	c.mu.Unlock()
-	if enough || !c.markSeen(name) {
+	if enough || slices.ContainsFunc(c.unread, func(folder string) bool { return Within(name, folder) }) || !c.markSeen(name) {
 		return
 	}
 	err := fs.ErrNotExist

@@ -1,23 +1,18 @@
 package listing
 
 import (
-	"bufio"
 	"encoding/binary"
-	"encoding/gob"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/klauspost/compress/s2"
 
-	"freshet/core/disk"
 	"freshet/core/store"
 )
 
 const (
-	formatVersion = 2         // 1 has no Level
+	formatVersion = 2         // 1 has nothing from Level on
 	maxUnpacked   = 256 << 20 // well above the largest batch of the longest paths
 )
 
@@ -31,6 +26,40 @@ type File struct {
 	Named             bool   // by the request, so nothing but its path is known
 	FailedIn          int64  // the generation of its job in which it last failed
 	Level             int64  // 0, or for a tileset more than that of any file it names
+	Type              store.EntryType
+
+	// What a mirror found at the file's place in the destination.
+	Absent  bool
+	Blocked bool // a folder is there, or a file in the place of a folder above it
+	There   Version
+}
+
+// Version tells one content of a file from another.
+type Version struct {
+	Size, Modified int64
+	ETag           string
+}
+
+// Info returns the version as a store describes it.
+func (v Version) Info() store.Info {
+	return store.Info{Size: v.Size, Modified: fromNanos(v.Modified), ETag: v.ETag}
+}
+
+func fileOf(e store.Entry) File {
+	return File{Path: e.Path, Type: e.Type, Size: e.Size, Modified: toNanos(e.Modified), Changed: toNanos(e.Changed), ETag: e.ETag, Problem: e.Problem}
+}
+
+// EmptyFolder reports whether an entry of a source is one. All others count as files.
+func (f File) EmptyFolder() bool { return f.Type == store.Folder && f.Problem == "" }
+
+// Rank orders the copying: by level, and within one the blocked files last.
+func (f File) Rank() int64 { return 2*f.Level + bit(f.Blocked) }
+
+func bit(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
 }
 
 // Listed returns what the listing said, unless the file has had reason to change.
@@ -64,13 +93,12 @@ func Pack(files []File) []byte {
 		for _, text := range [...]string{f.Path, f.ETag, f.Problem} {
 			plain = append(binary.AppendVarint(plain, int64(len(text))), text...)
 		}
-		var named int64
-		if f.Named {
-			named = 1
-		}
-		for _, number := range [...]int64{f.Size, f.Modified, f.Changed, f.FailedIn, named, f.Level} {
+		for _, number := range [...]int64{
+			f.Size, f.Modified, f.Changed, f.FailedIn, bit(f.Named), f.Level, int64(f.Type), bit(f.Absent), bit(f.Blocked), f.There.Size, f.There.Modified,
+		} {
 			plain = binary.AppendVarint(plain, number)
 		}
+		plain = append(binary.AppendVarint(plain, int64(len(f.There.ETag))), f.There.ETag...)
 	}
 	return append([]byte{formatVersion}, s2.Encode(nil, plain)...)
 }
@@ -93,8 +121,9 @@ func Unpack(packed []byte) ([]File, error) {
 			Path: r.string(), ETag: r.string(), Problem: r.string(),
 			Size: r.number(), Modified: r.number(), Changed: r.number(), FailedIn: r.number(), Named: r.number() == 1,
 		}
-		if packed[0] > 1 {
-			files[i].Level = r.number()
+		if f := &files[i]; packed[0] > 1 {
+			f.Level, f.Type, f.Absent, f.Blocked = r.number(), store.EntryType(r.number()), r.number() == 1, r.number() == 1
+			f.There = Version{r.number(), r.number(), r.string()}
 		}
 	}
 	return files, r.err
@@ -132,67 +161,4 @@ func (r *fieldReader) string() string {
 	size := r.count(1)
 	r.at += size
 	return r.text[r.at-size : r.at]
-}
-
-const chunkFiles = 1000
-
-// Spool is the path of a file that holds a whole listing, or does not exist. It
-// is a gob stream of packed lists, of which the last alone is not full.
-type Spool string
-
-// Write makes the spool from all that list adds.
-func (s Spool) Write(minFree store.MinFree, list func(add func(File) error) error) error {
-	if err := disk.MakeDir(filepath.Dir(string(s))); err != nil {
-		return err
-	}
-	return disk.Write(string(s), func(out *os.File) error {
-		encoder, chunk := gob.NewEncoder(out), make([]File, 0, chunkFiles)
-		flush := func() error {
-			packed := Pack(chunk)
-			chunk = chunk[:0]
-			if err := minFree.Check(int64(len(packed))); err != nil {
-				return err
-			}
-			return encoder.Encode(packed)
-		}
-		err := list(func(f File) (err error) {
-			chunk = append(chunk, f)
-			if len(chunk) == chunkFiles {
-				err = flush()
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		return flush()
-	})
-}
-
-// Read visits each file. A spool that cannot be read is removed, so that the
-// next attempt lists again.
-func (s Spool) Read(visit func(File) error) error {
-	in, err := os.Open(string(s))
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	for decoder := gob.NewDecoder(bufio.NewReader(in)); ; {
-		var packed []byte
-		var chunk []File
-		if err = decoder.Decode(&packed); err == nil {
-			chunk, err = Unpack(packed)
-		}
-		if err != nil {
-			return errors.Join(fmt.Errorf("read the spool %s: %w", s, err), os.RemoveAll(string(s)))
-		}
-		for _, f := range chunk {
-			if err := visit(f); err != nil {
-				return err
-			}
-		}
-		if len(chunk) < chunkFiles {
-			return nil
-		}
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"freshet/core/store"
+
 	"github.com/klauspost/compress/s2"
 )
 
@@ -16,7 +18,7 @@ func TestFormat1StillOpens(t *testing.T) {
 }
 
 func FuzzUnpackFiles(f *testing.F) {
-	sample := []File{{"a\n\xff", 1, -2, 3, "tag", "loop", true, 4, 5}, {}}
+	sample := []File{{"a\n\xff", 1, -2, 3, "tag", "loop", true, 4, 5, store.Folder, true, true, Version{6, 7, "there"}}, {}}
 	if got, err := Unpack(Pack(sample)); err != nil || !slices.Equal(got, sample) {
 		f.Fatalf("got %+v, %v", got, err)
 	}

@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -29,6 +30,28 @@ func TestPatterns(t *testing.T) {
 	}
 }
 
+func TestAFolderThatCannotBeReadMattersUnlessThePatternsRuleItOut(t *testing.T) {
+	for _, c := range []struct {
+		include, exclude string
+		matters          bool
+	}{
+		{"", "", true}, {"*.b3dm", "", true}, {"a/private/x/*.glb", "", true}, {"/a", "*.bak", true},
+		{"", "private", false}, {"", "a/private/*", false}, {"", "a/**", false}, {"Data/**", "", false}, {"/tileset.json", "", false},
+	} {
+		o := Filter{Include: must(ParsePatterns("", []string{c.include})), Exclude: must(ParsePatterns("", []string{c.exclude}))}
+		if o.MayHold("a/private") != c.matters {
+			t.Errorf("%+v is wrong", c)
+		}
+	}
+}
+
+func TestPatternsAreShownAsTheyWereTyped(t *testing.T) {
+	typed := []string{"*.b3dm", "/top.json", "Data/**/*.glb", "**/a/b", ".git"}
+	if got := Spell(must(ParsePatterns("", typed))); !slices.Equal(got, typed) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func FuzzPatterns(f *testing.F) {
 	f.Add(`*.{a,b},[,x],\,`, "d/c.a")
 	f.Fuzz(func(t *testing.T, text, path string) {
@@ -36,6 +59,9 @@ func FuzzPatterns(f *testing.F) {
 			t.Fatalf("splitting changed %q to %q", text, joined)
 		}
 		patterns, err := ParsePatterns("include", []string{text})
+		if again, _ := ParsePatterns("include", Spell(patterns)); err == nil && (Filter{Include: again}).Wants(path) != (Filter{Include: patterns}).Wants(path) {
+			t.Fatalf("%q are spelt %q, which is read as %q", patterns, Spell(patterns), again)
+		}
 		if err == nil && len(patterns) > 0 && (Filter{Include: patterns, Exclude: patterns}).Wants(path) {
 			t.Fatalf("%q is wanted though excluded", path)
 		}

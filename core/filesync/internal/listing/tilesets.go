@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -106,15 +107,10 @@ func (failed Failed) check(ctx context.Context, from store.Store, name string) e
 	}
 	defer source.Close()
 	err = readReferences(ctx, source, name, func(r tileset.Reference) error {
-		if cause := failed[r.Path]; cause != nil {
-			return heldBack{r.Path, cause}
-		}
-		if r.IsTemplate() {
-			pattern := r.Pattern()
-			for path, cause := range failed {
-				if pattern.MatchString(path) {
-					return heldBack{path, cause}
-				}
+		// What failed may be a folder that could not be read.
+		for end := len(r.Path); end > 0; end = strings.LastIndexByte(r.Path[:end], '/') {
+			if err := failed.find(tileset.Reference{Path: r.Path[:end]}); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -123,4 +119,19 @@ func (failed Failed) check(ctx context.Context, from store.Store, name string) e
 		return nil
 	}
 	return err
+}
+
+func (failed Failed) find(r tileset.Reference) error {
+	if cause := failed[r.Path]; cause != nil {
+		return heldBack{r.Path, cause}
+	}
+	if r.IsTemplate() {
+		pattern := r.Pattern()
+		for path, cause := range failed {
+			if pattern.MatchString(path) {
+				return heldBack{path, cause}
+			}
+		}
+	}
+	return nil
 }

@@ -7,13 +7,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"freshet/core/db"
 	"freshet/core/disk"
@@ -51,7 +48,7 @@ type Planner struct {
 func (p *Planner) Plan(ctx context.Context, ref syncjob.Ref) error {
 	a, err := p.Begin(ctx, ref.Sync)
 	if err != nil {
-		return unlessSuperseded(err)
+		return syncjob.UnlessSuperseded(err)
 	}
 	running, stop := p.Rows.Watch(ctx, ref.Sync, a.isCurrent)
 	defer stop()
@@ -66,17 +63,10 @@ func (p *Planner) Plan(ctx context.Context, ref syncjob.Ref) error {
 		reason := err.Error()
 		err = a.Change(ctx, func(tx *db.Tx, j syncjob.Job) error { return p.Rows.End(ctx, tx, j, syncjob.Failed, reason) })
 	}
-	if err := unlessSuperseded(err); err != nil {
+	if err := syncjob.UnlessSuperseded(err); err != nil {
 		return err
 	}
 	return os.RemoveAll(string(a.Spool))
-}
-
-func unlessSuperseded(err error) error {
-	if errors.Is(err, syncjob.ErrSuperseded) {
-		return nil
-	}
-	return err
 }
 
 // Begin starts an attempt, and shuts out every earlier one.
@@ -149,95 +139,5 @@ func (a *Attempt) Reload(ctx context.Context) error {
 
 // Retry tries a call to a store up to three times, while its error is transient.
 func (a *Attempt) Retry(ctx context.Context, work func() error) error {
-	return a.backoff.Do(ctx, 3, store.Transient, work)
-}
-
-// ListAndBatch leaves the job with all its batches, and the tileset checked.
-func (a *Attempt) ListAndBatch(ctx context.Context) error {
-	from, to, err := a.stores.Ends(a.Job)
-	if err != nil {
-		return syncjob.Failf("%w", err)
-	}
-	if err := a.dropBatches(ctx); err != nil {
-		return err
-	}
-	if !a.Job.External {
-		if err := a.Retry(ctx, func() error { return a.probe(ctx, to) }); err != nil {
-			return err
-		}
-	}
-	source := listing.Source{Store: from, Folder: a.Job.Path, Paths: a.Spec.Paths, Filter: a.Spec.Filter}
-	if _, err := os.Stat(string(a.Spool)); err != nil {
-		if err := a.Retry(ctx, func() error { return a.list(ctx, source) }); err != nil {
-			return err
-		}
-	}
-	found, err := source.Crawl(ctx, a.Spool, listing.Model{Tileset: a.Spec.Tileset, Required: a.Job.Product != ""}, a.Retry)
-	if err != nil {
-		return err
-	}
-	return a.batch(ctx, source, found)
-}
-
-// dropBatches removes the rows of earlier generations and attempts. It first waits for
-// their leases to be given up: a lease names temporary files, and its worker could
-// otherwise put an old version of a file over a new one.
-func (a *Attempt) dropBatches(ctx context.Context) error {
-	for {
-		leased, err := db.One[int](ctx, a.rows.DB, `SELECT COUNT(*) FROM sync_batches WHERE sync = $1 AND claim <> ''`, a.Job.Number)
-		if err != nil {
-			return err
-		} else if leased == 0 {
-			break
-		}
-		if !retry.Sleep(ctx, syncjob.WatchInterval) {
-			return ctx.Err()
-		}
-	}
-	return a.Change(ctx, func(tx *db.Tx, j syncjob.Job) error {
-		for _, table := range []string{"sync_batches", "sync_batch_files", "sync_failures"} {
-			if _, err := tx.Exec(ctx, `DELETE FROM `+table+` WHERE sync = $1`, j.Number); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// probe asks once whether the destination is empty, which spares asking about
-// each file. A refusal must not pass for "empty", or everything is copied again.
-func (a *Attempt) probe(ctx context.Context, to store.Store) error {
-	occupied, err := to.Probe(ctx, a.Job.DestinationPath)
-	if err != nil {
-		return syncjob.Failf("the destination cannot be listed: %w", err)
-	}
-	a.Job.Fresh = !occupied
-	return nil
-}
-
-// list writes the spool.
-func (a *Attempt) list(ctx context.Context, source listing.Source) error {
-	a.Job.Files.Listed = 0
-	shown := time.Now()
-	err := a.Spool.Write(a.minFree, func(add func(listing.File) error) error {
-		return source.List(ctx, func(f listing.File) error {
-			a.Job.Files.Listed++
-			if time.Since(shown) > syncjob.WatchInterval {
-				// The count is only for show, and batching sets it again.
-				_ = a.Set(ctx, `stage = $2, files_listed = $3`, syncjob.Listing, a.Job.Files.Listed)
-				shown = time.Now()
-			}
-			return add(f)
-		})
-	})
-	switch url := source.Store.URL(source.Folder); {
-	case err == nil:
-		return nil
-	case store.DiskFull(err):
-		return syncjob.OutOfSpace(err)
-	case errors.Is(err, fs.ErrNotExist) && a.Job.Files.Listed == 0:
-		return syncjob.Failf("the source %s does not exist: %w", url, err)
-	default:
-		return syncjob.Failf("the listing of %s failed after %s: %w", url, listing.CountFiles(a.Job.Files.Listed), err)
-	}
+	return a.backoff.Do(ctx, 3, store.WorthRepeating, work)
 }

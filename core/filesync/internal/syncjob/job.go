@@ -7,14 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"path"
 	"strings"
 	"time"
 
-	"freshet/core/fault"
 	"freshet/core/filesync/internal/listing"
-	"freshet/core/store"
 )
 
 // Status is the state of a job or a batch, spelt as the Job Manager spells it.
@@ -35,6 +32,7 @@ const (
 	Batching = "batching"
 	Posting  = "posting" // of batches, to a Job Manager
 	Copying  = "copying"
+	Deleting = "deleting" // of a mirror's extra files; it is not stored
 )
 
 // Job is one copy of a folder, or the deletion of a model.
@@ -44,7 +42,11 @@ type Job struct {
 	Source, Path                 string
 	Destination, DestinationPath string
 	BatchSize, MaxConcurrency    int
-	DryRun                       bool
+	DryRun, Mirror, Verify       bool
+	IntoFolder                   bool // if Path is a file, it goes into DestinationPath instead of becoming it
+	MaxDelete                    DeleteLimit
+	BandwidthLimit               int64  // bytes a second; 0 for none
+	Saved                        int64  // the saved sync of which it is a run; 0 for none
 	RemoteID                     string // the Job Manager's
 
 	Status  Status
@@ -52,9 +54,14 @@ type Job struct {
 	Warning string // what is amiss although it may complete
 
 	Batches struct{ Total, Done, Failed int64 }
-	// Total is Listed less Excluded. Missing are those that only a tileset names.
-	Files struct{ Listed, Excluded, Total, Copied, Skipped, Failed, Missing int64 }
-	Bytes struct{ Total, Copied, Skipped int64 }
+	// Total is Listed less Excluded. Missing are those that only a tileset names. There are those
+	// at a mirror's destination, and Extra those of them that the source lacks.
+	Files struct{ Listed, Excluded, Total, Copied, Skipped, Failed, Missing, There, Extra, Deleted, UnderWay int64 }
+	// UnderWay is what the workers have done and not yet counted.
+	Bytes struct{ Total, Copied, Skipped, UnderWay int64 }
+
+	EmptyFolders int64
+	Pace         Pace
 
 	Created, Started, Ended time.Time
 
@@ -85,56 +92,72 @@ func (j Job) Title() string {
 	switch {
 	case j.Deletion:
 		return "Delete " + to
+	case j.Mirror && j.DryRun:
+		return from + " → " + to + " (mirror, dry run)"
+	case j.Mirror:
+		return from + " → " + to + " (mirror)"
 	case j.DryRun:
 		return from + " → " + to + " (dry run)"
 	}
 	return from + " → " + to
 }
 
-// Stage returns listing, batching or copying, or "" once the job has ended.
+// Stage returns listing, batching, copying or deleting, or "" once the job has ended.
 func (j Job) Stage() string {
 	switch {
 	case !j.Active():
 		return ""
 	case j.StoredStage == Posting:
 		return Batching
+	case j.Copying() && j.Files.Extra > 0 && j.BatchesEnded():
+		return Deleting
 	}
 	return j.StoredStage
 }
 
-// Percentage goes by completed batches.
-func (j Job) Percentage() int {
-	if j.Status == Completed {
-		return 100
-	}
-	return int(100 * j.Batches.Done / max(1, j.Batches.Total))
-}
+// BatchesEnded reports whether each batch of files has completed or failed.
+func (j Job) BatchesEnded() bool { return j.Batches.Done+j.Batches.Failed >= j.Batches.Total }
 
-// TimeLeft goes by the files or the bytes so far, whichever promise less.
-func (j Job) TimeLeft() (left time.Duration, known bool) {
-	files, bytes := j.Files.Copied+j.Files.Skipped+j.Files.Failed, j.Bytes.Copied+j.Bytes.Skipped
-	if j.Status != InProgress || files == 0 {
-		return 0, false
+// FinalBatch is the number of the batch that follows those of files, if the job has folders
+// to make or files to delete. It is leased like the others, and is neither counted nor listed.
+func (j Job) FinalBatch() int64 { return j.Batches.Total + 1 }
+
+// Incomplete reports whether the job copied all that the source has, and that is not the whole model.
+func (j Job) Incomplete() bool { return j.Status == Completed && j.Files.Missing > 0 }
+
+// Succeeded reports whether the job has ended with nothing lacking.
+func (j Job) Succeeded() bool { return j.Status == Completed && !j.Incomplete() }
+
+// Verdict says why a job that has ended did not succeed.
+func (j Job) Verdict() string {
+	switch j.Status {
+	case Completed:
+		return "the sync is incomplete: " + j.Warning
+	case Aborted:
+		return "the sync was aborted: " + j.Reason
 	}
-	toGo := max(float64(j.Files.Total)/float64(files), float64(j.Bytes.Total)/float64(max(1, bytes))) - 1
-	seconds := time.Since(j.Started).Seconds() * max(0, toGo)
-	return time.Duration(seconds * float64(time.Second)), seconds < 30*24*3600
+	return "the sync failed: " + j.Reason
 }
 
 // Retryable reports whether Retry has anything to do.
 func (j Job) Retryable() bool {
-	return j.Status == Failed || !j.External && (j.Status == Aborted || j.Status == Completed && j.Files.Missing > 0)
+	return j.Status == Failed || !j.External && (j.Status == Aborted || j.Incomplete())
 }
 
 // Copying reports whether copy workers may work on the job's batches.
 func (j Job) Copying() bool { return j.Active() && j.StoredStage == Copying }
 
 // Target returns where a file of the source goes.
-func (j Job) Target(path string) string {
-	if path == j.Path {
-		return j.DestinationPath
+func (j Job) Target(file string) string {
+	switch {
+	case file != j.Path && j.Path == j.DestinationPath:
+		return file
+	case file != j.Path:
+		return listing.Join(j.DestinationPath, strings.TrimPrefix(file, listing.Join(j.Path, "")))
+	case j.IntoFolder || j.DestinationPath == "":
+		return listing.Join(j.DestinationPath, path.Base(file))
 	}
-	return listing.Join(j.DestinationPath, strings.TrimPrefix(path, listing.Join(j.Path, "")))
+	return j.DestinationPath
 }
 
 // Batch is a part of a job.
@@ -146,7 +169,7 @@ type Batch struct {
 }
 
 // SelectBatches reads each Batch of the job whose number is $1.
-const SelectBatches = `SELECT number, status, files, files_failed, attempts FROM sync_batches WHERE sync = $1`
+const SelectBatches = `SELECT number, status, files, files_failed, attempts FROM sync_batches WHERE sync = $1 AND files > 0`
 
 // Spec is what planning needs beyond the job's row. It is stored as JSON.
 type Spec struct {
@@ -170,6 +193,14 @@ type Product struct {
 // ErrSuperseded stops work on a job that has ended, or that a later attempt has taken.
 var ErrSuperseded = errors.New("the job has moved on")
 
+// UnlessSuperseded drops ErrSuperseded, which is no fault.
+func UnlessSuperseded(err error) error {
+	if errors.Is(err, ErrSuperseded) {
+		return nil
+	}
+	return err
+}
+
 type permanent struct{ error }
 
 func (p permanent) Unwrap() error { return p.error }
@@ -183,44 +214,4 @@ func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
 // OutOfSpace is the permanent error for a full disk.
 func OutOfSpace(err error) error {
 	return Failf("there is no room to go on: %w; make room, then retry", err)
-}
-
-// Stores holds the stores that jobs may name.
-type Stores struct {
-	ByName map[string]store.Store
-	Ledger store.Store // where no sync may write; nil if there is none
-}
-
-// Named returns the store that a request's field names.
-func (s *Stores) Named(field, name string) (store.Store, error) {
-	if found := s.ByName[name]; found != nil {
-		return found, nil
-	}
-	return nil, fault.Field(field, "there is no store %.40q; the stores are %s", name, strings.Join(slices.Sorted(maps.Keys(s.ByName)), ", "))
-}
-
-// Ends returns the stores that a job copies from and to.
-func (s *Stores) Ends(j Job) (from, to store.Store, err error) {
-	if to, err = s.Named("destination", j.Destination); err != nil || j.Deletion {
-		return nil, to, err
-	}
-	from, err = s.Named("source", j.Source)
-	return from, to, err
-}
-
-// CheckEnds refuses a job that would write over its own source, or where it may
-// not. A request goes by URLs, so as never to wait on a store; planning follows links.
-func (s *Stores) CheckEnds(j Job, locate func(store.Store, string) string) error {
-	from, to, err := s.Ends(j)
-	if err != nil || j.External {
-		return err
-	}
-	target := locate(to, j.DestinationPath)
-	if from != nil && store.Overlap(locate(from, j.Path), target) {
-		return fault.Field("destinationPath", "%s overlaps the source", target)
-	}
-	if s.Ledger != nil && store.Overlap(locate(s.Ledger, ""), target) {
-		return fault.Field("destination", "%s overlaps the ledger's store, where a file with no row would count as processed", target)
-	}
-	return nil
 }

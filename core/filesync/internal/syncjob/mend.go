@@ -19,9 +19,17 @@ const unmended = `WHERE status = 'Failed' AND NOT mended AND ended_at > $1`
 
 const pathsPerQuery = 500
 
-// Unmended returns the recent failed jobs whose work no later jobs have done, newest first.
+// Unmended returns the failed jobs whose work no later jobs have done, newest first: the
+// recent ones, and those of saved syncs however old.
 func (r *Rows) Unmended(ctx context.Context) ([]Job, error) {
-	return Select(ctx, r.DB, unmended+` ORDER BY ended_at DESC`, time.Now().Add(-FailureLasts))
+	since := time.Now().Add(-FailureLasts)
+	recent, err := Select(ctx, r.DB, unmended+` ORDER BY ended_at DESC`, since)
+	if err != nil {
+		return nil, err
+	}
+	old, err := Select(ctx, r.DB, `WHERE status = 'Failed' AND NOT mended AND ended_at <= $1 AND NOT dry_run
+		AND saved IN (SELECT id FROM saved_syncs) ORDER BY ended_at DESC`, since)
+	return append(recent, old...), err
 }
 
 // scope is a job with what was asked of it, which together say what it writes.
@@ -58,14 +66,11 @@ func mendEarlier(ctx context.Context, tx *db.Tx, completed Job) error {
 
 func mayMend(later, failed Job) bool {
 	if later.Deletion {
-		return within(failed.DestinationPath, later.DestinationPath)
+		return listing.Within(failed.DestinationPath, later.DestinationPath)
 	}
 	return later.Source == failed.Source && !failed.Deletion && (failed.DryRun || !later.DryRun) &&
-		(within(failed.Path, later.Path) || within(later.Path, failed.Path))
-}
-
-func within(path, folder string) bool {
-	return path == folder || strings.HasPrefix(path, listing.Join(folder, ""))
+		(later.Mirror || !failed.Mirror) && (later.Verify || !failed.Verify) &&
+		(listing.Within(failed.Path, later.Path) || listing.Within(later.Path, failed.Path))
 }
 
 func (s scope) mend(ctx context.Context, tx *db.Tx, j Job) error {
@@ -87,7 +92,7 @@ func (s scope) mend(ctx context.Context, tx *db.Tx, j Job) error {
 
 // covers reports whether s took in every file that the other could have, and to the same place.
 func (s scope) covers(other scope) bool {
-	if !within(other.Path, s.Path) || s.Target(other.Path) != other.DestinationPath {
+	if !listing.Within(other.Path, s.Path) || s.Target(other.Path) != other.DestinationPath {
 		return false
 	}
 	sameFolder := s.Path == other.Path
@@ -95,7 +100,7 @@ func (s scope) covers(other scope) bool {
 		sameFolder && other.spec.Paths != nil && !slices.ContainsFunc(other.spec.Paths, func(path string) bool { return !s.names(path) })
 	a, b := s.spec.Filter, other.spec.Filter
 	sameFilter := sameFolder && slices.Equal(a.Include, b.Include) && slices.Equal(a.Exclude, b.Exclude) && slices.Equal(a.Blacklist, b.Blacklist)
-	return allNamed && (s.Files.Excluded == 0 || sameFilter)
+	return allNamed && (s.Files.Excluded == 0 && !other.Mirror || sameFilter || s.spec.Filter.Empty())
 }
 
 // names relies on the paths being sorted.
@@ -107,7 +112,7 @@ func (s scope) names(path string) bool {
 // leftOnlyItsFailures reports whether the job tried every file, and so has a row for each
 // that did not arrive. A Job Manager's workers report no files.
 func (j Job) leftOnlyItsFailures() bool {
-	return !j.External && j.Files.Failed > 0 && j.Files.Copied+j.Files.Skipped+j.Files.Failed == j.Files.Total
+	return !j.External && !j.Mirror && j.Files.Failed > 0 && j.Files.Copied+j.Files.Skipped+j.Files.Failed == j.Files.Total
 }
 
 // mendFiles marks the failed job's files that s took in, and reports whether no other is left.
@@ -116,7 +121,7 @@ func (s scope) mendFiles(ctx context.Context, tx *db.Tx, failed Job) (bool, erro
 	var taken []any
 	wants := s.wants()
 	for _, path := range paths {
-		if within(path, s.Path) && wants(path) && s.Target(path) == failed.Target(path) {
+		if listing.Within(path, s.Path) && wants(path) && s.Target(path) == failed.Target(path) {
 			taken = append(taken, []byte(path))
 		}
 	}

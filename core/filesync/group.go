@@ -118,7 +118,7 @@ var errFailedEarlier = errors.New("it could not be copied")
 
 // dueFile is a file to copy, and where to note its outcome.
 type dueFile struct {
-	store.File
+	*listing.File
 	outcome *store.Outcome
 }
 
@@ -127,17 +127,13 @@ type dueFile struct {
 func (g *group) due() map[int64][]dueFile {
 	ranks := map[int64][]dueFile{}
 	for _, b := range g.batches {
-		for i, f := range b.files {
-			switch {
+		for i := range b.files {
+			switch f := &b.files[i]; {
 			case f.FailedIn == g.job.Generation:
 			case f.Problem != "":
 				b.outcomes[i].Err = errors.New(f.Problem)
 			default:
-				due := store.File{
-					Path: f.Path, Target: g.job.Target(f.Path), Listed: f.Listed(), There: f.There.Info(), Absent: f.Absent, Blocked: f.Blocked,
-					Exact: f.Level > 0, // a tileset that has changed may name files that were never listed
-				}
-				ranks[f.Rank()] = append(ranks[f.Rank()], dueFile{due, &b.outcomes[i]})
+				ranks[f.Rank()] = append(ranks[f.Rank()], dueFile{f, &b.outcomes[i]})
 			}
 		}
 	}
@@ -153,7 +149,7 @@ func (g *group) copy(ctx context.Context, q db.Querier, stores *syncjob.Stores, 
 		if err == nil && files[0].Blocked {
 			err = g.makeWay(ctx, q, changes)
 		}
-		if err == nil && files[0].Exact {
+		if err == nil && files[0].Level > 0 {
 			files, err = g.withoutHeldBack(ctx, q, from, files)
 		}
 		if err == nil {
@@ -172,7 +168,10 @@ func (g *group) copy(ctx context.Context, q db.Querier, stores *syncjob.Stores, 
 func (g *group) copyRank(ctx context.Context, from, to store.Store, due []dueFile) {
 	files := make([]store.File, len(due))
 	for i, f := range due {
-		files[i] = f.File
+		files[i] = store.File{
+			Path: f.Path, Target: g.job.Target(f.Path), Listed: f.Listed(), There: f.There.Stored(), Absent: f.Absent, Blocked: f.Blocked,
+			Exact: f.Level > 0, // a tileset that has changed may name files that were never listed
+		}
 	}
 	run := store.Copy{
 		From: from, To: to, Tag: g.lease, DryRun: g.job.DryRun, Verify: g.job.Verify, Fresh: g.job.Fresh && g.job.Generation == 1,

@@ -32,12 +32,12 @@ type Copy struct {
 // File is a path in the source, and its place in the destination.
 type File struct {
 	Path, Target string
-	Listed       Info // zero if the file was named, not listed
+	Listed       Version // zero if the file was named, not listed
 	// Exact refuses a version other than the listed one.
 	Exact bool
 
 	// What an inventory of the destination found at Target, which spares a lookup.
-	There  Info
+	There  Version
 	Absent bool
 	// Blocked says that something is in the way, which would be removed first in a real run.
 	Blocked bool

@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-func (r *run) stampOf(path string, info Info) stamp {
+func (r *run) stampOf(path string, info Version) stamp {
 	return stampOf(r.origin, path, info, r.fromBucket)
 }
 
@@ -27,7 +27,7 @@ func (r *run) unchanged(ctx context.Context, file File) (same bool, err error) {
 	if r.Fresh || file.Absent {
 		return false, nil
 	}
-	there, listed := file.There, !file.There.Modified.IsZero()
+	there, listed := file.There.info(), !file.There.Modified.IsZero()
 	if !listed {
 		there, err = r.to.Stat(ctx, file.Target)
 	}
@@ -120,7 +120,7 @@ func (r *run) compare(ctx context.Context, file File, byBytes bool) (same bool, 
 	if byBytes {
 		same, source, err = r.sameBytes(ctx, file.Path, meteredReader{copied, file.meter}, there.Size)
 	} else {
-		same, err = hashesTo(copied, there.Size, source)
+		same, err = hashesTo(copied, there.Size, source.info())
 	}
 	hardLinked := there.Changed.Equal(source.Changed) // then the stamp would alter the source
 	if stamp := r.stampOf(file.Path, source); !hardLinked && !stamp.inMtime(source.Modified, there.Modified) {
@@ -129,10 +129,10 @@ func (r *run) compare(ctx context.Context, file File, byBytes bool) (same bool, 
 	return same, modified, err
 }
 
-func (r *run) sameBytes(ctx context.Context, path string, copied io.Reader, size int64) (bool, Info, error) {
+func (r *run) sameBytes(ctx context.Context, path string, copied io.Reader, size int64) (bool, Version, error) {
 	body, info, err := r.from.Open(ctx, path)
 	if err != nil {
-		return false, Info{}, err
+		return false, Version{}, err
 	}
 	defer body.Close()
 	a, b := blocks.Get().(*block), blocks.Get().(*block)
@@ -144,7 +144,7 @@ func (r *run) sameBytes(ctx context.Context, path string, copied io.Reader, size
 		err = cmp.Or(fill(body, a[:n]), fill(copied, b[:n]))
 		same = err == nil && bytes.Equal(a[:n], b[:n])
 	}
-	return same, info, err
+	return same, info.Version(), err
 }
 
 // hashesTo reports whether content is proved equal to an object. The opposite

@@ -20,7 +20,7 @@ func (r *run) copyFile(ctx context.Context, file File) (outcome Outcome, err err
 	outcome, err = r.attempt(ctx, file)
 	if errors.Is(err, errChanged) || errors.Is(err, syscall.ESTALE) {
 		if !file.Exact {
-			file.Listed = Info{}
+			file.Listed = Version{}
 		}
 		return r.attempt(ctx, file)
 	}
@@ -37,9 +37,11 @@ func check(s Store, op, path string) error {
 
 func (r *run) attempt(ctx context.Context, file File) (_ Outcome, err error) {
 	if named := file.Listed.Modified.IsZero() && file.Listed.ETag == ""; named {
-		if file.Listed, err = r.from.Stat(ctx, file.Path); err != nil {
+		info, err := r.from.Stat(ctx, file.Path)
+		if err != nil {
 			return Outcome{}, err
 		}
+		file.Listed = info.Version()
 	}
 	same, err := r.unchanged(ctx, file)
 	if err != nil || same {
@@ -102,7 +104,7 @@ func (r *run) stamped(file File, info Info) (Info, error) {
 	if !file.accepts(info) {
 		return info, failed("read", file.Path, errNotAsListed)
 	}
-	info.stamp, info.meter = r.stampOf(file.Path, info), file.meter
+	info.stamp, info.meter = r.stampOf(file.Path, info.Version()), file.meter
 	if r.fromBucket {
 		// The listing's time can be finer than the reply's. If it is out of date,
 		// the next sync compares the headers.

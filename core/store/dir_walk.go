@@ -27,6 +27,8 @@ type walk struct {
 	stopped error // by visit
 }
 
+var entryBuffers = sync.Pool{New: func() any { return new([listChunk]Entry) }}
+
 func (w *walk) run(ctx context.Context) error {
 	if err := w.store.checkFolder(w.top); err != nil {
 		return failed("list", w.top, err)
@@ -58,7 +60,9 @@ func (w *walk) folder(ctx context.Context, dir folder, path string, line *lineag
 	err := dir.eachChunk(ctx, func(names []string) error {
 		names = slices.DeleteFunc(names, w.passesOver)
 		empty = empty && len(names) == 0
-		entries := make([]Entry, 0, len(names))
+		buffer := entryBuffers.Get().(*[listChunk]Entry)
+		defer entryBuffers.Put(buffer)
+		entries := buffer[:0]
 		for _, name := range names {
 			entry, err := w.entry(ctx, dir, join(path, name), line)
 			if err != nil {

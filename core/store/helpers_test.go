@@ -155,7 +155,7 @@ func listed(t *testing.T, s Store) (all []File) {
 	t.Helper()
 	entries := list(t, s, "")
 	for _, path := range slices.Sorted(maps.Keys(entries)) {
-		all = append(all, File{Path: path, Target: path, Listed: entries[path].Info})
+		all = append(all, File{Path: path, Target: path, Listed: entries[path].Version()})
 	}
 	return all
 }

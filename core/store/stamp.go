@@ -16,7 +16,7 @@ import (
 type stamp uint64
 
 // stampOf uses only what a listing gives, so that no source need be asked again.
-func stampOf(store, path string, info Info, fromBucket bool) stamp {
+func stampOf(store, path string, info Version, fromBucket bool) stamp {
 	text := make([]byte, 0, 512)
 	text = append(append(append(text, store...), 0), path...)
 	text = binary.BigEndian.AppendUint64(append(text, 0), uint64(info.Size))

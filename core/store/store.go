@@ -108,6 +108,20 @@ type Info struct {
 	meter      *meter // of an upload, if it is measured as it is sent
 }
 
+// Version is the part of an Info that a listing gives, which tells one content from another.
+type Version struct {
+	Size              int64
+	Modified, Changed time.Time
+	ETag              string
+}
+
+// Version returns that part.
+func (i Info) Version() Version { return Version{i.Size, i.Modified, i.Changed, i.ETag} }
+
+func (v Version) info() Info {
+	return Info{Size: v.Size, Modified: v.Modified, Changed: v.Changed, ETag: v.ETag}
+}
+
 // Entry is a file or a folder in a listing.
 type Entry struct {
 	Path string
@@ -151,6 +165,8 @@ func CheckPath(path string) error {
 		return errors.New("the path must be relative to the store, with no leading slash")
 	case strings.IndexByte(path, 0) >= 0:
 		return errors.New("the path contains a NUL byte")
+	case path[0] != '.' && path[len(path)-1] != '/' && !strings.Contains(path, "/.") && !strings.Contains(path, "//"):
+		return nil // as nearly all do, and each is checked several times
 	}
 	for name := range strings.SplitSeq(path, "/") {
 		switch name {
@@ -167,8 +183,9 @@ func checkFilePath(path string) error {
 	if len(path) > maxPathBytes {
 		return fmt.Errorf("the path is %d bytes long, and a directory allows %d", len(path), maxPathBytes)
 	}
-	for name := range strings.SplitSeq(path, "/") {
-		if len(name) > maxNameBytes {
+	for rest := path; len(rest) > maxNameBytes; {
+		var name string
+		if name, rest, _ = strings.Cut(rest, "/"); len(name) > maxNameBytes {
 			return fmt.Errorf("a name in the path is %d bytes long, and a directory allows %d", len(name), maxNameBytes)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -40,9 +42,9 @@ type Version struct {
 	ETag           string
 }
 
-// Info returns the version as a store describes it.
-func (v Version) Info() store.Info {
-	return store.Info{Size: v.Size, Modified: fromNanos(v.Modified), ETag: v.ETag}
+// Stored returns the version as a store describes it.
+func (v Version) Stored() store.Version {
+	return store.Version{Size: v.Size, Modified: fromNanos(v.Modified), ETag: v.ETag}
 }
 
 func fileOf(e store.Entry) File {
@@ -63,11 +65,11 @@ func bit(set bool) int64 {
 }
 
 // Listed returns what the listing said, unless the file has had reason to change.
-func (f File) Listed() store.Info {
+func (f File) Listed() store.Version {
 	if f.Named || f.FailedIn > 0 {
-		return store.Info{}
+		return store.Version{}
 	}
-	return store.Info{Size: f.Size, Modified: fromNanos(f.Modified), Changed: fromNanos(f.Changed), ETag: f.ETag}
+	return store.Version{Size: f.Size, Modified: fromNanos(f.Modified), Changed: fromNanos(f.Changed), ETag: f.ETag}
 }
 
 func toNanos(t time.Time) int64 {
@@ -88,7 +90,9 @@ func fromNanos(n int64) time.Time {
 // file's fields in order, as varints and counted strings. A name may hold any
 // byte, which rules out JSON, and gob takes a fifth of an unchanged resync.
 func Pack(files []File) []byte {
-	plain := binary.AppendVarint(make([]byte, 0, 96*len(files)), int64(len(files)))
+	scratch := scratches.Get().(*[]byte)
+	defer scratches.Put(scratch)
+	plain := binary.AppendVarint((*scratch)[:0], int64(len(files)))
 	for _, f := range files {
 		for _, text := range [...]string{f.Path, f.ETag, f.Problem} {
 			plain = append(binary.AppendVarint(plain, int64(len(text))), text...)
@@ -100,22 +104,33 @@ func Pack(files []File) []byte {
 		}
 		plain = append(binary.AppendVarint(plain, int64(len(f.There.ETag))), f.There.ETag...)
 	}
-	return append([]byte{formatVersion}, s2.Encode(nil, plain)...)
+	*scratch = slices.Grow(plain, s2.MaxEncodedLen(len(plain)))
+	return append([]byte{formatVersion}, s2.Encode((*scratch)[len(plain):cap(*scratch)], plain)...)
 }
+
+// scratches spare the collector, which would otherwise take a fifth of an unchanged resync.
+var scratches = sync.Pool{New: func() any { return new([]byte) }}
 
 var errDamaged = errors.New("its list of files is damaged")
 
 // Unpack is the reverse of Pack.
-func Unpack(packed []byte) ([]File, error) {
+func Unpack(packed []byte) ([]File, error) { return unpackInto(nil, packed) }
+
+// unpackInto overwrites a list that is no longer needed.
+func unpackInto(files []File, packed []byte) ([]File, error) {
 	if len(packed) == 0 || packed[0] < 1 || packed[0] > formatVersion {
 		return nil, fmt.Errorf("its list of files is not in a format from 1 to %d", formatVersion)
 	}
 	if size, err := s2.DecodedLen(packed[1:]); err != nil || size > maxUnpacked {
 		return nil, errDamaged
 	}
-	plain, err := s2.Decode(nil, packed[1:])
+	scratch := scratches.Get().(*[]byte)
+	defer scratches.Put(scratch)
+	plain, err := s2.Decode((*scratch)[:cap(*scratch)], packed[1:])
+	*scratch = plain
 	r := fieldReader{bytes: plain, text: string(plain), err: err}
-	files := make([]File, r.count(8))
+	count := r.count(8)
+	files = slices.Grow(files[:0], count)[:count]
 	for i := range files {
 		files[i] = File{
 			Path: r.string(), ETag: r.string(), Problem: r.string(),

@@ -36,16 +36,23 @@ type Sorter struct {
 // key is the same for a file and its copy. An empty folder's is the start of those
 // that would be in it.
 func (s *Sorter) key(f *File) string {
-	below := f.Path[min(len(f.Path), len(s.Folder)+min(len(s.Folder), 1)):]
-	key := strings.ReplaceAll(below, "/", separator)
-	if f.EmptyFolder() {
-		return key + separator
+	key := append(make([]byte, 0, 256), f.Path[min(len(f.Path), len(s.Folder)+min(len(s.Folder), 1)):]...)
+	for i, c := range key {
+		if c == '/' {
+			key[i] = separator[0]
+		}
 	}
-	return key
+	if f.EmptyFolder() {
+		key = append(key, separator...)
+	}
+	return string(key)
 }
 
 // Add takes the files in any order.
 func (s *Sorter) Add(f File) error {
+	if len(s.unsorted) == chunkFiles { // growing step by step would allocate a run's size five times
+		s.unsorted = slices.Grow(s.unsorted, runFiles-chunkFiles)
+	}
 	if s.unsorted = append(s.unsorted, f); len(s.unsorted) < cmp.Or(s.runFiles, runFiles) {
 		return nil
 	}
@@ -128,8 +135,9 @@ type cursor struct {
 	key  string
 	err  error
 
-	sorter *Sorter
-	heads  []runHead
+	current File
+	sorter  *Sorter
+	heads   []runHead
 }
 
 type runHead struct {
@@ -165,9 +173,10 @@ func (c *cursor) next() {
 				least = i
 			}
 		}
-		file, key := c.heads[least].file(), c.heads[least].key
+		key := c.heads[least].key
+		c.current = *c.heads[least].file()
 		if c.advance(least); c.file == nil || key != c.key {
-			c.file, c.key = file, key
+			c.file, c.key = &c.current, key
 			return
 		}
 	}

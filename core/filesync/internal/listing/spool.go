@@ -76,6 +76,7 @@ func (s Spool) Read(visit func(File) error) error {
 // chunkReader reads what writeChunks wrote.
 type chunkReader struct {
 	decoder *gob.Decoder
+	chunk   []File
 	left    []File // of the chunk, from the current file on
 	last    bool   // the chunk is the last
 	err     error
@@ -85,6 +86,7 @@ func newChunkReader(in io.Reader) *chunkReader {
 	return &chunkReader{decoder: gob.NewDecoder(bufio.NewReader(in))}
 }
 
+// file is valid until next is called.
 func (r *chunkReader) file() *File { return &r.left[0] }
 
 // next moves to the next file, and reports whether there is one.
@@ -95,7 +97,8 @@ func (r *chunkReader) next() bool {
 	if len(r.left) == 0 && !r.last && r.err == nil {
 		var packed []byte
 		if r.err = r.decoder.Decode(&packed); r.err == nil {
-			r.left, r.err = Unpack(packed)
+			r.chunk, r.err = unpackInto(r.chunk, packed)
+			r.left = r.chunk
 		}
 		r.last = len(r.left) < chunkFiles
 	}

@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"core/db", "core/osm"},
 	{"core/fetch", "core/awsconfig"},
 	{"core/disk"},
-	{"core/fault", "core/testenv", "core/retry", "core/deadline", "core/textio"},
+	{"core/fault", "core/testenv", "core/retry", "core/deadline", "core/textio", "core/units"},
 }
 
 func layerOf(t *testing.T, path string) (depth int, tree string) {

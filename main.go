@@ -33,6 +33,7 @@ import (
 	"freshet/core/oneshot"
 	"freshet/core/realtimeosm"
 	"freshet/core/settings"
+	"freshet/core/units"
 	"freshet/handlers"
 	"freshet/server"
 )
@@ -202,7 +203,7 @@ type syncCommand struct {
 }
 
 func (c *syncCommand) Run(ctx context.Context, command *kong.Context) error {
-	rate, err := settings.ParseRate(c.BandwidthLimit)
+	rate, err := units.ParseRate(c.BandwidthLimit)
 	if err != nil {
 		return fmt.Errorf("--bandwidth-limit: %w", err)
 	}

@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -39,14 +38,12 @@ func (h Changes) Page(c echo.Context) error {
 		return c.NoContent(http.StatusOK)
 	case isKnown && q.task.ID != 0 && known.Code != fault.Unavailable: // the form stays, to choose again
 		page.Problem = known.Error()
-		return render(c, cmp.Or(changeStatuses[known.Code], http.StatusBadRequest), views.Changes(h.site(c), page))
+		return render(c, Statuses[known.Code], views.Changes(h.site(c), page))
 	case err != nil:
 		return adviseRetry(c, err)
 	}
 	return render(c, http.StatusOK, views.Changes(h.site(c), page))
 }
-
-var changeStatuses = map[fault.Code]int{fault.NotFound: http.StatusNotFound, fault.TooLarge: http.StatusRequestEntityTooLarge}
 
 func (h Changes) fill(c echo.Context, q changeQuery, page *views.ChangesPage) error {
 	ctx, from, to := c.Request().Context(), q.span.From.Number, q.span.To.Number

@@ -7,12 +7,14 @@
 package handlers
 
 import (
+	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"freshet/core/auth"
 	"freshet/core/extract"
+	"freshet/core/fault"
 )
 
 // Extracts answers for OpenStreetMap extracts, which the routes call tasks.
@@ -20,6 +22,19 @@ type Extracts struct {
 	Site
 	Service *extract.Service
 	Users   auth.Users
+}
+
+// Statuses gives the HTTP status of each fault that a user may be told of.
+var Statuses = map[fault.Code]int{
+	fault.Invalid:      http.StatusBadRequest,
+	fault.Unauthorized: http.StatusUnauthorized,
+	fault.Forbidden:    http.StatusForbidden,
+	fault.NotFound:     http.StatusNotFound,
+	fault.Conflict:     http.StatusConflict,
+	fault.TooLarge:     http.StatusRequestEntityTooLarge,
+	fault.NoSpace:      http.StatusInsufficientStorage,
+	fault.TooMany:      http.StatusTooManyRequests,
+	fault.Unavailable:  http.StatusServiceUnavailable,
 }
 
 // outcome is the JSON reply to a request that failed, or has nothing else to return.

@@ -8,11 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"freshet/core/fault"
 	"freshet/core/filesync"
-	"freshet/core/settings"
+	"freshet/core/units"
 )
 
 var (
@@ -41,7 +39,7 @@ func readSyncRequest(f fields) (filesync.Request, error) {
 	r.DryRun, errs[6] = f.flag("dryRun")
 	r.Mirror, errs[7] = f.flag("mirror")
 	r.Verify, errs[8] = f.flag("verify")
-	if r.BandwidthLimit, errs[9] = settings.ParseRate(f.text("bandwidthLimit")); errs[9] != nil {
+	if r.BandwidthLimit, errs[9] = units.ParseRate(f.text("bandwidthLimit")); errs[9] != nil {
 		errs[9] = fault.Field("bandwidthLimit", "%w", errs[9])
 	}
 	if f.text("paths") != "" && len(r.Paths) == 0 {
@@ -77,8 +75,8 @@ func fieldsOfSaved(s filesync.Saved) fields {
 			f[name] = new(strconv.FormatInt(n, 10))
 		}
 	}
-	if rounded := humanize.Bytes(uint64(r.BandwidthLimit)); r.BandwidthLimit != 0 {
-		if n, _ := settings.ParseRate(rounded); n == r.BandwidthLimit {
+	if rounded := units.Size(r.BandwidthLimit); r.BandwidthLimit != 0 {
+		if n, _ := units.ParseRate(rounded); n == r.BandwidthLimit {
 			f["bandwidthLimit"] = &rounded
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"freshet/core/auth"
 	"freshet/core/extract"
 	"freshet/core/fault"
-	"freshet/core/settings"
+	"freshet/core/units"
 	"freshet/views"
 )
 
@@ -57,7 +57,7 @@ func (f fields) limit(name string, into *int64, isSize bool) error {
 		*into = auth.Unlimited
 	case isSize:
 		var err error
-		if *into, err = settings.ParseSize(text); err != nil {
+		if *into, err = units.ParseSize(text); err != nil {
 			return fault.Field(name, "must be a size such as 500MB, or empty for no limit, not %.40q", text)
 		}
 	default:

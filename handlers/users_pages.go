@@ -13,6 +13,7 @@ import (
 
 	"freshet/core/auth"
 	"freshet/core/fault"
+	"freshet/core/units"
 	"freshet/views"
 )
 
@@ -75,7 +76,7 @@ func (h Users) draw(c echo.Context, name string, page views.UserPage, f fields, 
 // userValues spells userFields so that saving them changes nothing.
 func userValues(u auth.User) fields {
 	limit := func(n int64, isSize bool) *string {
-		short := humanize.Bytes(uint64(n))
+		short := units.Size(n)
 		if exact, _ := humanize.ParseBytes(short); n == auth.Unlimited {
 			return new("")
 		} else if isSize && exact == uint64(n) {

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"freshet/core/units"
+
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 )
 
 const nothing = "–"
@@ -33,11 +34,9 @@ func (t tone) when(condition bool) tone {
 
 func count(n int64) string { return humanize.Comma(n) }
 
-func counted[N int | int64](n N, noun string) string {
-	return count(int64(n)) + " " + english.PluralWord(int(n), noun, "")
-}
+func counted[N int | int64](n N, noun string) string { return units.Counted(n, noun) }
 
-func size(n int64) string { return humanize.Bytes(uint64(max(0, n))) }
+func size(n int64) string { return units.Size(n) }
 
 func squareKilometres(n float64) string {
 	switch metres := n * 1e6; {

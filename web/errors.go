@@ -13,22 +13,10 @@ import (
 	"freshet/handlers"
 )
 
-var statuses = map[fault.Code]int{
-	fault.Invalid:      http.StatusBadRequest,
-	fault.Unauthorized: http.StatusUnauthorized,
-	fault.Forbidden:    http.StatusForbidden,
-	fault.NotFound:     http.StatusNotFound,
-	fault.Conflict:     http.StatusConflict,
-	fault.TooLarge:     http.StatusRequestEntityTooLarge,
-	fault.NoSpace:      http.StatusInsufficientStorage,
-	fault.TooMany:      http.StatusTooManyRequests,
-	fault.Unavailable:  http.StatusServiceUnavailable,
-}
-
 // describe returns what the caller may know of err.
 func describe(r *http.Request, err error) (status int, message string) {
-	if known, ok := errors.AsType[*fault.Error](err); ok && statuses[known.Code] != 0 {
-		return statuses[known.Code], known.Error()
+	if known, ok := errors.AsType[*fault.Error](err); ok && handlers.Statuses[known.Code] != 0 {
+		return handlers.Statuses[known.Code], known.Error()
 	}
 	switch refusal, ok := errors.AsType[*echo.HTTPError](err); {
 	case errors.Is(err, echo.ErrNotFound):

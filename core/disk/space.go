@@ -3,10 +3,10 @@ package disk
 import (
 	"fmt"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"freshet/core/fault"
+	"freshet/core/units"
 )
 
 // Free returns the bytes that can still be written on dir's file system.
@@ -36,7 +36,7 @@ func (s Space) Check(bytes int64) error {
 	}
 	if err == nil && free-s.MinFree < bytes {
 		return fault.New(fault.NoSpace, "too little disk space: %s is needed, and %s is free, of which min-free-disk keeps %s",
-			humanize.Bytes(uint64(bytes)), humanize.Bytes(uint64(free)), humanize.Bytes(uint64(s.MinFree)))
+			units.Size(bytes), units.Size(free), units.Size(s.MinFree))
 	}
 	return err
 }

@@ -4,11 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
 	"freshet/core/cluster"
 	"freshet/core/outbox"
+	"freshet/core/units"
 )
 
 // What has waited for less than this is simply on its way.
@@ -17,15 +15,11 @@ const (
 	messagePatience    = 10 * time.Minute
 )
 
-func counted(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
-}
-
 func olderThan(t time.Time, age time.Duration) bool { return !t.IsZero() && time.Since(t) > age }
 
 func (s State) serverProblems() (all []Problem) {
 	if s.Disk.Low {
-		reason := humanize.Bytes(uint64(max(0, s.Disk.Free))) + " is free in the data folder"
+		reason := units.Size(s.Disk.Free) + " is free in the data folder"
 		all = append(all, Problem{Kind: DiskLow, Title: "The disk is nearly full", Reason: reason, Page: "/tasks?sort=-size"})
 	}
 	if i := slices.IndexFunc(s.Nodes, func(n cluster.Member) bool { return n.PublicURL != s.Nodes[0].PublicURL }); i > 0 {
@@ -55,16 +49,16 @@ func problemsAt(d outbox.Status) (all []Problem) {
 	}
 	switch {
 	case d.Removed():
-		add(DestinationRemoved, "The destination "+d.Name+" was removed", counted(d.Waiting+d.Parked, "message")+" unsent; configure it again, or dismiss them", time.Time{})
+		add(DestinationRemoved, "The destination "+d.Name+" was removed", units.Counted(d.Waiting+d.Parked, "message")+" unsent; configure it again, or dismiss them", time.Time{})
 		return all
 	case !d.PausedSince.IsZero():
-		add(DestinationPaused, "The destination "+d.Name+" is paused", counted(d.Waiting, "message")+" waiting: "+d.Error, d.PausedSince)
+		add(DestinationPaused, "The destination "+d.Name+" is paused", units.Counted(d.Waiting, "message")+" waiting: "+d.Error, d.PausedSince)
 	case olderThan(d.Oldest, messagePatience):
-		add(MessagesLate, "Messages for "+d.Name+" are late", counted(d.Waiting, "message")+" waiting", d.Oldest)
+		add(MessagesLate, "Messages for "+d.Name+" are late", units.Counted(d.Waiting, "message")+" waiting", d.Oldest)
 	}
 	// The ledger's topics have no events, and their parked messages count as parked deployments.
 	if d.Parked > 0 && len(d.Events) > 0 {
-		add(MessagesParked, counted(d.Parked, "message")+" parked", d.Name+" refuses them as they are", time.Time{})
+		add(MessagesParked, units.Counted(d.Parked, "message")+" parked", d.Name+" refuses them as they are", time.Time{})
 	}
 	return all
 }
@@ -77,7 +71,7 @@ func (s State) ledgerProblems() (all []Problem) {
 	}
 	add := func(kind Kind, n int64, state, reason string, since time.Time) {
 		if n > 0 {
-			all = append(all, Problem{kind, "", counted(n, "deployment") + " " + state, reason, since, "/deployments?state=" + state + "#deployments"})
+			all = append(all, Problem{kind, "", units.Counted(n, "deployment") + " " + state, reason, since, "/deployments?state=" + state + "#deployments"})
 		}
 	}
 	d := s.Deployments

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/dustin/go-humanize"
-
 	"freshet/core/disk"
 	"freshet/core/fault"
+	"freshet/core/units"
 )
 
 // space keeps the ledger from using the last min-free-disk bytes of the data folder's disk.
@@ -44,7 +43,7 @@ func (s *space) checkRows() error { return s.require(s.minFree / 2) }
 func (s *space) require(bytes int64) error {
 	free, err := disk.Free(s.dir)
 	if err == nil && free < bytes {
-		return fault.New(fault.NoSpace, "too little disk space: the ledger waits until it can leave the %s of min-free-disk free", humanize.Bytes(uint64(s.minFree)))
+		return fault.New(fault.NoSpace, "too little disk space: the ledger waits until it can leave the %s of min-free-disk free", units.Size(s.minFree))
 	}
 	return err
 }

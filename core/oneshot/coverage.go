@@ -24,13 +24,9 @@ func (c Cut) area(ctx context.Context) (*area.Area, error) {
 	if strings.Contains(c.Coverage, ".") {
 		return nil, fmt.Errorf("there is no file %s", c.Coverage)
 	}
-	data, err := fetch.New(c.UserAgent).Bytes(ctx, c.IndexURL, geofabrik.MaxIndexBytes)
+	index, _, err := geofabrik.FetchIndex(ctx, fetch.New(c.UserAgent), c.IndexURL)
 	if err != nil {
 		return nil, fmt.Errorf("%q is no file and no geometry, and the region index is unreachable: %w", c.Coverage, err)
-	}
-	index, err := geofabrik.ReadIndex(data)
-	if err != nil {
-		return nil, err
 	}
 	region, err := index.Find(c.Coverage)
 	if err != nil {

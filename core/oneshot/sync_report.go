@@ -21,6 +21,7 @@ import (
 	"freshet/core/db"
 	"freshet/core/filesync"
 	"freshet/core/retry"
+	"freshet/core/units"
 )
 
 const redrawEvery = 200 * time.Millisecond
@@ -58,7 +59,7 @@ func activity(j filesync.Job) string {
 	}
 	files, _ := j.Done()
 	_, speed := j.Speed()
-	text := fmt.Sprintf("%s of %s files, %s/s", humanize.Comma(files), humanize.Comma(j.Files.Total), humanize.Bytes(uint64(speed)))
+	text := fmt.Sprintf("%s of %s files, %s/s", humanize.Comma(files), humanize.Comma(j.Files.Total), units.Size(int64(speed)))
 	if left, known := j.TimeLeft(); known {
 		text += fmt.Sprintf(", %s left", (left + time.Second).Truncate(time.Second))
 	}
@@ -109,7 +110,7 @@ func summary(j filesync.Job) string {
 		copied, deleted = "to copy", "to delete"
 	}
 	parts := []string{
-		fmt.Sprintf("%s %s (%s)", humanize.Comma(j.Files.Copied), copied, humanize.Bytes(uint64(j.Bytes.Copied))),
+		fmt.Sprintf("%s %s (%s)", humanize.Comma(j.Files.Copied), copied, units.Size(j.Bytes.Copied)),
 		humanize.Comma(j.Files.Skipped) + " unchanged",
 	}
 	if j.Mirror {

@@ -18,11 +18,11 @@ type outlines struct {
 
 func newOutlines(ctx context.Context, indexURL, userAgent string) outlines {
 	return outlines{sync.OnceValues(func() (*geofabrik.Index, error) {
-		data, err := fetch.New(userAgent).Bytes(ctx, indexURL, geofabrik.MaxIndexBytes)
+		index, _, err := geofabrik.FetchIndex(ctx, fetch.New(userAgent), indexURL)
 		if err != nil {
 			return nil, fmt.Errorf("the region index is unreachable: %w", err)
 		}
-		return geofabrik.ReadIndex(data)
+		return index, nil
 	})}
 }
 

@@ -16,8 +16,9 @@ import (
 	"time"
 	"unicode"
 
+	"freshet/core/units"
+
 	"github.com/alecthomas/kong"
-	"github.com/dustin/go-humanize"
 )
 
 // parseLine never quotes its text, so it suits secrets.
@@ -162,34 +163,7 @@ func parseSize(value any) (int64, error) {
 	if bytes, ok := asWholeNumber(value); ok && bytes >= 0 {
 		return bytes, nil
 	}
-	return ParseSize(fmt.Sprint(value))
-}
-
-// ParseSize takes a bare number as bytes. It refuses commas, since 1,5GB would be read as 15GB.
-func ParseSize(text string) (int64, error) {
-	size, err := humanize.ParseBytes(text)
-	if err != nil || size > 1<<53 || strings.Contains(text, ",") {
-		return 0, fmt.Errorf("%.40q is not a size, such as 256MB or 1.5GiB", text)
-	}
-	return int64(size), nil
-}
-
-var (
-	perSecond = regexp.MustCompile(`(?i) */ *s(ec)?$`)
-	maybeBits = regexp.MustCompile(`[KMG]i?b$`)
-)
-
-// ParseRate reads a size, with or without /s. Empty, none and off are 0.
-func ParseRate(text string) (int64, error) {
-	size := perSecond.ReplaceAllString(strings.TrimSpace(text), "")
-	if size == "" || strings.EqualFold(size, "none") || strings.EqualFold(size, "off") {
-		return 0, nil
-	}
-	rate, err := ParseSize(size)
-	if err != nil || maybeBits.MatchString(size) {
-		return 0, fmt.Errorf("must be bytes a second, such as 500kB or 10MB/s, and not bits; %.40q is not", text)
-	}
-	return rate, nil
+	return units.ParseSize(fmt.Sprint(value))
 }
 
 var (

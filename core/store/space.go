@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"freshet/core/disk"
+	"freshet/core/units"
 )
 
 const (
@@ -33,7 +33,7 @@ func (m MinFree) Check(size int64) error {
 	if needed := size + unwritten.Load(); err == nil && free-needed < m.MinFree {
 		return &failure{transient: true, full: true, text: fmt.Sprintf(
 			"the data folder's disk has %s free, and %s more would leave less than min-free-disk (%s)",
-			humanize.Bytes(uint64(free)), humanize.Bytes(uint64(needed)), humanize.Bytes(uint64(m.MinFree)))}
+			units.Size(free), units.Size(needed), units.Size(m.MinFree))}
 	}
 	return err
 }

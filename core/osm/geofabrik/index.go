@@ -5,6 +5,7 @@
 package geofabrik
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/text/language"
 
 	"freshet/core/fault"
+	"freshet/core/fetch"
 	"freshet/core/osm/area"
 	"freshet/core/textio"
 )
@@ -67,6 +69,14 @@ type feature struct {
 		Subdivisions     []string `json:"iso3166-2"`
 	}
 	Geometry json.RawMessage
+}
+
+// FetchIndex also returns the index as it was sent.
+func FetchIndex(ctx context.Context, client *fetch.Client, url string) (index *Index, data []byte, err error) {
+	if data, err = client.Bytes(ctx, url, MaxIndexBytes); err == nil {
+		index, err = ReadIndex(data)
+	}
+	return index, data, err
 }
 
 // ReadIndex reads index-v1.json. It leaves out entries that have no PBF URL.

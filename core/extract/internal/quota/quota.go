@@ -6,13 +6,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"freshet/core/auth"
 	"freshet/core/db"
 	"freshet/core/extract/internal/artifact"
 	"freshet/core/extract/internal/catalog"
 	"freshet/core/fault"
+	"freshet/core/units"
 )
 
 // Usage is what a user's extracts take.
@@ -25,8 +24,6 @@ func UsageOf(ctx context.Context, q db.Querier, owner int64) (Usage, error) {
 		WHERE t.owner_id <> 0 AND t.owner_id = $1`, owner)
 }
 
-func size(bytes int64) string { return humanize.Bytes(uint64(max(0, bytes))) }
-
 // CheckAnother refuses one more extract, which takes so many bytes already.
 func CheckAnother(ctx context.Context, tx *db.Tx, owner int64, b auth.Budget, bytes int64) error {
 	switch used, err := UsageOf(ctx, tx, owner); {
@@ -35,7 +32,7 @@ func CheckAnother(ctx context.Context, tx *db.Tx, owner int64, b auth.Budget, by
 	case auth.Exceeds(used.Tasks+1, b.MaxTasks):
 		return fault.New(fault.Forbidden, "the owner has %d of the %d tasks that their budget allows (maxTasks)", used.Tasks, b.MaxTasks)
 	case auth.Exceeds(used.Bytes+max(1, bytes), b.MaxBytes):
-		return fault.New(fault.Forbidden, "the owner's tasks would take %s or more, and their budget is %s (maxBytes=%d)", size(used.Bytes+bytes), size(b.MaxBytes), b.MaxBytes)
+		return fault.New(fault.Forbidden, "the owner's tasks would take %s or more, and their budget is %s (maxBytes=%d)", units.Size(used.Bytes+bytes), units.Size(b.MaxBytes), b.MaxBytes)
 	}
 	return nil
 }
@@ -60,5 +57,5 @@ func CheckVersion(ctx context.Context, tx *db.Tx, e catalog.Extract, b auth.Budg
 		return err
 	}
 	return fault.New(fault.Forbidden, "with its next version the task would take %s, and so pass its owner's budget of %s for all tasks (maxBytes=%d)",
-		size(e.DiskSize()+growth), size(b.MaxBytes), b.MaxBytes)
+		units.Size(e.DiskSize()+growth), units.Size(b.MaxBytes), b.MaxBytes)
 }

@@ -13,6 +13,7 @@ import (
 	"freshet/core/extract/internal/source"
 	"freshet/core/fault"
 	"freshet/core/osm"
+	"freshet/core/units"
 )
 
 // Sources limits the size of the sources that a user's extracts are cut from.
@@ -83,7 +84,7 @@ func (sizes Sizes) check(ctx context.Context, q db.Querier, owner int64, b auth.
 		return nil
 	}
 	return fault.New(fault.Forbidden, "with %s, the sources of the owner's tasks would pass their budget of %s (maxDownload=%d)",
-		strings.Join(added, ", "), size(b.MaxDownload), b.MaxDownload)
+		strings.Join(added, ", "), units.Size(b.MaxDownload), b.MaxDownload)
 }
 
 // sourcesOf returns once each source of those of an owner's extracts that meet a condition.

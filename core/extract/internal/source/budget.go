@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"freshet/core/fault"
 	"freshet/core/fetch"
+	"freshet/core/units"
 )
 
 const sizeLife = time.Hour
@@ -67,7 +66,7 @@ func (b *Budget) Afford(ctx context.Context, c Choice) error {
 	}
 	return fault.New(fault.Invalid, "it takes %s of sources (%s), and Freshet downloads at most %s by its own choice; "+
 		"to have them on purpose give the task sources=%s, or raise osm-max-download",
-		humanize.Bytes(uint64(total)), strings.Join(ids, ", "), humanize.Bytes(uint64(b.limit)), strings.Join(c.All.IDs(), ","))
+		units.Size(total), strings.Join(ids, ", "), units.Size(b.limit), strings.Join(c.All.IDs(), ","))
 }
 
 // DownloadSize returns the bytes of a region's file as its server has it, or 0 if they cannot be had.

@@ -113,11 +113,7 @@ func (r *Regions) load() {
 }
 
 func (r *Regions) fetch(ctx context.Context) error {
-	data, err := r.client.Bytes(ctx, r.url, geofabrik.MaxIndexBytes)
-	if err != nil {
-		return err
-	}
-	index, err := geofabrik.ReadIndex(data)
+	index, data, err := geofabrik.FetchIndex(ctx, r.client, r.url)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"freshet/core/fault"
 	"freshet/core/filesync/internal/tileset"
 	"freshet/core/store"
+	"freshet/core/units"
 )
 
 const (
@@ -210,7 +211,7 @@ func (c *crawl) checkUnlisted(ctx context.Context, referrer, name string) {
 func (c *crawl) warning() string {
 	var parts []string
 	if len(c.missing) > 0 {
-		parts = append(parts, fmt.Sprintf("the model refers to %s that the source lacks", CountFiles(int64(len(c.missing)))))
+		parts = append(parts, fmt.Sprintf("the model refers to %s that the source lacks", units.Counted(len(c.missing), "file")))
 	}
 	err := c.firstErr
 	if len(c.missing) == maxMissing {

@@ -8,9 +8,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
 	"freshet/core/fault"
 	"freshet/core/store"
 )
@@ -57,11 +54,6 @@ func (s Source) Wants(f File) bool { return s.Filter.wantsIn(s.Folder, f) }
 
 // Failure is a file that did not reach the destination.
 type Failure struct{ Path, Reason string }
-
-// CountFiles gives "1 file" or "1,024 files".
-func CountFiles(n int64) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(n), "file", "")
-}
 
 // Join does no cleaning, which would change a key.
 func Join(folder, path string) string {

@@ -14,6 +14,7 @@ import (
 	"freshet/core/filesync/internal/listing"
 	"freshet/core/filesync/internal/syncjob"
 	"freshet/core/store"
+	"freshet/core/units"
 )
 
 // A transaction takes rows until it has so many, or so many files in them.
@@ -271,9 +272,9 @@ func (b *batcher) checkNotEmpty() error {
 	case counts.Listed == 0:
 		return syncjob.Failf("the source is empty: there are no files in %s", b.source.Store.URL(b.source.Folder))
 	case counts.Total == 0:
-		return syncjob.Failf("there is nothing to copy: the blacklist or the patterns leave out all %s", listing.CountFiles(counts.Listed))
+		return syncjob.Failf("there is nothing to copy: the blacklist or the patterns leave out all %s", units.Counted(counts.Listed, "file"))
 	case b.counts.Batches.Total == 0:
-		return syncjob.Failf("there is nothing to copy: none of the %s can be copied", listing.CountFiles(counts.Total))
+		return syncjob.Failf("there is nothing to copy: none of the %s can be copied", units.Counted(counts.Total, "file"))
 	}
 	return nil
 }

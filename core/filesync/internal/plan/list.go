@@ -16,6 +16,7 @@ import (
 	"freshet/core/filesync/internal/listing"
 	"freshet/core/filesync/internal/syncjob"
 	"freshet/core/store"
+	"freshet/core/units"
 )
 
 // ListAndBatch leaves the job with all its batches, and the tileset checked.
@@ -186,6 +187,6 @@ func (a *Attempt) list(ctx context.Context, source listing.Source, also func(lis
 	case errors.Is(err, fs.ErrNotExist) && a.Job.Files.Listed == 0:
 		return syncjob.Failf("the source %s does not exist: %w", url, err)
 	default:
-		return unlessFull(err, syncjob.Failf("the listing of %s failed after %s: %w", url, listing.CountFiles(a.Job.Files.Listed), err))
+		return unlessFull(err, syncjob.Failf("the listing of %s failed after %s: %w", url, units.Counted(a.Job.Files.Listed, "file"), err))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"freshet/core/fault"
-	"freshet/core/filesync/internal/listing"
+	"freshet/core/units"
 )
 
 // DeleteLimit is the most that a mirror may delete: a number of files, or a percentage of
@@ -48,5 +48,5 @@ func (j Job) CheckDeletions() error {
 		return nil
 	}
 	return Failf("the mirror would delete %s of the %s at the destination, and the limit is %s, so nothing was changed; if the source is right, set maxDelete to %d or more",
-		humanize.Comma(j.Files.Extra), listing.CountFiles(j.Files.There), j.MaxDelete, j.Files.Extra)
+		humanize.Comma(j.Files.Extra), units.Counted(j.Files.There, "file"), j.MaxDelete, j.Files.Extra)
 }

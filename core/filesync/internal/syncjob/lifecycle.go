@@ -13,6 +13,7 @@ import (
 	"freshet/core/fault"
 	"freshet/core/filesync/internal/listing"
 	"freshet/core/outbox"
+	"freshet/core/units"
 )
 
 // Finished is the event of a job's end, whatever its status. A dry run has none.
@@ -137,11 +138,11 @@ func (r *Rows) Conclude(ctx context.Context, tx *db.Tx, j Job) error {
 	}
 	reason := "every file was copied, but not all else could be done"
 	if j.Files.Failed > 0 {
-		reason = listing.CountFiles(j.Files.Failed) + " could not be copied"
+		reason = units.Counted(j.Files.Failed, "file") + " could not be copied"
 	}
 	reason += fmt.Sprintf(", such as %q: %s", first[0].Path, first[0].Reason)
 	if kept := j.Files.Extra - j.Files.Deleted; kept > 0 {
-		reason += fmt.Sprintf("; %s that the source lacks stayed at the destination", listing.CountFiles(kept))
+		reason += fmt.Sprintf("; %s that the source lacks stayed at the destination", units.Counted(kept, "file"))
 	}
 	return r.End(ctx, tx, j, Failed, reason)
 }

@@ -95,15 +95,19 @@ func BenchmarkSyncFolder(b *testing.B) {
 
 	var ours, command, rclone series
 	for run := range benchRuns {
+		warm(b, model)
 		ours = append(ours, s.measureSync(object{"path": "m", "destinationPath": strconv.Itoa(run)}, files, 0))
+		warm(b, model)
 		rclone = append(rclone, measureFlushed(b, "rclone", "copy", model, filepath.Join(rcloneCopies, strconv.Itoa(run))))
 	}
 	reportAgainst(b, "", ours, nil, rclone)
 	ourCopy, commandCopy, rcloneCopy := filepath.Join(ourCopies, "0"), lastingDir(b), filepath.Join(rcloneCopies, "0")
+	warm(b, model)
 	measureFlushed(b, freshet(b), "sync", model, commandCopy).report(b, "command")
 	measureFlushed(b, "cp", "-r", model, lastingDir(b)).report(b, "cp")
 
 	ours, rclone = nil, nil
+	testenv.Run(b, "du", "-s", ourCopy, commandCopy, rcloneCopy) // brings their inodes back into memory
 	for range benchRuns {
 		ours = append(ours, s.measureSync(object{"path": "m", "destinationPath": "0"}, 0, files))
 		command = append(command, measure(b, freshet(b), "sync", model, commandCopy))
@@ -122,6 +126,11 @@ func BenchmarkSyncFolder(b *testing.B) {
 	for _, copied := range []string{ourCopy, commandCopy, rcloneCopy} {
 		testenv.Run(b, "diff", "-rq", model, copied)
 	}
+}
+
+// warm reads a folder's files, which a virtual machine may have dropped from its cache.
+func warm(b *testing.B, dir string) {
+	testenv.Run(b, "sh", "-c", `find "$0" -type f -exec cat {} + >/dev/null`, dir)
 }
 
 // editModel rewrites a hundredth of the tiles with their sizes kept, and deletes another

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"freshet/core/db"
@@ -165,8 +166,14 @@ func (g *group) copy(ctx context.Context, q db.Querier, stores *syncjob.Stores, 
 	}
 }
 
+// fileLists are reused, since making them anew takes a twentieth of an unchanged resync.
+var fileLists = sync.Pool{New: func() any { return new([]store.File) }}
+
 func (g *group) copyRank(ctx context.Context, from, to store.Store, due []dueFile) {
-	files := make([]store.File, len(due))
+	list := fileLists.Get().(*[]store.File)
+	defer fileLists.Put(list)
+	files := slices.Grow((*list)[:0], len(due))[:len(due)]
+	*list = files
 	for i, f := range due {
 		files[i] = store.File{
 			Path: f.Path, Target: g.job.Target(f.Path), Listed: f.Listed(), There: f.There.Stored(), Absent: f.Absent, Blocked: f.Blocked,

@@ -48,6 +48,7 @@ type crawl struct {
 type Model struct {
 	Tileset  string // below the source's folder
 	Required bool   // whether it counts as missing if the source lacks it
+	Files    int64  // about how many the listing has
 }
 
 // Tilesets is what a crawl found.
@@ -69,6 +70,7 @@ func (s Source) Crawl(ctx context.Context, spool Spool, model Model, retry func(
 	c := &crawl{source: source, folder: Join(s.Folder, ""), seed: maphash.MakeSeed(), retry: retry, seen: map[uint64]bool{}, tilesets: tilesetGraph{}}
 	top := c.folder + model.Tileset
 	var hasTop, hasModel bool
+	c.listed = make([]uint64, 0, model.Files)
 	err = spool.Read(func(f File) error {
 		if f.Type == store.Folder {
 			if f.Problem != "" {

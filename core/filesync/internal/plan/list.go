@@ -42,7 +42,7 @@ func (a *Attempt) ListAndBatch(ctx context.Context) error {
 	if err := a.placeSingleFile(ctx, to); err != nil {
 		return err
 	}
-	found, err := b.source.Crawl(ctx, a.Spool, listing.Model{Tileset: a.Spec.Tileset, Required: a.Job.Product != ""}, a.Retry)
+	found, err := b.source.Crawl(ctx, a.Spool, listing.Model{Tileset: a.Spec.Tileset, Required: a.Job.Product != "", Files: a.Job.Files.Listed}, a.Retry)
 	if err != nil {
 		return err
 	}

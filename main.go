@@ -200,19 +200,25 @@ type syncCommand struct {
 	Include        []string `sep:"none" placeholder:"PATTERN" help:"Take only files that match, such as *.b3dm. May be repeated."`
 	Exclude        []string `sep:"none" placeholder:"PATTERN" help:"Neither copy nor delete files that match. May be repeated."`
 	BandwidthLimit string   `placeholder:"SIZE" help:"Bytes a second, such as 10MB."`
+
+	sync oneshot.Sync
 }
 
-func (c *syncCommand) Run(ctx context.Context, command *kong.Context) error {
+// Validate is called by kong, so that a wrong flag ends as a wrong command line does.
+func (c *syncCommand) Validate() error {
 	rate, err := units.ParseRate(c.BandwidthLimit)
 	if err != nil {
 		return fmt.Errorf("--bandwidth-limit: %w", err)
 	}
-	return oneshot.Sync{
-		From: c.From, To: c.To, Stdout: command.Stdout, Stderr: command.Stderr, Backoff: firstBackoff,
-		Request: filesync.Request{
-			Mirror: c.Mirror, MaxDelete: c.MaxDelete, DryRun: c.DryRun, Verify: c.Verify, Include: c.Include, Exclude: c.Exclude, BandwidthLimit: rate,
-		},
-	}.Run(ctx)
+	c.sync = oneshot.Sync{From: c.From, To: c.To, Backoff: firstBackoff, Request: filesync.Request{
+		Mirror: c.Mirror, MaxDelete: c.MaxDelete, DryRun: c.DryRun, Verify: c.Verify, Include: c.Include, Exclude: c.Exclude, BandwidthLimit: rate,
+	}}
+	return c.sync.CheckFlags()
+}
+
+func (c *syncCommand) Run(ctx context.Context, command *kong.Context) error {
+	c.sync.Stdout, c.sync.Stderr = command.Stdout, command.Stderr
+	return c.sync.Run(ctx)
 }
 
 type backupCommand struct {

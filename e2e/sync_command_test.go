@@ -69,7 +69,9 @@ func TestTheSyncCommandMirrorsAFolder(t *testing.T) {
 	}
 	named("extra\x1b[2J").write(t, s.to)
 	s.sync(0, "delete \"extra\\x1b[2J\"\nFiles: 0 to copy (0 B), 20 unchanged, 1 to delete", "from/", "to/", "--mirror", "--dry-run")
-	s.sync(1, "set --max-delete to 1", "from", "to", "--mirror", "--max-delete", "0")
+	if listed, _ := s.sync(1, "set --max-delete to 1", "from", "to", "--mirror", "--max-delete", "0"); listed != "delete \"extra\\x1b[2J\"\n" {
+		t.Errorf("a refused mirror listed %q", listed)
+	}
 	s.sync(0, "20 unchanged, 1 deleted", "from", "to", "--mirror", "--verify")
 	readTree(t, s.to).mustEqual(t, want)
 
@@ -78,6 +80,9 @@ func TestTheSyncCommandMirrorsAFolder(t *testing.T) {
 	s.sync(1, "does not exist", "unmounted", "to", "--mirror")
 	s.sync(1, "overlaps the source", "from", "from/d", "--mirror")
 	s.sync(2, "<to>", "from")
+	for flag, value := range map[string]string{"--bandwidth-limit": "fast", "--max-delete": "5", "--include": "[a"} {
+		s.sync(2, flag+": ", "from", "to", flag, value)
+	}
 	tree{"tileset.json": `{"root":{"content":{"uri":"lost.b3dm"}}}`}.write(t, s.from)
 	s.sync(3, "lost.b3dm: tileset.json refers to it", "from", "to")
 	if left, err := os.ReadDir(s.dir + "/cache/freshet"); err != nil || len(left) > 0 {

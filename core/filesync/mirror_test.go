@@ -126,6 +126,41 @@ func TestAMirrorKeepsWhatALinkThatDanglesMayHaveHeld(t *testing.T) {
 	})
 }
 
+func TestAMirrorWritesThroughNoLink(t *testing.T) {
+	each(t, func(r *rig) {
+		r.write("m/Data/a.glb", "new")
+		r.write("m/b.glb", "new")
+		r.plant("other/a.glb", "m/b.glb")
+		must(0, os.Symlink("../other", filepath.Join(r.out, "m/Data")))
+		r.run()
+		j := r.expect(r.start(Request{Path: "m", Mirror: true, Include: []string{"*.glb"}}), "Failed 1+0+1/2")
+		r.expectContent("other/a.glb", "old")
+		if !strings.Contains(j.Reason, "the patterns protect") {
+			r.Errorf("the reason is %q", j.Reason)
+		}
+
+		for _, target := range []string{r.in, "Data", "nowhere"} {
+			must(0, os.RemoveAll(filepath.Join(r.out, "m/Data")))
+			must(0, os.Symlink(target, filepath.Join(r.out, "m/Data")))
+			dry := r.expect(r.start(Request{Path: "m", Mirror: true, MaxDelete: "1", DryRun: true}), "Completed 1+1+0/2")
+			r.expect(must(r.Again(r.Context(), dry, false)), "Completed 1+1+0/2")
+		}
+	})
+}
+
+func TestAMirrorDeletesFilesThatAreLinkedToEachOther(t *testing.T) {
+	each(t, func(r *rig) {
+		r.write("m/a", "new")
+		r.plant("m/a")
+		for _, name := range []string{"m/b", "m/c"} {
+			must(0, os.Link(filepath.Join(r.out, "m/a"), filepath.Join(r.out, name)))
+		}
+		r.run()
+		r.expect(r.start(Request{Path: "m", Mirror: true, MaxDelete: "2"}), "Completed 1+0+0/1")
+		r.expectFiles("m/a")
+	})
+}
+
 func TestOneFileGoesIntoAFolder(t *testing.T) {
 	each(t, func(r *rig) {
 		r.write("m/a", "new")

@@ -77,6 +77,15 @@ func (s *Service) prepare(ctx context.Context, r Request) (j Job, spec syncjob.S
 	return j, spec, err
 }
 
+// CheckOptions refuses what would be wrong whatever the stores and paths were.
+func (r Request) CheckOptions() error {
+	r.Path = "."
+	_, includeErr := listing.ParsePatterns("include", r.Include)
+	_, excludeErr := listing.ParsePatterns("exclude", r.Exclude)
+	_, limitErr := syncjob.ParseDeleteLimit(r.MaxDelete)
+	return cmp.Or(r.check(false), includeErr, excludeErr, limitErr)
+}
+
 // check refuses fields that do not go together, or not with a Job Manager.
 func (r Request) check(external bool) error {
 	const notExternal = "cannot be had, since a Job Manager's workers do the copying"

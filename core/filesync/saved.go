@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -87,6 +88,9 @@ func (s SavedSyncs) Save(ctx context.Context, saved Saved) (Saved, error) {
 	}
 	request := requestOf(j, spec)
 	request.BatchSize, request.MaxConcurrency = saved.Request.BatchSize, saved.Request.MaxConcurrency // these follow the settings, unless they were given
+	if strings.TrimSpace(saved.Request.DestinationPath) != "" {                                       // one that was given stays when the path is changed
+		request.DestinationPath = cmp.Or(request.DestinationPath, request.Path)
+	}
 	body, err := json.Marshal(request)
 	if err != nil {
 		return saved, err

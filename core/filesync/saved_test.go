@@ -111,9 +111,30 @@ func TestASavedSyncIsAProblemUntilARunSucceeds(t *testing.T) {
 
 		r.stores.ByName["out"] = out
 		r.run()
-		r.expect(must(r.Saved.Run(r.Context(), s.ID, false)), "Completed 1+0+0/1")
+		r.write("m/tileset.json", `{"root":{"content":{"uri":"t.b3dm"}}}`)
+		last = r.expect(must(r.Saved.Run(r.Context(), s.ID, false)), "Completed 2+0+0/2")
+		must(r.rows.DB.Exec(r.Context(), `UPDATE syncs SET ended_at = $1`, time.Now().AddDate(0, -6, 0)))
+		must(0, r.prune(r.Context()))
+		if failed := must(r.Unmended(r.Context())); len(failed) != 1 || failed[0].ID != last.ID {
+			r.Errorf("after an incomplete run the problems are %+v", failed)
+		}
+
+		r.write("m/t.b3dm", "new")
+		r.expect(must(r.Saved.Run(r.Context(), s.ID, false)), "Completed 1+2+0/3")
 		if failed := must(r.Unmended(r.Context())); len(failed) > 0 {
 			r.Errorf("the problems are %+v", failed)
+		}
+	})
+}
+
+func TestASavedDestinationPathStaysWhenThePathChanges(t *testing.T) {
+	each(t, func(r *rig) {
+		for given, want := range map[string]string{"town": "town", "": ""} {
+			s := r.save(Request{Path: "town", DestinationPath: given})
+			s.Request.Path = "town-v2"
+			if got := must(r.Saved.Save(r.Context(), s)).Request.DestinationPath; got != want {
+				r.Errorf("%q has become %q", given, got)
+			}
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -31,7 +32,7 @@ func (s State) serverProblems() (all []Problem) {
 
 func (s State) syncProblems() (all []Problem) {
 	for _, j := range s.FailedSyncs {
-		all = append(all, Problem{SyncFailed, j.ID, "A sync failed", j.Title() + ": " + j.Reason, j.Ended, "/syncs/" + j.ID})
+		all = append(all, Problem{SyncFailed, j.ID, "A sync failed", j.Title() + ": " + cmp.Or(j.Reason, j.Warning), j.Ended, "/syncs/" + j.ID})
 	}
 	return all
 }

@@ -35,6 +35,9 @@ type Sync struct {
 	Stdout, Stderr io.Writer
 }
 
+// CheckFlags finds a wrong flag before any place is opened.
+func (s Sync) CheckFlags() error { return withFlagNames(s.Request.CheckOptions()) }
+
 // Run returns nil only if the sync succeeded.
 func (s Sync) Run(ctx context.Context) error {
 	from, fromPath, err := store.OpenTyped(s.From)

@@ -66,10 +66,10 @@ func activity(j filesync.Job) string {
 	return text
 }
 
-// report prints a dry run's list, the failures and a summary, and returns what went wrong.
+// report prints what a dry run or a refused mirror would change, the failures and a summary, and returns what went wrong.
 func (s Sync) report(ctx context.Context, service *filesync.Service, j filesync.Job) error {
 	var err error
-	if j.DryRun {
+	if j.DryRun || j.CheckDeletions() != nil {
 		err = printAll(s.Stdout, func(page db.Page) ([]filesync.Change, error) { return service.Changes(ctx, j, "", page) },
 			func(c filesync.Change) string { return fmt.Sprintf("%-6s %s", c.Action, printable(c.Path)) })
 	}

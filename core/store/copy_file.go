@@ -66,10 +66,11 @@ func (r *run) checkTransfer(ctx context.Context, file File) error {
 	} else {
 		body.Close()
 	}
-	if err := r.to.CheckPut(ctx, file.Target); !file.Blocked || !errors.Is(err, errFileInWay) {
-		return err
+	err := r.to.CheckPut(ctx, file.Target)
+	if file.Blocked && (errors.Is(err, errFileInWay) || errors.Is(err, errEscapes) || errors.Is(err, errLoop) || errors.Is(err, errDangling)) {
+		return nil // a real run deletes that file or link first
 	}
-	return nil
+	return err
 }
 
 func (r *run) transfer(ctx context.Context, file File) (int64, error) {

@@ -163,7 +163,11 @@ func (f folder) removeAsListed(name string, e Entry) (kept bool, err error) {
 	if err := f.lstat(name, &st); err != nil || isFolder(&st) {
 		return false, err
 	}
-	if st.Size != e.Size || !infoOf(&st).Modified.Equal(e.Modified) {
+	// Such a copy can have the same size and mtime, so the ctime must tell. That of a file with
+	// hard links also moves when another of them goes, and there the inode tells.
+	now := infoOf(&st)
+	same := now.Changed.Equal(e.Changed) || e.SharedInode != 0 && e.SharedInode == int64(st.Ino)
+	if !same || now.Size != e.Size || !now.Modified.Equal(e.Modified) {
 		return true, nil
 	}
 	return false, f.unlink(name, 0)

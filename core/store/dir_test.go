@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -179,6 +181,25 @@ func TestRemoveFollowsNoLinkAndKeepsWhatHasChanged(t *testing.T) {
 	}
 	says(t, outcomes[4].Err, "not in the folder")
 	expect(t, s, files{"m/swapped/a": "1", "m/rewritten": "22", "m/full/a": "1", "outside/a": "1"})
+}
+
+func TestRemoveKeepsAnEqualCopyAndTakesEveryHardLink(t *testing.T) {
+	s, root := tree(t, files{"m/a": "1", "m/copied": "1", "m/linked-and-copied": "1"})
+	must(t, os.Link(root+"/m/a", root+"/m/b"))
+	must(t, os.Link(root+"/m/linked-and-copied", root+"/snapshot"))
+	found := inventory(t, s, "m")
+	for _, path := range []string{"m/copied", "m/linked-and-copied"} {
+		testenv.Eventually(t, func() string {
+			must(t, os.WriteFile(root+"/copy", []byte("2"), 0o644))
+			must(t, os.Chtimes(root+"/copy", time.Time{}, found[path].Modified))
+			must(t, os.Rename(root+"/copy", root+"/"+path))
+			return testenv.Unless(inventory(t, s, "m")[path].Changed.After(found[path].Changed), "the kernel's clock has not moved")
+		})
+	}
+	for _, outcome := range s.Remove(t.Context(), "m", slices.Collect(maps.Values(found))) {
+		must(t, outcome.Err)
+	}
+	expect(t, s, files{"m/copied": "2", "m/linked-and-copied": "2", "snapshot": "1"})
 }
 
 func TestAFileThatChangesWhileReadGivesAnErrorAndNoEnd(t *testing.T) {

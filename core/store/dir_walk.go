@@ -92,7 +92,7 @@ func (w *walk) entry(ctx context.Context, dir folder, path string, line *lineage
 	case err != nil:
 		return entryOf(path, &st, err), nil
 	case !isFolder(&st) && w.inventory:
-		return Entry{Path: path, Type: typeOf(path, &st), Info: infoOf(&st)}, nil
+		return Entry{Path: path, Type: typeOf(path, &st), Info: infoOf(&st), SharedInode: sharedInode(&st)}, nil
 	case !isFolder(&st):
 		return entryOf(path, &st, checkRegular(&st)), nil
 	}
@@ -117,6 +117,13 @@ func typeOf(path string, st *unix.Stat_t) EntryType {
 		return SpecialFile
 	}
 	return RegularFile
+}
+
+func sharedInode(st *unix.Stat_t) int64 {
+	if st.Nlink < 2 {
+		return 0
+	}
+	return int64(st.Ino)
 }
 
 func (w *walk) descend(ctx context.Context, parent folder, path string, line *lineage) error {

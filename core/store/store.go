@@ -130,6 +130,8 @@ type Entry struct {
 	// Problem says why what is at Path cannot be copied, as for a FIFO, a link that
 	// loops, dangles or leaves the store, or a folder that may not be read.
 	Problem string
+	// SharedInode is given by an inventory, for a file that has other hard links.
+	SharedInode int64
 }
 
 // EntryType says what an Entry is. The numbers are stored.

@@ -21,15 +21,17 @@ CREATE INDEX sync_batches_leased ON sync_batches (sync) WHERE claim <> '';
 
 -- What a mirror deletes, the empty folders to make, and what a dry run would copy.
 CREATE TABLE sync_changes (
-    sync       BIGINT NOT NULL REFERENCES syncs ON DELETE CASCADE,
-    action     TEXT NOT NULL,
-    number     BIGINT NOT NULL,
-    path       BYTEA NOT NULL, -- in the destination
-    type       BIGINT NOT NULL,
-    size       BIGINT NOT NULL,
-    modified   BIGINT NOT NULL, -- Unix nanoseconds
-    in_the_way BOOLEAN NOT NULL,
-    done       BOOLEAN NOT NULL DEFAULT FALSE,
+    sync         BIGINT NOT NULL REFERENCES syncs ON DELETE CASCADE,
+    action       TEXT NOT NULL,
+    number       BIGINT NOT NULL,
+    path         BYTEA NOT NULL, -- in the destination
+    type         BIGINT NOT NULL,
+    size         BIGINT NOT NULL,
+    modified     BIGINT NOT NULL, -- Unix nanoseconds, as is changed
+    changed      BIGINT NOT NULL,
+    shared_inode BIGINT NOT NULL,
+    in_the_way   BOOLEAN NOT NULL,
+    done         BOOLEAN NOT NULL DEFAULT FALSE,
     PRIMARY KEY (sync, action, number)
 );
 CREATE INDEX sync_changes_in_the_way ON sync_changes (sync, number) WHERE in_the_way AND NOT done;

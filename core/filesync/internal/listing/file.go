@@ -17,6 +17,7 @@ type File struct {
 	FailedIn          int64  // the generation of its job in which it last failed
 	Level             int64  // 0, or for a tileset more than that of any file it names
 	Type              store.EntryType
+	SharedInode       int64 // see store.Entry
 
 	// What a mirror found at the file's place in the destination.
 	Absent  bool
@@ -36,7 +37,10 @@ func (v Version) Stored() store.Version {
 }
 
 func fileOf(e store.Entry) File {
-	return File{Path: e.Path, Type: e.Type, Size: e.Size, Modified: toNanos(e.Modified), Changed: toNanos(e.Changed), ETag: e.ETag, Problem: e.Problem}
+	return File{
+		Path: e.Path, Type: e.Type, Size: e.Size, Modified: toNanos(e.Modified), Changed: toNanos(e.Changed),
+		ETag: e.ETag, Problem: e.Problem, SharedInode: e.SharedInode,
+	}
 }
 
 // EmptyFolder reports whether an entry of a source is one. All others count as files.

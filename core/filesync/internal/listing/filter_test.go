@@ -35,8 +35,15 @@ func TestAFolderThatCannotBeReadMattersUnlessThePatternsRuleItOut(t *testing.T) 
 		include, exclude string
 		matters          bool
 	}{
-		{"", "", true}, {"*.b3dm", "", true}, {"a/private/x/*.glb", "", true}, {"/a", "*.bak", true},
-		{"", "private", false}, {"", "a/private/*", false}, {"", "a/**", false}, {"Data/**", "", false}, {"/tileset.json", "", false},
+		{"", "", true},
+		{"*.b3dm", "", true},
+		{"a/private/x/*.glb", "", true},
+		{"/a", "*.bak", true},
+		{"", "private", false},
+		{"", "a/private/*", false},
+		{"", "a/**", false},
+		{"Data/**", "", false},
+		{"/tileset.json", "", false},
 	} {
 		o := Filter{Include: must(ParsePatterns("", []string{c.include})), Exclude: must(ParsePatterns("", []string{c.exclude}))}
 		if o.MayHold("a/private") != c.matters {

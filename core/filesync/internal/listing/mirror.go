@@ -76,6 +76,7 @@ type comparison struct {
 	// Each is the start of some keys, or empty.
 	unknown string // below what the source could not list
 	swapped string // below a name that is a file on one side and a folder on the other
+	barred  string // below such a name, where the filter protects the destination's file or link
 
 	// Extra folders that the filter does not name. They go only if something in them does.
 	undecided []Extra
@@ -96,6 +97,8 @@ func (c *comparison) inSource(f File, key string) error {
 	switch {
 	case f.Problem != "":
 		c.unknown = key + separator
+	case wanted && below(key, c.barred):
+		f.Problem = "the destination has a file or a link in the place of a folder above it, and the patterns protect that"
 	case !wanted || f.EmptyFolder():
 	case f.Absent && c.there.startsWith(key+separator):
 		f.Blocked, c.swapped = true, key+separator
@@ -123,6 +126,9 @@ func (c *comparison) onlyThere(f File, key string) error {
 		c.undecided = append(c.undecided, e)
 		return nil
 	case !wanted:
+		if c.source.startsWith(key + separator) {
+			c.barred = key + separator
+		}
 		return nil
 	case f.Type != store.Folder:
 		c.filesThere++

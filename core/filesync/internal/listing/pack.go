@@ -53,7 +53,7 @@ func (w fieldWriter) time(n int64) fieldWriter { return binary.LittleEndian.Appe
 func (w fieldWriter) string(s string) fieldWriter { return append(w.number(int64(len(s))), s...) }
 
 func (w fieldWriter) file(f *File) fieldWriter {
-	flags := hasETag*bit(f.ETag != "") | hasThere*bit(f.There != Version{}) | hasRare*bit(f.Problem != "" || f.FailedIn|f.Level|int64(f.Type) != 0) |
+	flags := hasETag*bit(f.ETag != "") | hasThere*bit(f.There != Version{}) | hasRare*bit(f.Problem != "" || f.FailedIn|f.Level|int64(f.Type)|f.SharedInode != 0) |
 		isNamed*bit(f.Named) | isAbsent*bit(f.Absent) | isBlocked*bit(f.Blocked)
 	w = w.number(flags).string(f.Path).number(f.Size).time(f.Modified).time(f.Changed)
 	if flags&hasETag != 0 {
@@ -63,7 +63,7 @@ func (w fieldWriter) file(f *File) fieldWriter {
 		w = w.number(f.There.Size).time(f.There.Modified).string(f.There.ETag)
 	}
 	if flags&hasRare != 0 {
-		w = w.string(f.Problem).number(f.FailedIn).number(f.Level).number(int64(f.Type))
+		w = w.string(f.Problem).number(f.FailedIn).number(f.Level).number(int64(f.Type)).number(f.SharedInode)
 	}
 	return w
 }
@@ -118,7 +118,7 @@ func (r *fieldReader) file(f *File) {
 		f.There = Version{r.number(), r.time(), r.string()}
 	}
 	if flags&hasRare != 0 {
-		f.Problem, f.FailedIn, f.Level, f.Type = r.string(), r.number(), r.number(), store.EntryType(r.number())
+		f.Problem, f.FailedIn, f.Level, f.Type, f.SharedInode = r.string(), r.number(), r.number(), store.EntryType(r.number()), r.number()
 	}
 }
 

@@ -18,7 +18,7 @@ func TestFormat1StillOpens(t *testing.T) {
 }
 
 func FuzzUnpackFiles(f *testing.F) {
-	sample := []File{{"a\n\xff", 1, -2, 3, "tag", "loop", true, 4, 5, store.Folder, true, true, Version{6, 7, "there"}}, {}}
+	sample := []File{{"a\n\xff", 1, -2, 3, "tag", "loop", true, 4, 5, store.Folder, 8, true, true, Version{6, 7, "there"}}, {}}
 	if got, err := Unpack(Pack(sample)); err != nil || !slices.Equal(got, sample) {
 		f.Fatalf("got %+v, %v", got, err)
 	}

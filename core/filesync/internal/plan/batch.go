@@ -82,7 +82,10 @@ func (b *batcher) addAll(ctx context.Context) (err error) {
 		return b.attempt.Spool.Read(add)
 	}
 	b.counts.Files.There, err = b.mirror.Compare(add, func(e listing.Extra) error {
-		change := syncjob.Change{Action: syncjob.Delete, Path: e.Path, Type: e.Type, Size: e.Size, Modified: e.Modified, InTheWay: e.InTheWay}
+		change := syncjob.Change{
+			Action: syncjob.Delete, Path: e.Path, Type: e.Type, InTheWay: e.InTheWay,
+			Size: e.Size, Modified: e.Modified, Changed: e.Changed, SharedInode: e.SharedInode,
+		}
 		if change.IsFile() {
 			b.counts.Files.Extra++
 		}

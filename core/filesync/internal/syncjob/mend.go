@@ -20,7 +20,8 @@ const unmended = `WHERE status = 'Failed' AND NOT mended AND ended_at > $1`
 const pathsPerQuery = 500
 
 // Unmended returns the failed jobs whose work no later jobs have done, newest first: the
-// recent ones, and those of saved syncs however old.
+// recent ones, and those of saved syncs however old. A saved sync whose last word is an
+// incomplete run has failed too, since nobody may be watching it.
 func (r *Rows) Unmended(ctx context.Context) ([]Job, error) {
 	since := time.Now().Add(-FailureLasts)
 	recent, err := Select(ctx, r.DB, unmended+` ORDER BY ended_at DESC`, since)
@@ -29,7 +30,14 @@ func (r *Rows) Unmended(ctx context.Context) ([]Job, error) {
 	}
 	old, err := Select(ctx, r.DB, `WHERE status = 'Failed' AND NOT mended AND ended_at <= $1 AND NOT dry_run
 		AND saved IN (SELECT id FROM saved_syncs) ORDER BY ended_at DESC`, since)
-	return append(recent, old...), err
+	if err != nil {
+		return nil, err
+	}
+	incomplete, err := Select(ctx, r.DB, `WHERE status = 'Completed' AND files_missing > 0 AND number IN (SELECT (SELECT number FROM syncs
+		WHERE saved = saved_syncs.id AND NOT dry_run AND status IN ('Completed', 'Failed') ORDER BY number DESC LIMIT 1) FROM saved_syncs)`)
+	all := slices.Concat(recent, old, incomplete)
+	slices.SortStableFunc(all, func(a, b Job) int { return b.Ended.Compare(a.Ended) })
+	return all, err
 }
 
 // scope is a job with what was asked of it, which together say what it writes.
@@ -100,7 +108,7 @@ func (s scope) covers(other scope) bool {
 		sameFolder && other.spec.Paths != nil && !slices.ContainsFunc(other.spec.Paths, func(path string) bool { return !s.names(path) })
 	a, b := s.spec.Filter, other.spec.Filter
 	sameFilter := sameFolder && slices.Equal(a.Include, b.Include) && slices.Equal(a.Exclude, b.Exclude) && slices.Equal(a.Blacklist, b.Blacklist)
-	return allNamed && (s.Files.Excluded == 0 && !other.Mirror || sameFilter || s.spec.Filter.Empty())
+	return allNamed && (s.Files.Excluded == 0 && !other.Mirror || sameFilter || s.spec.Empty())
 }
 
 // names relies on the paths being sorted.

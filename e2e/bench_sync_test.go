@@ -123,9 +123,7 @@ func BenchmarkSyncFolder(b *testing.B) {
 		rclone = append(rclone, measureFlushed(b, "rclone", "sync", model, rcloneCopy))
 	}
 	reportAgainst(b, "mirror-", ours, command, rclone)
-	for _, copied := range []string{ourCopy, commandCopy, rcloneCopy} {
-		testenv.Run(b, "diff", "-rq", model, copied)
-	}
+	testenv.Run(b, "sh", "-c", `printf '%s\0' "$@" | xargs -0 -P3 -n1 diff -rq "$0"`, model, ourCopy, commandCopy, rcloneCopy)
 }
 
 // warm reads a folder's files, which a virtual machine may have dropped from its cache.
@@ -240,6 +238,8 @@ func benchmarkUpload(b *testing.B, source string, model tree, latency time.Durat
 
 // BenchmarkSyncMillion shows whether memory grows with the number of files.
 func BenchmarkSyncMillion(b *testing.B) {
+	defer func(usual time.Duration) { client.Timeout = usual }(client.Timeout)
+	client.Timeout = time.Hour // for a request that waits for its sync
 	files := benchFiles(b)
 	small, smallMirror := benchmarkEmptyFiles(b, files)
 	large, largeMirror := benchmarkEmptyFiles(b, 10*files)

@@ -16,7 +16,7 @@ import (
 const (
 	// A group costs two commits and two syncs of the destination, so it should be
 	// large; a crash loses it, and other jobs wait for it, so it should be short.
-	groupTime                   = 500 * time.Millisecond
+	groupTime                   = 1500 * time.Millisecond
 	firstGroupFiles, groupFiles = 500, 8000
 
 	// After a turn a worker makes way, if another job is copying too.

@@ -4,16 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
-)
-
-const (
-	directoryWorkers = 4
-	bucketWorkers    = 32
-	// Workers in a directory take neighbouring files together, so that they do
-	// not queue for the lock of one folder.
-	maxStride = 64
 )
 
 // Copy copies files from one store to another, skipping those that are unchanged.
@@ -164,21 +155,9 @@ func whyStopped(ctx context.Context) error {
 }
 
 func (r *run) spread(count int, do func(i int)) {
-	workers, stride := bucketWorkers, 1
-	if !r.fromBucket && !r.toBucket {
-		workers, stride = directoryWorkers, min(1+count/directoryWorkers/2, maxStride)
+	if r.fromBucket || r.toBucket {
+		inStrides(count, bucketWorkers, 1, each(do))
+	} else {
+		spreadOverFolders(count, each(do))
 	}
-	var next atomic.Int64
-	var group sync.WaitGroup
-	for range min(workers, count) {
-		group.Go(func() {
-			for end := 0; end < count; {
-				end = int(next.Add(int64(stride)))
-				for i := end - stride; i < min(end, count); i++ {
-					do(i)
-				}
-			}
-		})
-	}
-	group.Wait()
 }

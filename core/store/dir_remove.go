@@ -78,15 +78,13 @@ func (d *directory) Remove(ctx context.Context, path string, entries []Entry) []
 	if err != nil {
 		return failAll(outcomes, failed("remove from", path, ignoreMissing(err)))
 	}
-	r := remover{top: path, open: []folder{top}}
-	defer r.close()
-	for i, e := range entries {
-		if outcomes[i].Err = ctx.Err(); outcomes[i].Err == nil {
-			kept, err := r.remove(e)
-			outcomes[i] = Outcome{Skipped: kept, Size: e.Size, Err: failed("remove", e.Path, plain(err))}
-		}
-	}
-	if err := cmp.Or(r.leave(0), flushOne(top.fd), flushAll(top)); err != nil {
+	defer top.Close()
+	// The files go side by side, and then the folders in their order, which has inner ones first.
+	spreadOverFolders(len(entries), func(from, to int) {
+		(&remover{top: path, open: []folder{top}}).removeAll(ctx, entries[from:to], outcomes[from:to], false)
+	})
+	(&remover{top: path, open: []folder{top}}).removeAll(ctx, entries, outcomes, true)
+	if err := cmp.Or(flushOne(top.fd), flushAll(top)); err != nil {
 		return failAll(outcomes, failed("flush", path, err))
 	}
 	return outcomes
@@ -98,6 +96,22 @@ type remover struct {
 	top   string
 	names []string // of the folders below the top that are open
 	open  []folder // the top, and then those
+}
+
+// removeAll takes either the folders among the entries, or the rest.
+func (r *remover) removeAll(ctx context.Context, entries []Entry, outcomes []Outcome, folders bool) {
+	for i, e := range entries {
+		if (e.Type == Folder) != folders {
+			continue
+		}
+		if outcomes[i].Err = ctx.Err(); outcomes[i].Err == nil {
+			kept, err := r.remove(e)
+			outcomes[i] = Outcome{Skipped: kept, Size: e.Size, Err: failed("remove", e.Path, plain(err))}
+		}
+	}
+	if err := r.leave(0); err != nil {
+		failAll(outcomes, failed("flush", r.top, err))
+	}
 }
 
 func (r *remover) remove(e Entry) (kept bool, err error) {
@@ -142,12 +156,6 @@ func (r *remover) leave(depth int) (err error) {
 	}
 	r.names, r.open = r.names[:depth], r.open[:depth+1]
 	return err
-}
-
-func (r *remover) close() {
-	for _, dir := range r.open {
-		dir.Close()
-	}
 }
 
 // removeAsListed keeps a file that was written since the inventory. Where names ignore

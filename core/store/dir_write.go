@@ -191,9 +191,12 @@ func (b *dirFileSet) Commit(ctx context.Context) map[string]error {
 	if err == nil {
 		err = b.flush()
 	}
-	for _, file := range files {
-		if err := b.finish(file, err); err != nil {
-			failures[file.path] = failed("write", file.path, err)
+	// A rename waits for the disk if it frees an old file, and on NFS always for the server.
+	errs := make([]error, len(files))
+	spreadOverFolders(len(files), each(func(i int) { errs[i] = b.finish(files[i], err) }))
+	for i, file := range files {
+		if errs[i] != nil {
+			failures[file.path] = failed("write", file.path, errs[i])
 		}
 	}
 	if err == nil {

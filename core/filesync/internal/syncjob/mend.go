@@ -108,7 +108,7 @@ func (s scope) covers(other scope) bool {
 		sameFolder && other.spec.Paths != nil && !slices.ContainsFunc(other.spec.Paths, func(path string) bool { return !s.names(path) })
 	a, b := s.spec.Filter, other.spec.Filter
 	sameFilter := sameFolder && slices.Equal(a.Include, b.Include) && slices.Equal(a.Exclude, b.Exclude) && slices.Equal(a.Blacklist, b.Blacklist)
-	return allNamed && (s.Files.Excluded == 0 && !other.Mirror || sameFilter || s.spec.Empty())
+	return allNamed && (s.Files.Excluded == 0 && !other.Mirror || sameFilter || a.Empty())
 }
 
 // names relies on the paths being sorted.

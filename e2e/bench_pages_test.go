@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -93,6 +94,7 @@ func BenchmarkPages(b *testing.B) {
 // BenchmarkLedgerPages has five million rows, of which one in a thousand is parked.
 func BenchmarkLedgerPages(b *testing.B) {
 	l := newLedger(b, 1)
+	check(b, os.Mkdir(l.dir, 0o755))
 	database, err := db.Open(b.Context(), "", l.dir)
 	check(b, err)
 	_, err = database.Exec(b.Context(), `

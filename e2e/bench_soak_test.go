@@ -30,7 +30,7 @@ import (
 func BenchmarkSoak(b *testing.B) {
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("FRESHET_BENCH_SOAK"), "20m"))
 	check(b, err)
-	s, tasks := townOfTasks(b, 100, 5, "FRESHET_OSM_KEEP_DIFFS=2m", "FRESHET_OSM_SOURCE_CHECK=10s")
+	s, tasks := townOfTasks(b, 100, 5, "FRESHET_OSM_KEEP_DIFFS=2m", "FRESHET_OSM_SOURCE_CHECK=10s", "FRESHET_OSM_EXPORT_CACHE=100MB")
 	ctx, cancel := context.WithTimeout(b.Context(), length)
 	var clients sync.WaitGroup
 	defer clients.Wait()
@@ -96,7 +96,7 @@ func (s *server) soakUser() (visit func()) {
 	id := decode[task](s.tb, s.withKey(key, http.StatusOK, http.MethodPost, "/api/tasks", form)).ID
 	s.awaitVersion(key, id, 2)
 	return func() {
-		for _, path := range []string{"/data/%d_town.gpkg", "/data/%d_town.geojson", "/data/%d_town.parquet", "/tiles/%d/11/1108/646.mvt", "/api/tasks/%d/changes?period=hour", "/api/tasks/%d/totals"} {
+		for _, path := range []string{"/data/%d_town.gpkg", "/data/%d_town.geojson", "/data/%d_town.parquet", "/tiles/%d/11/1108/646.mvt", "/api/tasks/%d/changes", "/api/tasks/%d/totals"} {
 			s.withKey(key, http.StatusOK, http.MethodGet, fmt.Sprintf(path, id), nil)
 		}
 	}

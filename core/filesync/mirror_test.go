@@ -3,6 +3,7 @@ package filesync
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"freshet/core/db"
+	"freshet/core/store"
 )
 
 func (r *rig) changes(j Job) (lines []string) {
@@ -146,6 +148,47 @@ func TestAMirrorWritesThroughNoLink(t *testing.T) {
 			r.expect(must(r.Again(r.Context(), dry, false)), "Completed 1+1+0/2")
 		}
 	})
+}
+
+// caseless takes every name as if in lower case. Like exFAT, it cannot tell a new file from the old.
+type caseless struct{ store.Store }
+
+type caselessFileSet struct{ store.FileSet }
+
+func (c caseless) Begin(ctx context.Context, tag string) (store.FileSet, error) {
+	files, err := c.Store.Begin(ctx, tag)
+	return caselessFileSet{files}, err
+}
+
+func (c caseless) Remove(ctx context.Context, folder string, entries []store.Entry) []store.Outcome {
+	must(0, c.Inventory(ctx, folder, func(now store.Entry) error {
+		if i := slices.IndexFunc(entries, func(e store.Entry) bool { return e.Path == now.Path }); i >= 0 {
+			entries[i] = now
+		}
+		return nil
+	}))
+	return c.Store.Remove(ctx, folder, entries)
+}
+
+func (c caselessFileSet) Stat(ctx context.Context, path string) (store.Info, error) {
+	return c.FileSet.Stat(ctx, strings.ToLower(path))
+}
+
+func (c caselessFileSet) Put(ctx context.Context, path string, body io.Reader, info store.Info) error {
+	return c.FileSet.Put(ctx, strings.ToLower(path), body, info)
+}
+
+func TestAMirrorKeepsARenamedFileWhereLetterCaseIsIgnored(t *testing.T) {
+	each(t, func(r *rig) {
+		for _, path := range []string{"m/DATA/a", "m/B", "m/new"} {
+			r.write(path, "new")
+		}
+		r.plant("m/data/a", "m/b", "m/gone")
+		r.run()
+		r.expect(r.start(Request{Path: "m", Mirror: true, MaxDelete: "3"}), "Completed 3+0+0/3")
+		r.expectFiles("m/b", "m/data/a", "m/new")
+		r.expectContent("m/data/a", "new")
+	}, func(cfg *Config) { cfg.Stores["out"] = caseless{cfg.Stores["out"]} })
 }
 
 func TestAMirrorDeletesFilesThatAreLinkedToEachOther(t *testing.T) {

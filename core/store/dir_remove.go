@@ -158,8 +158,8 @@ func (r *remover) leave(depth int) (err error) {
 	return err
 }
 
-// removeAsListed keeps a file that was written since the inventory. Where names ignore
-// letter case, that may be the very copy that has replaced it under another spelling.
+// removeAsListed keeps a file that was written since the inventory. Where a name has
+// several spellings, as in Unicode, that may be the very copy that has replaced it.
 func (f folder) removeAsListed(name string, e Entry) (kept bool, err error) {
 	if e.Type == Folder {
 		if err = f.unlink(name, unix.AT_REMOVEDIR); errors.Is(err, fs.ErrExist) { // which ENOTEMPTY is too

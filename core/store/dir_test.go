@@ -183,6 +183,16 @@ func TestRemoveFollowsNoLinkAndKeepsWhatHasChanged(t *testing.T) {
 	expect(t, s, files{"m/swapped/a": "1", "m/rewritten": "22", "m/full/a": "1", "outside/a": "1"})
 }
 
+func TestAFolderThatIsRemovedUnderAWriteIsWorthAnotherTry(t *testing.T) {
+	s, root := tree(t, files{})
+	set, err := s.Begin(t.Context(), "tag")
+	must(t, err)
+	defer set.Close()
+	must(t, set.MakeFolder(t.Context(), "d"))
+	must(t, os.Remove(root+"/d"))
+	equal(t, Transient(set.Put(t.Context(), "d/a", strings.NewReader(""), Info{})), true)
+}
+
 func TestRemoveKeepsAnEqualCopyAndTakesEveryHardLink(t *testing.T) {
 	s, root := tree(t, files{"m/a": "1", "m/copied": "1", "m/linked-and-copied": "1"})
 	must(t, os.Link(root+"/m/a", root+"/m/b"))

@@ -132,7 +132,9 @@ func (s stagedFile) write(ctx context.Context, dir folder, body io.Reader) error
 	if errors.Is(err, fs.ErrExist) && dir.unlink(s.temp, 0) == nil {
 		fd, err = dir.openAt(s.temp, flags)
 	}
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return errFolderLost // a mount's cache of names can hold a removed folder for a moment
+	} else if err != nil {
 		return err
 	}
 	// NFS may report a failed write only on close, and moves the mtime until then.

@@ -24,11 +24,12 @@ func (f *failure) Error() string { return f.text }
 func (f *failure) Is(target error) bool { return f.missing && target == fs.ErrNotExist }
 
 var (
-	errMissing  = &failure{text: "no such file or folder", missing: true}
-	errDangling = &failure{text: "a symbolic link points at nothing", missing: true}
-	errChanged  = &failure{text: "the file changed while it was being read", transient: true}
-	errCutShort = &failure{text: "the content ended before its stated size", transient: true}
-	errTempLost = &failure{text: "the temporary file was removed by something else", transient: true}
+	errMissing    = &failure{text: "no such file or folder", missing: true}
+	errDangling   = &failure{text: "a symbolic link points at nothing", missing: true}
+	errChanged    = &failure{text: "the file changed while it was being read", transient: true}
+	errCutShort   = &failure{text: "the content ended before its stated size", transient: true}
+	errFolderLost = &failure{text: "its folder was removed meanwhile", transient: true}
+	errTempLost   = &failure{text: "the temporary file was removed by something else", transient: true}
 
 	errNotAsListed = errors.New("the file has changed since the source was listed; retry the sync")
 	errTooLong     = errors.New("the content is longer than its stated size")

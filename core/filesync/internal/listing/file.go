@@ -21,7 +21,7 @@ type File struct {
 
 	// What a mirror found at the file's place in the destination.
 	Absent  bool
-	Blocked bool // a folder is there, or a file in the place of a folder above it
+	Blocked bool // a folder is there, a file in the place of a folder above it, or itself in another letter case
 	There   Version
 }
 

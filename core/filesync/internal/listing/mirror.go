@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"unicode/utf8"
 
 	"freshet/core/store"
 )
@@ -14,6 +15,9 @@ import (
 type Mirror struct {
 	Source, Destination Sorter
 	Filter              Filter
+	// InOtherCase is the path of one of the destination's files with its letter case changed.
+	// It is empty if none has a letter.
+	InOtherCase string
 }
 
 // Close drops both listings.
@@ -25,8 +29,12 @@ func (m *Mirror) Close() {
 // ListDestination fails if anything that the filter may want could not be listed.
 func (m *Mirror) ListDestination(ctx context.Context, to store.Store) error {
 	m.Destination.Close()
+	m.InOtherCase = ""
 	err := to.Inventory(ctx, m.Destination.Folder, func(e store.Entry) error {
 		f := fileOf(e)
+		if m.InOtherCase == "" && f.Type == store.RegularFile && f.Problem == "" {
+			m.InOtherCase = inOtherCase(m.Destination.Folder, f.Path)
+		}
 		if f.Problem == "" {
 			return m.Destination.Add(f)
 		} else if m.Filter.wantsIn(m.Destination.Folder, f) {
@@ -38,6 +46,16 @@ func (m *Mirror) ListDestination(ctx context.Context, to store.Store) error {
 		return err
 	}
 	return m.Destination.Finish()
+}
+
+func inOtherCase(folder, file string) string {
+	name := strings.TrimPrefix(file, Join(folder, ""))
+	for _, other := range []string{strings.ToUpper(name), strings.ToLower(name)} {
+		if other != name && strings.EqualFold(other, name) && utf8.ValidString(name) {
+			return Join(folder, other)
+		}
+	}
+	return ""
 }
 
 // Extra is what the destination has, the source lacks, and the filter does not protect.

@@ -34,7 +34,8 @@ type batcher struct {
 	counts  syncjob.Job      // only its counts are used
 
 	tilesets []listing.File
-	blocked  bool // some other file is
+	blocked  int64 // other files that are, and are yet to be placed
+	respelt  bool  // some file is there under a name in another letter case
 	refused  listing.Failed
 	open     []listing.File
 	rank     int64 // of the last file placed
@@ -72,6 +73,11 @@ func (b *batcher) run(ctx context.Context, found listing.Tilesets) error {
 		if err := syncjob.AddFailures(ctx, tx, j, 0, found.Missing); err != nil {
 			return err
 		}
+		if b.respelt { // only the file system knows which extra file is the same one
+			if _, err := tx.Exec(ctx, `UPDATE sync_changes SET in_the_way = TRUE WHERE sync = $1 AND action = $2`, j.Number, syncjob.Delete); err != nil {
+				return err
+			}
+		}
 		return syncjob.Update(ctx, tx, j, `files_missing = $2, warning = $3`, len(found.Missing), db.Text(b.warning(found.Warning)))
 	})
 }
@@ -81,7 +87,7 @@ func (b *batcher) addAll(ctx context.Context) (err error) {
 	if b.mirror == nil {
 		return b.attempt.Spool.Read(add)
 	}
-	b.counts.Files.There, err = b.mirror.Compare(add, func(e listing.Extra) error {
+	b.counts.Files.There, err = b.compare(ctx, add, func(e listing.Extra) error {
 		change := syncjob.Change{
 			Action: syncjob.Delete, Path: e.Path, Type: e.Type, InTheWay: e.InTheWay,
 			Size: e.Size, Modified: e.Modified, Changed: e.Changed, SharedInode: e.SharedInode,
@@ -146,7 +152,7 @@ func (b *batcher) add(ctx context.Context, f listing.File) error {
 		return nil
 	}
 	if f.Blocked {
-		b.blocked = true
+		b.blocked++
 		return nil
 	}
 	return b.place(ctx, f)
@@ -154,15 +160,19 @@ func (b *batcher) add(ctx context.Context, f listing.File) error {
 
 // placeBlocked compares again instead of keeping them: one file may have become a folder of millions.
 func (b *batcher) placeBlocked(ctx context.Context) error {
-	if !b.blocked {
+	if b.blocked == 0 {
 		return nil
 	}
-	_, err := b.mirror.Compare(func(f listing.File) error {
+	_, err := b.compare(ctx, func(f listing.File) error {
 		if !f.Blocked || b.levels[f.Path] > 0 {
 			return nil
 		}
+		b.blocked--
 		return b.place(ctx, f)
 	}, func(listing.Extra) error { return nil })
+	if err == nil && b.blocked != 0 {
+		return syncjob.Failf("the destination changed while it was being compared")
+	}
 	return err
 }
 

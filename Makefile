@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORM = $(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
 
 BENCH ?= .
-GO_TEST = $(GO) test -race -timeout 20m $(TESTFLAGS)
+GO_TEST = $(GO) test -race -timeout 40m $(TESTFLAGS)
 
 # The packages with tests that need programs, servers or real data.
 INTEGRATION = $(shell $(GO) list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | \

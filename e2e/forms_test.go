@@ -164,6 +164,7 @@ func TestSigningOutEndsAPageOnAnotherNode(t *testing.T) {
 	// A form outlasts the session too.
 	tab.open("/tasks/new")
 	tab.fill("#token", "open-sesame\r")
+	tab.awaitText("h1", "New task") // the sign-in form has a name too
 	tab.fill("#name", "kept")
 	evaluate[bool](tab, `fetch('/signout', {method: 'POST'}).then(reply => reply.ok)`)
 	tab.fill("#coverage", "1,1,2,2")

@@ -201,6 +201,7 @@ func TestParkedMessagesAreSentWhenReplayed(t *testing.T) {
 			t.Errorf("outcome: %+v, %v", o, err)
 		}
 		same(t, "messages", r.bodies(topic), "first", "second", "other")
+		r.stop() // the rig takes note just after the commit
 		sent, _ := r.results()
 		same(t, "reported", sent, "first", "second")
 		if _, err := r.Retry(t.Context(), "none"); fault.CodeOf(err) != fault.NotFound {

@@ -109,13 +109,20 @@ func (b *browser) awaitText(selector, pattern string) {
 // clickAt clicks with the mouse at a share of an element's width and height.
 func (b *browser) clickAt(element string, across, down float64) {
 	b.tb.Helper()
+	b.do(chromedp.MouseClickXY(b.pointAt(element, across, down)))
+}
+
+// pointAt moves the mouse to a share of an element's width and height.
+func (b *browser) pointAt(element string, across, down float64) (x, y float64) {
+	b.tb.Helper()
 	b.await(`%s`, element)
 	at := evaluate[[2]float64](b, fmt.Sprintf(`(e => {
 		e.scrollIntoView({block: 'nearest'})
 		const box = e.getBoundingClientRect()
 		return [box.x + %v * box.width, box.y + %v * box.height]
 	})(%s)`, across, down, element))
-	b.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]), chromedp.MouseClickXY(at[0], at[1]))
+	b.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]))
+	return at[0], at[1]
 }
 
 func selected(selector string) string { return fmt.Sprintf(`document.querySelector(%q)`, selector) }

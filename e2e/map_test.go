@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 )
 
 // drawnColours is a script for the number of colours in the tiles of the data.
@@ -38,7 +40,12 @@ func TestTheMapShowsTheDataAndWhatChanged(t *testing.T) {
 	}
 	b.clickAt(reshaped+".querySelector('.on-map')", 0.5, 0.5)
 	b.await(`location.hash.startsWith('#map=18/') && %s`, selected("area-map .change.former:not(.dot)"))
-	b.clickAt(selected("area-map"), 0.5, 0.5)
+	// A click counts even if the changes arrive anew while the button is down.
+	x, y := b.pointAt(selected("area-map"), 0.5, 0.5)
+	b.do(chromedp.MouseEvent("mousePressed", x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	evaluate[bool](b, `(performance.clearResourceTimings(), !!(`+selected("area-map")+`.dataset.changes += '&offset=0'))`)
+	b.await(`performance.getEntriesByType('resource').some(r => r.name.includes('&offset=0&') && performance.now() > r.responseEnd + 200)`)
+	b.do(chromedp.MouseEvent("mouseReleased", x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
 	b.awaitText(".leaflet-popup", `House \d+, changed`)
 	b.inspect("change")
 

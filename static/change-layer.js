@@ -20,6 +20,8 @@ export class ChangeLayer {
   #loader = new Loader(() => this.#url && `${this.#url}&limit=${MOST_SHOWN}&bbox=${this.#box()}`, (url) => this.#load(url))
   #map
   #status
+  /** @type {Promise<unknown>} A shape that is replaced while the button is down on it gets no click. */
+  #released = Promise.resolve()
 
   /** @param {L.Map} map */
   constructor(map) {
@@ -27,6 +29,7 @@ export class ChangeLayer {
     this.#status = addStatus(map)
     this.#shapes.addTo(map)
     map.on('moveend', () => void this.#loader.update())
+    map.getContainer().addEventListener('pointerdown', ({ button }) => button === 0 && (this.#released = afterRelease()))
   }
 
   /** @param {string} url of the list; empty for none */
@@ -44,6 +47,7 @@ export class ChangeLayer {
     }
     const [shown, all] = [list.features.length, list.numberMatched].map((n) => n.toLocaleString('en'))
     this.#status.textContent = shown === all ? '' : `Showing ${shown} of the ${all} changes here. Zoom in for the rest.`
+    await this.#released
     this.#draw(list.features)
     return true
   }
@@ -85,6 +89,14 @@ export class ChangeLayer {
     layer.on('click', (event) => this.#map.openPopup(describeChange(properties), event.latlng))
     return [{ layer, pixels }]
   }
+}
+
+/** Resolves once the pointer is up, and its click has been handled. */
+function afterRelease() {
+  const done = new AbortController()
+  return new Promise((resolve) => {
+    for (const type of ['pointerup', 'pointercancel']) addEventListener(type, () => setTimeout(resolve), { signal: done.signal })
+  }).finally(() => done.abort())
 }
 
 /** @param {Properties} properties */

@@ -36,7 +36,8 @@ func TestSyncStopsAtMinFreeDiskAndGoesOnByRetry(t *testing.T) {
 	t.Parallel()
 	data, source := mountSyncDisk(t, "64m"), t.TempDir()
 	want, out, filler := megabytes(20).write(t, source), filepath.Join(data, "out"), filepath.Join(data, "filler")
-	check(t, os.WriteFile(filler, make([]byte, 24e6), 0o600))
+	// This leaves room for about 11 files. Those being written when it runs out are dropped, so there must be room for more.
+	check(t, os.WriteFile(filler, make([]byte, 16e6), 0o600))
 	s := openSite(t, nil, map[string]string{"inbox": folderURL(source), "synced": folderURL(out)}, "FRESHET_DATA_DIR="+data, "FRESHET_MIN_FREE_DISK=30MB")
 	testenv.Eventually(t, func() string { // it fills just after the start, and is not held to min-free-disk
 		reserve, err := os.Stat(filepath.Join(data, "freshet.reserve"))

@@ -67,7 +67,7 @@ func (r *run) checkTransfer(ctx context.Context, file File) error {
 		body.Close()
 	}
 	err := r.to.CheckPut(ctx, file.Target)
-	if file.Blocked && (errors.Is(err, errFileInWay) || errors.Is(err, errEscapes) || errors.Is(err, errLoop) || errors.Is(err, errDangling)) {
+	if file.Blocked && noFolder(err) {
 		return nil // a real run deletes that file or link first
 	}
 	return err

@@ -198,6 +198,11 @@ func plain(err error) error {
 // absent reports whether a path that was only being read leads to nothing.
 func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errFileInWay) }
 
+// noFolder reports whether the way to a file's folder ends at nothing, at a file, or at a link that is not followed.
+func noFolder(err error) bool {
+	return absent(err) || errors.Is(err, errEscapes) || errors.Is(err, errLoop)
+}
+
 // uninterrupted repeats a call that a signal cut short, as happens on network mounts.
 func uninterrupted(call func() error) error {
 	for {

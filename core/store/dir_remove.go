@@ -218,7 +218,7 @@ func (b *dirFileSet) discard(path string) error {
 		_, err := b.watch(dir)
 		return cmp.Or(err, dir.unlink(b.tempName(path), 0))
 	})
-	if absent(err) || errors.Is(err, errEscapes) || errors.Is(err, errLoop) {
+	if noFolder(err) {
 		return nil // nothing can have been written there
 	}
 	return err

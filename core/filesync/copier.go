@@ -18,6 +18,7 @@ type copier struct {
 	stores      *syncjob.Stores
 	workers     *jobs.Kind[workerID]
 	workerCount func() int64
+	totals      *totals
 }
 
 func (copier) Fit(*Job, *syncjob.Spec) error { return nil }
@@ -44,7 +45,7 @@ func (c copier) Run(ctx context.Context, a *plan.Attempt) error {
 		return err
 	}
 	return a.Change(ctx, func(tx *db.Tx, j Job) error {
-		workers := min(c.workerCount(), j.Batches.Total)
+		workers := min(c.workerCount(), max(1, j.Batches.Total))
 		if j.BandwidthLimit > 0 {
 			workers = 1 // so that the limit holds however many nodes there are
 		}
@@ -53,6 +54,7 @@ func (c copier) Run(ctx context.Context, a *plan.Attempt) error {
 				return err
 			}
 		}
+		tx.AfterCommit(func() { c.totals.add(Job{}, j) }) // what the planner has skipped
 		return syncjob.Update(ctx, tx, j, `status = $2, stage = $3, started_at = $4`, InProgress, syncjob.Copying, time.Now())
 	})
 }

@@ -3,6 +3,7 @@ package filesync
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"freshet/core/db"
 	"freshet/core/store"
+	"freshet/core/testenv"
 )
 
 func (r *rig) changes(j Job) (lines []string) {
@@ -100,7 +102,7 @@ func TestAMirrorRefusesToDeleteOverATenth(t *testing.T) {
 		r.expect(r.start(Request{Path: "m"}), "Completed 9+0+0/9")
 		r.plant("m/x", "m/y")
 		r.write("m/new", "abc")
-		j := r.expect(r.start(Request{Path: "m", Mirror: true}), "Failed 0+0+0/10")
+		j := r.expect(r.start(Request{Path: "m", Mirror: true}), "Failed 0+9+0/10")
 		if !strings.Contains(j.Reason, "delete 2 of the 11 files") || !slices.Equal(r.changes(j), []string{"delete m/x", "delete m/y"}) {
 			r.Errorf("it says %q, and lists %q", j.Reason, r.changes(j))
 		}
@@ -160,6 +162,8 @@ func (c caseless) Begin(ctx context.Context, tag string) (store.FileSet, error) 
 	return caselessFileSet{files}, err
 }
 
+func (caseless) IgnoresCase(context.Context, string) (bool, error) { return true, nil }
+
 func (c caseless) Remove(ctx context.Context, folder string, entries []store.Entry) []store.Outcome {
 	must(0, c.Inventory(ctx, folder, func(now store.Entry) error {
 		if i := slices.IndexFunc(entries, func(e store.Entry) bool { return e.Path == now.Path }); i >= 0 {
@@ -189,6 +193,43 @@ func TestAMirrorKeepsARenamedFileWhereLetterCaseIsIgnored(t *testing.T) {
 		r.expectFiles("m/b", "m/data/a", "m/new")
 		r.expectContent("m/data/a", "new")
 	}, func(cfg *Config) { cfg.Stores["out"] = caseless{cfg.Stores["out"]} })
+}
+
+func TestNamesThatDifferOnlyInLetterCaseNeverOverwriteEachOther(t *testing.T) {
+	each(t, func(r *rig) {
+		for _, path := range []string{"m/Data/a", "m/data/A", "m/data/b", "m/x.bak", "m/X.BAK"} {
+			r.write(path, path)
+		}
+		r.run()
+		for _, mirror := range []bool{false, true} {
+			r.expect(r.start(Request{Path: "m", Destination: "exact", DestinationPath: fmt.Sprint(mirror), Mirror: mirror}), "Completed 5+0+0/5")
+			must(0, os.RemoveAll(filepath.Join(r.out, "m")))
+			j := r.expect(r.start(Request{Path: "m", Exclude: []string{"*.BAK"}, Mirror: mirror}), "Failed 2+0+2/4")
+			r.expectFiles("m/data/b", "m/x.bak")
+			if !strings.Contains(j.Reason, "only in letter case") {
+				r.Errorf("the reason is %q", j.Reason)
+			}
+		}
+	}, func(cfg *Config) {
+		cfg.Stores["out"], cfg.Stores["exact"] = caseless{cfg.Stores["out"]}, must(store.Open(store.Spec{URL: t.TempDir()}))
+	})
+}
+
+func TestAMirrorBetweenFoldersBatchesOnlyWhatHasChanged(t *testing.T) {
+	each(t, func(r *rig) {
+		r.fill("m", 9)
+		r.run()
+		r.expect(r.start(Request{Path: "m", Mirror: true}), "Completed 9+0+0/9")
+		r.write("m/004", "xyz")
+		changed := r.expect(r.start(Request{Path: "m", Mirror: true}), "Completed 1+8+0/9")
+		r.expectContent("m/004", "xyz")
+		same := r.expect(r.start(Request{Path: "m", Mirror: true}), "Completed 0+9+0/9")
+		verified := r.expect(r.start(Request{Path: "m", Mirror: true, Verify: true}), "Completed 0+9+0/9")
+		if got := []int64{changed.Batches.Total, same.Batches.Total, verified.Batches.Total, same.Bytes.Skipped}; !slices.Equal(got, []int64{1, 0, 5, 27}) {
+			r.Errorf("the batches and the skipped bytes are %d", got)
+		}
+		testenv.Eventually(r.T, func() string { return testenv.Unless(r.Totals().Skipped == 26, "the totals are %+v", r.Totals()) })
+	})
 }
 
 func TestAMirrorDeletesFilesThatAreLinkedToEachOther(t *testing.T) {

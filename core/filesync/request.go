@@ -55,7 +55,8 @@ func (s *Service) prepare(ctx context.Context, r Request) (j Job, spec syncjob.S
 	j.ID, j.DryRun, j.Mirror, j.Verify, j.BandwidthLimit = uuid.NewString(), r.DryRun, r.Mirror, r.Verify, r.BandwidthLimit
 	j.Destination = cmp.Or(strings.ToLower(r.Destination), j.Destination)
 	j.BatchSize, j.MaxConcurrency = cmp.Or(r.BatchSize, j.BatchSize), cmp.Or(r.MaxConcurrency, j.MaxConcurrency)
-	errs := [8]error{r.check(j.External)}
+	var errs [5]error
+	spec.Filter, j.MaxDelete, errs[0] = r.options(j.External)
 	j.External = j.External && !r.DryRun
 	j.Source, errs[1] = s.Stores.sourceOf(r.Source, r.ModelType)
 	j.Path, errs[2] = s.stores.Resolve(ctx, "path", j.Source, r.Path)
@@ -63,11 +64,7 @@ func (s *Service) prepare(ctx context.Context, r Request) (j Job, spec syncjob.S
 		j.DestinationPath, errs[3] = s.stores.Resolve(ctx, "destinationPath", j.Destination, r.DestinationPath)
 		j.IntoFolder = strings.HasSuffix(strings.TrimSpace(r.DestinationPath), "/")
 	}
-	spec.Paths, errs[4] = parsePaths(r.Paths)
-	spec.Include, errs[5] = listing.ParsePatterns("include", r.Include)
-	spec.Exclude, errs[6] = listing.ParsePatterns("exclude", r.Exclude)
-	j.MaxDelete, errs[7] = syncjob.ParseDeleteLimit(r.MaxDelete)
-	if spec.Paths == nil {
+	if spec.Paths, errs[4] = parsePaths(r.Paths); spec.Paths == nil {
 		spec.Tileset = "tileset.json"
 	}
 	if err := cmp.Or(errs[:]...); err != nil {
@@ -80,10 +77,16 @@ func (s *Service) prepare(ctx context.Context, r Request) (j Job, spec syncjob.S
 // CheckOptions refuses what would be wrong whatever the stores and paths were.
 func (r Request) CheckOptions() error {
 	r.Path = "."
-	_, includeErr := listing.ParsePatterns("include", r.Include)
-	_, excludeErr := listing.ParsePatterns("exclude", r.Exclude)
-	_, limitErr := syncjob.ParseDeleteLimit(r.MaxDelete)
-	return cmp.Or(r.check(false), includeErr, excludeErr, limitErr)
+	_, _, err := r.options(false)
+	return err
+}
+
+// options parses the fields that need no store.
+func (r Request) options(external bool) (listing.Filter, syncjob.DeleteLimit, error) {
+	include, includeErr := listing.ParsePatterns("include", r.Include)
+	exclude, excludeErr := listing.ParsePatterns("exclude", r.Exclude)
+	limit, limitErr := syncjob.ParseDeleteLimit(r.MaxDelete)
+	return listing.Filter{Include: include, Exclude: exclude}, limit, cmp.Or(r.check(external), includeErr, excludeErr, limitErr)
 }
 
 // check refuses fields that do not go together, or not with a Job Manager.

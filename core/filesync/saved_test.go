@@ -103,13 +103,14 @@ func TestASavedSyncIsAProblemUntilARunSucceeds(t *testing.T) {
 			must(0, r.Saved.startDue(r.Context()))
 		}
 		last := r.runs(s, 2)[0]
+		r.stores.ByName["out"] = out
+		must(r.Cancel(r.Context(), must(r.Saved.Run(r.Context(), s.ID, false)).ID))
 		must(r.rows.DB.Exec(r.Context(), `UPDATE syncs SET ended_at = $1`, time.Now().AddDate(0, -6, 0)))
 		must(0, r.prune(r.Context()))
 		if failed := must(r.Unmended(r.Context())); len(failed) != 1 || failed[0].ID != last.ID || !strings.Contains(failed[0].Reason, `no store "out"`) {
 			r.Errorf("the problems are %+v", failed)
 		}
 
-		r.stores.ByName["out"] = out
 		r.run()
 		r.write("m/tileset.json", `{"root":{"content":{"uri":"t.b3dm"}}}`)
 		last = r.expect(must(r.Saved.Run(r.Context(), s.ID, false)), "Completed 2+0+0/2")

@@ -99,7 +99,7 @@ func New(cfg Config, database *db.DB, runner *jobs.Runner, log *slog.Logger) (*S
 		runner.OnLeader("follow the Job Manager", time.Second, manager.Follow)
 	}
 
-	s.copier, s.manager = copier{rows, stores, workers, workerCount}, manager
+	s.copier, s.manager = copier{rows, stores, workers, workerCount, s.worker.totals}, manager
 	s.Trigger = remote.Trigger{Executor: s.executorOf(s.defaults), Rows: rows, Stores: stores, Defaults: s.defaults, Blacklist: cfg.Blacklist}
 	s.Stores, s.Saved = Stores{stores, cfg.Source, cfg.Destination}, SavedSyncs{rows, s.prepare}
 	runner.OnLeader("start saved syncs", time.Second, s.Saved.startDue)
@@ -133,9 +133,10 @@ func unlessPruned[T any](work func(context.Context, T) error) func(context.Conte
 	}
 }
 
-// prune removes old jobs, but for the last run of each saved sync, and then sweeps the spools.
+// prune removes old jobs, but for each saved sync's last run and last verdict, and then sweeps the spools.
 func (s *Service) prune(ctx context.Context) error {
-	if _, err := s.rows.DB.Exec(ctx, `DELETE FROM syncs WHERE ended_at < $1 AND number NOT IN (`+lastRuns+`)`, time.Now().Add(-s.keep)); err != nil {
+	const kept = lastRuns + ` UNION ` + syncjob.LastVerdicts
+	if _, err := s.rows.DB.Exec(ctx, `DELETE FROM syncs WHERE ended_at < $1 AND number NOT IN (`+kept+`)`, time.Now().Add(-s.keep)); err != nil {
 		return err
 	}
 	return s.planner.SweepSpools(ctx)

@@ -104,14 +104,14 @@ func repeatedTargets(files []File) map[int]int {
 type run struct {
 	Copy
 	from, to             FileSet
-	origin               string
+	stamps               Stamps
 	fromBucket, toBucket bool
 	mustStream           atomic.Bool // the server refused to copy
 }
 
 func (c Copy) begin(ctx context.Context) (r *run, err error) {
 	c.Progress = cmp.Or(c.Progress, new(Progress))
-	r = &run{Copy: c, origin: c.From.Location("")}
+	r = &run{Copy: c, stamps: StampsOf(c.From)}
 	r.fromBucket, r.toBucket = c.From.Kind() == Bucket, c.To.Kind() == Bucket
 	if r.from, err = c.From.Begin(ctx, c.Tag); err != nil {
 		return nil, err

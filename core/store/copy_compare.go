@@ -15,10 +15,6 @@ import (
 	"time"
 )
 
-func (r *run) stampOf(path string, info Version) stamp {
-	return stampOf(r.origin, path, info, r.fromBucket)
-}
-
 // cheapToHash is the size up to which reading a file costs less than a request to a bucket.
 const cheapToHash = 256 << 10
 
@@ -34,7 +30,7 @@ func (r *run) unchanged(ctx context.Context, file File) (same bool, err error) {
 	switch {
 	case err != nil || there.Size != file.Listed.Size:
 		return false, ignoreMissing(err)
-	case !r.toBucket && !r.Verify && r.stampOf(file.Path, file.Listed).inMtime(file.Listed.Modified, there.Modified):
+	case !r.toBucket && !r.Verify && r.stamps.Match(file.Path, file.Listed, there.Version()):
 		return true, nil
 	case !r.toBucket:
 		return r.sameAsFile(ctx, file)
@@ -58,7 +54,7 @@ func (r *run) objectUnchanged(ctx context.Context, file File, there Info, listed
 			return false, err
 		}
 	}
-	stamped := there.stamp == r.stampOf(file.Path, file.Listed)
+	stamped := there.stamp == r.stamps.of(file.Path, file.Listed)
 	if r.fromBucket {
 		return r.sameObjects(ctx, file, there, stamped)
 	} else if stamped {
@@ -123,7 +119,7 @@ func (r *run) compare(ctx context.Context, file File, byBytes bool) (same bool, 
 		same, err = hashesTo(copied, there.Size, source.info())
 	}
 	hardLinked := there.Changed.Equal(source.Changed) // then the stamp would alter the source
-	if stamp := r.stampOf(file.Path, source); !hardLinked && !stamp.inMtime(source.Modified, there.Modified) {
+	if stamp := r.stamps.of(file.Path, source); !hardLinked && !stamp.inMtime(source.Modified, there.Modified) {
 		modified = stamp.mtime(source.Modified)
 	}
 	return same, modified, err

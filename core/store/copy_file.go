@@ -105,7 +105,7 @@ func (r *run) stamped(file File, info Info) (Info, error) {
 	if !file.accepts(info) {
 		return info, failed("read", file.Path, errNotAsListed)
 	}
-	info.stamp, info.meter = r.stampOf(file.Path, info.Version()), file.meter
+	info.stamp, info.meter = r.stamps.of(file.Path, info.Version()), file.meter
 	if r.fromBucket {
 		// The listing's time can be finer than the reply's. If it is out of date,
 		// the next sync compares the headers.

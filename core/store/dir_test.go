@@ -315,3 +315,23 @@ func TestAFailedFlushFailsEveryFileSetThatWasUnderWay(t *testing.T) {
 	write(t, s, files{"a": "later"})
 	expect(t, s, files{"a": "later"})
 }
+
+func TestAskingAboutLetterCaseLeavesNothingBehind(t *testing.T) {
+	root := t.TempDir()
+	s := &directory{root: filepath.Join(root, "store")}
+	ask := func(folder string) bool {
+		ignores, err := s.IgnoresCase(t.Context(), folder)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return ignores
+	}
+	beforeTheStore := ask("m")
+	write(t, s, files{"letters/a": "", "digits/1": ""})
+	_, err := os.Stat(filepath.Join(s.root, "LETTERS"))
+	want := err == nil
+	equal(t, []bool{beforeTheStore, ask("letters"), ask("digits"), ask("digits/not/yet")}, []bool{want, want, want, want})
+	left, _ := filepath.Glob(filepath.Join(root, "*/*/*"))
+	above, _ := os.ReadDir(root)
+	equal(t, []int{len(left), len(above)}, []int{2, 1})
+}

@@ -73,7 +73,7 @@ func testHeadersOfOldCopies(t *testing.T, from, to Store) {
 	for path, fields := range map[string]map[string]string{"lacking": allHeaders, "whole": plain, "set by hand": plain} {
 		putWith(t, from, path, "123", fields)
 		old := maps.Clone(plain)
-		old[stampField] = stampOf(from.Location(""), path, stat(t, from, path).Version(), true).String()
+		old[stampField] = StampsOf(from).of(path, stat(t, from, path).Version()).String()
 		if path == "set by hand" {
 			old["Cache-Control"] = "no-store"
 		}

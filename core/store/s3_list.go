@@ -219,6 +219,8 @@ func withKeyProblem(e Entry) Entry {
 	return e
 }
 
+func (*bucket) IgnoresCase(context.Context, string) (bool, error) { return false, nil }
+
 func (b *bucket) Probe(ctx context.Context, folder string) (bool, error) {
 	_, err := b.listBelow(ctx, listing{folder: folder, pageSize: probePageSize}, stopAtFile)
 	if errors.Is(err, errEnough) {

@@ -15,13 +15,27 @@ import (
 // would trust two clocks and miss a folder swapped for an older one.
 type stamp uint64
 
-// stampOf uses only what a listing gives, so that no source need be asked again.
-func stampOf(store, path string, info Version, fromBucket bool) stamp {
+// Stamps works out the stamps of one source's files.
+type Stamps struct {
+	origin     string
+	fromBucket bool
+}
+
+// StampsOf touches the store, as Location does.
+func StampsOf(source Store) Stamps { return Stamps{source.Location(""), source.Kind() == Bucket} }
+
+// Match reports whether a file in a directory is stamped as the copy of a listed one.
+func (s Stamps) Match(path string, listed, copied Version) bool {
+	return copied.Size == listed.Size && s.of(path, listed).inMtime(listed.Modified, copied.Modified)
+}
+
+// of uses only what a listing gives, so that no source need be asked again.
+func (s Stamps) of(path string, info Version) stamp {
 	text := make([]byte, 0, 512)
-	text = append(append(append(text, store...), 0), path...)
+	text = append(append(append(text, s.origin...), 0), path...)
 	text = binary.BigEndian.AppendUint64(append(text, 0), uint64(info.Size))
 	switch {
-	case !fromBucket:
+	case !s.fromBucket:
 		text = binary.BigEndian.AppendUint64(text, uint64(info.Modified.UnixNano()))
 		text = binary.BigEndian.AppendUint64(text, uint64(info.Changed.UnixNano()))
 	case info.ETag != "":

@@ -51,6 +51,9 @@ type Store interface {
 	// Probe reports whether anything is stored below a folder. It fails if the
 	// bucket is missing or may not be listed.
 	Probe(ctx context.Context, folder string) (occupied bool, err error)
+	// IgnoresCase reports whether names that differ only in letter case are one name
+	// in a folder, or would be once it is made.
+	IgnoresCase(ctx context.Context, folder string) (bool, error)
 	// RemoveAll removes a folder, which may be missing but may not be "".
 	RemoveAll(ctx context.Context, folder string) error
 	// Remove removes entries of a folder's Inventory for good, in order, and returns their

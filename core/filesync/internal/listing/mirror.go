@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"strings"
-	"unicode/utf8"
 
 	"freshet/core/store"
 )
@@ -15,9 +14,6 @@ import (
 type Mirror struct {
 	Source, Destination Sorter
 	Filter              Filter
-	// InOtherCase is the path of one of the destination's files with its letter case changed.
-	// It is empty if none has a letter.
-	InOtherCase string
 }
 
 // Close drops both listings.
@@ -29,12 +25,8 @@ func (m *Mirror) Close() {
 // ListDestination fails if anything that the filter may want could not be listed.
 func (m *Mirror) ListDestination(ctx context.Context, to store.Store) error {
 	m.Destination.Close()
-	m.InOtherCase = ""
 	err := to.Inventory(ctx, m.Destination.Folder, func(e store.Entry) error {
 		f := fileOf(e)
-		if m.InOtherCase == "" && f.Type == store.RegularFile && f.Problem == "" {
-			m.InOtherCase = inOtherCase(m.Destination.Folder, f.Path)
-		}
 		if f.Problem == "" {
 			return m.Destination.Add(f)
 		} else if m.Filter.wantsIn(m.Destination.Folder, f) {
@@ -46,16 +38,6 @@ func (m *Mirror) ListDestination(ctx context.Context, to store.Store) error {
 		return err
 	}
 	return m.Destination.Finish()
-}
-
-func inOtherCase(folder, file string) string {
-	name := strings.TrimPrefix(file, Join(folder, ""))
-	for _, other := range []string{strings.ToUpper(name), strings.ToLower(name)} {
-		if other != name && strings.EqualFold(other, name) && utf8.ValidString(name) {
-			return Join(folder, other)
-		}
-	}
-	return ""
 }
 
 // Extra is what the destination has, the source lacks, and the filter does not protect.

@@ -116,6 +116,9 @@ func (s *Sorter) Finish() error {
 	return err
 }
 
+// Empty follows Finish.
+func (s *Sorter) Empty() bool { return s.cursor().file == nil }
+
 // Close drops all that was added.
 func (s *Sorter) Close() {
 	closeAll(slices.Concat(s.tiers...))

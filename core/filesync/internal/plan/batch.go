@@ -32,6 +32,10 @@ type batcher struct {
 	mirror  *listing.Mirror  // nil unless the job may delete
 	levels  map[string]int64 // of the tilesets
 	counts  syncjob.Job      // only its counts are used
+	stamps  store.Stamps
+
+	ignoresCase bool              // the destination does, where that matters
+	clashes     map[string]string // see Source.CaseClashes
 
 	tilesets []listing.File
 	blocked  int64 // other files that are, and are yet to be placed
@@ -58,7 +62,7 @@ type batchRow struct {
 // run makes the job's rows, and records what the crawl found amiss.
 func (b *batcher) run(ctx context.Context, found listing.Tilesets) error {
 	b.levels, b.refused, b.counts.MaxDelete = found.Levels, listing.Failed{}, b.attempt.Job.MaxDelete
-	for _, step := range []func(context.Context) error{b.commit, b.addAll, b.placeBlocked, b.placeTilesets, b.addFinalBatch, b.commit} {
+	for _, step := range []func(context.Context) error{b.commit, b.checkLetterCase, b.addAll, b.placeBlocked, b.placeTilesets, b.addFinalBatch, b.commit} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -87,6 +91,7 @@ func (b *batcher) addAll(ctx context.Context) (err error) {
 	if b.mirror == nil {
 		return b.attempt.Spool.Read(add)
 	}
+	b.stamps = store.StampsOf(b.source.Store)
 	b.counts.Files.There, err = b.compare(ctx, add, func(e listing.Extra) error {
 		change := syncjob.Change{
 			Action: syncjob.Delete, Path: e.Path, Type: e.Type, InTheWay: e.InTheWay,
@@ -107,7 +112,8 @@ func (b *batcher) addChange(ctx context.Context, c syncjob.Change) error {
 	return b.commitIfDue(ctx)
 }
 
-func (b *batcher) makesFolders() bool {
+// toFolder reports whether our own workers copy to a directory.
+func (b *batcher) toFolder() bool {
 	return !b.attempt.Job.External && b.to.Kind() == store.Directory
 }
 
@@ -116,7 +122,7 @@ func (b *batcher) addFolder(ctx context.Context, f listing.File) error {
 		return nil
 	}
 	b.counts.EmptyFolders++
-	if !b.makesFolders() || b.mirror != nil && !f.Absent {
+	if !b.toFolder() || b.mirror != nil && !f.Absent {
 		return nil
 	}
 	return b.addChange(ctx, syncjob.Change{Action: syncjob.MakeFolder, Path: b.attempt.Job.Target(f.Path), Type: store.Folder})
@@ -124,7 +130,7 @@ func (b *batcher) addFolder(ctx context.Context, f listing.File) error {
 
 // warning adds to the crawl's.
 func (b *batcher) warning(crawl string) string {
-	if n := b.counts.EmptyFolders; n > 0 && !b.makesFolders() {
+	if n := b.counts.EmptyFolders; n > 0 && !b.toFolder() {
 		folders := english.Plural(int(n), "empty folder was", "empty folders were")
 		return strings.TrimPrefix(crawl+"; "+folders+" left out, since the destination takes only files", "; ")
 	}
@@ -141,6 +147,7 @@ func (b *batcher) add(ctx context.Context, f listing.File) error {
 		return nil
 	}
 	b.counts.Files.Total++
+	f.Problem = cmp.Or(f.Problem, b.clash(f))
 	if reason := b.refusal(f); reason != "" {
 		b.counts.Files.Failed++
 		b.unsaved.refusals, b.refused[f.Path] = append(b.unsaved.refusals, listing.Failure{Path: f.Path, Reason: reason}), errors.New(reason)
@@ -155,7 +162,18 @@ func (b *batcher) add(ctx context.Context, f listing.File) error {
 		b.blocked++
 		return nil
 	}
+	if b.isUnchanged(f) {
+		b.counts.Files.Skipped++
+		b.counts.Bytes.Skipped += f.Size
+		return nil
+	}
 	return b.place(ctx, f)
+}
+
+// isUnchanged goes by a mirror's two listings. Leaving such files out of the batches brings the
+// changed ones together in a few groups, each of which must wait for the disk.
+func (b *batcher) isUnchanged(f listing.File) bool {
+	return b.mirror != nil && b.toFolder() && !b.attempt.Job.Verify && !f.Absent && f.Problem == "" && b.stamps.Match(f.Path, f.Listed(), f.There.Stored())
 }
 
 // placeBlocked compares again instead of keeping them: one file may have become a folder of millions.
@@ -168,6 +186,7 @@ func (b *batcher) placeBlocked(ctx context.Context) error {
 			return nil
 		}
 		b.blocked--
+		f.Problem = cmp.Or(f.Problem, b.clash(f))
 		return b.place(ctx, f)
 	}, func(listing.Extra) error { return nil })
 	if err == nil && b.blocked != 0 {
@@ -176,8 +195,9 @@ func (b *batcher) placeBlocked(ctx context.Context) error {
 	return err
 }
 
+// addFinalBatch also serves a mirror with nothing to do, since it is a worker that ends a job.
 func (b *batcher) addFinalBatch(context.Context) error {
-	if b.cut(); b.changes > 0 {
+	if b.cut(); b.changes > 0 || b.mirror != nil && b.counts.Batches.Total == 0 {
 		b.unsaved.batches = append(b.unsaved.batches, batchRow{b.counts.FinalBatch(), b.counts.Batches.Total, 0, listing.Pack(nil)})
 	}
 	return nil
@@ -274,9 +294,10 @@ func (b *batcher) save(ctx context.Context, tx *db.Tx, j syncjob.Job) error {
 	}
 	t := b.counts
 	return syncjob.Update(ctx, tx, j, `stage = $2, fresh = $3, batches = $4, files_listed = $5, files_excluded = $6,
-		files_total = $7, files_failed = $8, bytes_total = $9, files_there = $10, files_extra = $11, empty_folders = $12, files_missing = 0, warning = ''`,
+		files_total = $7, files_failed = $8, bytes_total = $9, files_there = $10, files_extra = $11, empty_folders = $12,
+		files_skipped = $13, bytes_skipped = $14, files_missing = 0, warning = ''`,
 		syncjob.Batching, b.attempt.Job.Fresh, t.Batches.Total, max(t.Files.Listed, b.attempt.Job.Files.Listed), t.Files.Excluded, t.Files.Total, t.Files.Failed, t.Bytes.Total,
-		t.Files.There, t.Files.Extra, t.EmptyFolders)
+		t.Files.There, t.Files.Extra, t.EmptyFolders, t.Files.Skipped, t.Bytes.Skipped)
 }
 
 // checkNotEmpty fails a job with nothing to copy: an unmounted share looks like that.
@@ -286,7 +307,7 @@ func (b *batcher) checkNotEmpty() error {
 		return syncjob.Failf("the source is empty: there are no files in %s", b.source.Store.URL(b.source.Folder))
 	case counts.Total == 0:
 		return syncjob.Failf("there is nothing to copy: the blacklist or the patterns leave out all %s", units.Counted(counts.Listed, "file"))
-	case b.counts.Batches.Total == 0:
+	case counts.Failed == counts.Total:
 		return syncjob.Failf("there is nothing to copy: none of the %s can be copied", units.Counted(counts.Total, "file"))
 	}
 	return nil

@@ -162,8 +162,10 @@ func (r *Rows) End(ctx context.Context, tx *db.Tx, j Job, status Status, reason 
 			"copied", j.Files.Copied, "skipped", j.Files.Skipped, "failed", j.Files.Failed, "deleted", j.Files.Deleted)
 	})
 	if j.Saved != 0 && !j.DryRun && status != Aborted {
-		// The newest run speaks for a saved sync.
-		if _, err := tx.Exec(ctx, `UPDATE syncs SET mended = TRUE WHERE saved = $1 AND number <> $2 AND status = 'Failed' AND NOT mended`, j.Saved, j.Number); err != nil {
+		// The newest run speaks for a saved sync, and so does the retry of an older one if it completes.
+		_, err := tx.Exec(ctx, `UPDATE syncs SET mended = TRUE WHERE saved = $1 AND (number < $2 OR $3) AND status = 'Failed' AND NOT mended`,
+			j.Saved, j.Number, status == Completed)
+		if err != nil {
 			return err
 		}
 	}

@@ -19,25 +19,16 @@ const unmended = `WHERE status = 'Failed' AND NOT mended AND ended_at > $1`
 
 const pathsPerQuery = 500
 
-// Unmended returns the failed jobs whose work no later jobs have done, newest first: the
-// recent ones, and those of saved syncs however old. A saved sync whose last word is an
-// incomplete run has failed too, since nobody may be watching it.
+// LastVerdicts selects the number of each saved sync's newest run that completed or failed.
+const LastVerdicts = `SELECT COALESCE((SELECT number FROM syncs WHERE saved = saved_syncs.id AND NOT dry_run
+	AND status IN ('Completed', 'Failed') ORDER BY number DESC LIMIT 1), 0) FROM saved_syncs`
+
+// Unmended returns the recent failed jobs whose work no later jobs have done, newest first.
+// Nobody may be watching a saved sync, so its last verdict counts however old it is, and also
+// if it is only incomplete.
 func (r *Rows) Unmended(ctx context.Context) ([]Job, error) {
-	since := time.Now().Add(-FailureLasts)
-	recent, err := Select(ctx, r.DB, unmended+` ORDER BY ended_at DESC`, since)
-	if err != nil {
-		return nil, err
-	}
-	old, err := Select(ctx, r.DB, `WHERE status = 'Failed' AND NOT mended AND ended_at <= $1 AND NOT dry_run
-		AND saved IN (SELECT id FROM saved_syncs) ORDER BY ended_at DESC`, since)
-	if err != nil {
-		return nil, err
-	}
-	incomplete, err := Select(ctx, r.DB, `WHERE status = 'Completed' AND files_missing > 0 AND number IN (SELECT (SELECT number FROM syncs
-		WHERE saved = saved_syncs.id AND NOT dry_run AND status IN ('Completed', 'Failed') ORDER BY number DESC LIMIT 1) FROM saved_syncs)`)
-	all := slices.Concat(recent, old, incomplete)
-	slices.SortStableFunc(all, func(a, b Job) int { return b.Ended.Compare(a.Ended) })
-	return all, err
+	return Select(ctx, r.DB, `WHERE number IN (SELECT number FROM syncs `+unmended+` UNION `+LastVerdicts+`)
+		AND NOT mended AND (status = 'Failed' OR files_missing > 0) ORDER BY ended_at DESC`, time.Now().Add(-FailureLasts))
 }
 
 // scope is a job with what was asked of it, which together say what it writes.

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -56,19 +57,19 @@ func checkPattern(field, pattern string, earlier int) error {
 
 // splitAtCommas leaves alone the commas in braces and brackets, and escaped ones.
 func splitAtCommas(text string) (parts []string) {
-	depth, start := 0, 0
+	braces, inBrackets, start := 0, false, 0
 	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
+		switch c := text[i]; {
+		case c == '\\':
 			i++
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		case ',':
-			if depth == 0 {
-				parts, start = append(parts, text[start:i]), i+1
-			}
+		case inBrackets || c == '[':
+			inBrackets = c != ']'
+		case c == '{':
+			braces++
+		case c == '}':
+			braces--
+		case c == ',' && braces == 0:
+			parts, start = append(parts, text[start:i]), i+1
 		}
 	}
 	return append(parts, text[start:])
@@ -115,20 +116,25 @@ func (f Filter) wantsIn(folder string, file File) bool {
 	return f.Wants(below)
 }
 
-// Spell gives patterns as ParsePatterns takes them.
+// Spell gives patterns as ParsePatterns takes them. A slash keeps the space at either end of one.
 func Spell(patterns []string) []string {
 	spelt := make([]string, len(patterns))
 	for i, pattern := range patterns {
 		switch name, anyDepth := strings.CutPrefix(pattern, "**/"); {
-		case anyDepth && !strings.Contains(name, "/") && name == strings.TrimSpace(name):
+		case anyDepth && !strings.Contains(name, "/") && !startsWithSpace(name):
 			pattern = name
-		case !strings.Contains(pattern, "/") || strings.ContainsAny(pattern[:1], "./") || pattern != strings.TrimSpace(pattern):
+		case !strings.Contains(pattern, "/") || strings.HasPrefix(pattern, "./") || strings.HasPrefix(pattern, "/") || startsWithSpace(pattern):
 			pattern = "/" + pattern
+		}
+		if pattern != strings.TrimSpace(pattern) {
+			pattern += "/"
 		}
 		spelt[i] = pattern
 	}
 	return spelt
 }
+
+func startsWithSpace(text string) bool { return strings.IndexFunc(text, unicode.IsSpace) == 0 }
 
 // matchesAny also tries the folders above the file.
 func matchesAny(patterns []string, file string) bool {

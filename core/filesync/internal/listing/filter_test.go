@@ -22,6 +22,7 @@ func TestPatterns(t *testing.T) {
 		{"", "tmp/", "tmpx/c", "a/tmp/b/c"},
 		{"Data", "*.bak", "Data/c", "Data/c.bak"},
 		{`a\,b`, "", "a,b", "b"},
+		{"", "a],[{],*.bak", "a", "c.bak"},
 	} {
 		o := Filter{Include: must(ParsePatterns("", []string{c.include})), Exclude: must(ParsePatterns("", []string{c.exclude}))}
 		if !o.Wants(c.wanted) || o.Wants(c.unwanted) {
@@ -53,7 +54,7 @@ func TestAFolderThatCannotBeReadMattersUnlessThePatternsRuleItOut(t *testing.T) 
 }
 
 func TestPatternsAreShownAsTheyWereTyped(t *testing.T) {
-	typed := []string{"*.b3dm", "/top.json", "Data/**/*.glb", "**/a/b", ".git"}
+	typed := []string{"*.b3dm", "/top.json", "Data/**/*.glb", "**/a/b", ".git", ".cache/a", "old /", "a/old /", "/ old /", "**/ old"}
 	if got := Spell(must(ParsePatterns("", typed))); !slices.Equal(got, typed) {
 		t.Errorf("got %q", got)
 	}
@@ -61,12 +62,14 @@ func TestPatternsAreShownAsTheyWereTyped(t *testing.T) {
 
 func FuzzPatterns(f *testing.F) {
 	f.Add(`*.{a,b},[,x],\,`, "d/c.a")
+	f.Add("old /,./ a,//b", "old /c")
 	f.Fuzz(func(t *testing.T, text, path string) {
 		if joined := strings.Join(splitAtCommas(text), ","); joined != text {
 			t.Fatalf("splitting changed %q to %q", text, joined)
 		}
 		patterns, err := ParsePatterns("include", []string{text})
-		if again, _ := ParsePatterns("include", Spell(patterns)); err == nil && (Filter{Include: again}).Wants(path) != (Filter{Include: patterns}).Wants(path) {
+		// A form shows them in one field.
+		if again, _ := ParsePatterns("include", []string{strings.Join(Spell(patterns), ", ")}); err == nil && !slices.Equal(again, patterns) {
 			t.Fatalf("%q are spelt %q, which is read as %q", patterns, Spell(patterns), again)
 		}
 		if err == nil && len(patterns) > 0 && (Filter{Include: patterns, Exclude: patterns}).Wants(path) {
